@@ -1,0 +1,6 @@
+"""The edit lattice and its inference. Arrays only."""
+
+from jaxsp.lattice.structure import Edit
+from jaxsp.lattice.terms import Compare, OnX, OnY, Table
+
+__all__ = ["Compare", "Edit", "OnX", "OnY", "Table"]

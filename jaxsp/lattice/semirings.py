@@ -1,0 +1,124 @@
+"""What a sweep adds and multiplies."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+Value = Any  # a pytree of arrays, operated on element by element
+
+
+class Semiring(NamedTuple):
+    """Element-wise arithmetic on values, each of which is an array or a pytree of arrays.
+
+    Attributes:
+        lift: Turns log-weights into values. It must turn -inf into the semiring's zero.
+        times: Extends the paths of one value by those of another.
+        sum: Merges the values of a list of alternatives.
+    """
+
+    lift: Callable[[Array], Value]
+    times: Callable[[Value, Value], Value]
+    sum: Callable[[Sequence[Value]], Value]
+
+
+# Given alternatives and the flow that reached their sum, the flow that reaches each.
+Split = Callable[[Sequence[Value], Array], list[Array]]
+
+
+def select(condition: Array | bool, a: Value, b: Value) -> Value:
+    return jax.tree.map(functools.partial(jnp.where, condition), a, b)
+
+
+class Scaled(NamedTuple):
+    """The number ``mantissa * 2 ** exponent``.
+
+    It has the range of a logarithm, but a sum needs no exp or log. The exponent is a whole number
+    held as a float, so that it cannot overflow and -inf can stand for zero.
+    """
+
+    mantissa: Float[Array, "..."]
+    exponent: Float[Array, "..."]
+
+
+def _bits(dtype: Any) -> tuple[Any, int, int]:
+    """A float type's integer twin, its mantissa's width and its exponent's bias."""
+    info = np.finfo(dtype)
+    return np.dtype(f"int{info.bits}"), info.nmant, info.maxexp - 1
+
+
+def _larger(a: Array, b: Array | int) -> Array:
+    """One instruction, where ``maximum`` takes several to pass NaN on. Mantissas carry NaN here."""
+    return jnp.where(a > b, a, b)
+
+
+def _power_of_two(exponent: Array) -> Array:
+    """``2 ** exponent`` for whole numbers, written straight into the bits; tiny powers give 0."""
+    integer, width, bias = _bits(exponent.dtype)
+    # Adding 2 ** width leaves the whole number in the float's lowest bits.
+    biased = _larger(exponent, -bias) + (bias + 2.0**width)
+    return (biased.view(integer) << width).view(exponent.dtype)
+
+
+def _floor_log2(mantissa: Array) -> Array:
+    integer, width, bias = _bits(mantissa.dtype)
+    return ((jax.lax.stop_gradient(mantissa).view(integer) >> width) - bias).astype(mantissa.dtype)
+
+
+def _lift_scaled(log_weight: Array) -> Scaled:
+    log2_weight = log_weight * math.log2(math.e)
+    exponent = jnp.floor(jax.lax.stop_gradient(log2_weight) + 0.5)
+    return Scaled(jnp.exp2(jnp.where(exponent == -np.inf, 0, log2_weight - exponent)), exponent)
+
+
+def _align(terms: Sequence[Scaled]) -> tuple[list[Array], Array]:
+    """The terms' mantissas at the exponent that brings the largest between 1 and 2."""
+    carries = [_floor_log2(term.mantissa) for term in terms]
+    sizes = [term.exponent + carry for term, carry in zip(terms, carries, strict=True)]
+    largest = functools.reduce(_larger, sizes)
+    # A huge exponent absorbs its carry in rounding; this order still removes it from the mantissa.
+    return [
+        term.mantissa * _power_of_two(size - largest - carry)
+        for term, size, carry in zip(terms, sizes, carries, strict=True)
+    ], largest
+
+
+def _sum_scaled(terms: Sequence[Scaled]) -> Scaled:
+    mantissas, exponent = _align(terms)
+    return Scaled(functools.reduce(jnp.add, mantissas), exponent)
+
+
+def _times_scaled(a: Scaled, b: Scaled) -> Scaled:
+    return Scaled(a.mantissa * b.mantissa, a.exponent + b.exponent)
+
+
+def log_of_scaled(value: Scaled) -> Array:
+    return jnp.log(jnp.where(value.mantissa == 0, 1, value.mantissa)) + value.exponent * math.log(2)
+
+
+def split_in_proportion(terms: Sequence[Scaled], flow: Array) -> list[Array]:
+    largest = functools.reduce(_larger, [term.exponent for term in terms])
+    mantissas = [term.mantissa * _power_of_two(term.exponent - largest) for term in terms]
+    total = functools.reduce(jnp.add, mantissas)
+    share = flow / jnp.where(total == 0, 1, total)
+    return [mantissa * share for mantissa in mantissas]
+
+
+def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:
+    """All the flow goes to the first best term: ties must not share it, or no path results."""
+    best = functools.reduce(jnp.maximum, terms)
+    flow = jnp.where(best == -np.inf, 0, flow)
+    flows = []
+    for term in terms:
+        flows.append(jnp.where(term == best, flow, 0))
+        flow = flow - flows[-1]
+    return flows
+
+
+SUM = Semiring(_lift_scaled, _times_scaled, _sum_scaled)
+MAX = Semiring(jnp.asarray, jnp.add, functools.partial(functools.reduce, jnp.maximum))
