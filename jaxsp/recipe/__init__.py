@@ -1,0 +1,46 @@
+"""Score, loss, learn, predict. Nothing here knows of strings or lattices."""
+
+from jaxsp.recipe.beam import Decoder, beam_search, greedy_search, prefix_decoder
+from jaxsp.recipe.expectation import closed_form_em, em, em_surrogate
+from jaxsp.recipe.learners import grid_search, minibatch
+from jaxsp.recipe.losses import (
+    gaussian_prior,
+    hinge_loss,
+    log_loss,
+    perceptron_loss,
+    risk_loss,
+    zero_one_loss,
+)
+from jaxsp.recipe.objective import Examples, Objective
+from jaxsp.recipe.quasi_newton import bfgs, lbfgs
+from jaxsp.recipe.result import Result, Stop
+from jaxsp.recipe.searches import Hypotheses, Search, dynamic_program, enumeration, marginalize
+
+__all__ = [
+    "Decoder",
+    "Examples",
+    "Hypotheses",
+    "Objective",
+    "Result",
+    "Search",
+    "Stop",
+    "beam_search",
+    "bfgs",
+    "closed_form_em",
+    "dynamic_program",
+    "em",
+    "em_surrogate",
+    "enumeration",
+    "gaussian_prior",
+    "greedy_search",
+    "grid_search",
+    "hinge_loss",
+    "lbfgs",
+    "log_loss",
+    "marginalize",
+    "minibatch",
+    "perceptron_loss",
+    "prefix_decoder",
+    "risk_loss",
+    "zero_one_loss",
+]

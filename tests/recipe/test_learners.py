@@ -1,0 +1,66 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from jaxsp import recipe
+from jaxsp.recipe import Examples, Objective, Stop
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(90, 3))
+Y = (X @ [1, -2, 0.5] + RNG.logistic(size=90) > 0).astype(int)
+WEIGHTS = RNG.integers(0, 3, 90).astype(float)
+SEARCH = recipe.enumeration(lambda params, x, y: y * (x @ params["w"]), np.arange(2))
+LOSS = recipe.log_loss(SEARCH)
+CHUNKS = [Examples(X[part], Y[part], WEIGHTS[part]) for part in (slice(50), slice(50, None))]
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        recipe.lbfgs(tolerance=1e-7),
+        recipe.bfgs(),
+        recipe.em(SEARCH),
+        recipe.em(SEARCH, m_step=recipe.bfgs(max_steps=1)),
+        recipe.minibatch(optax.adam(optax.cosine_decay_schedule(0.1, 700)), 100, batch_size=16),
+    ],
+    ids=["lbfgs", "bfgs", "em", "em with bfgs", "adam"],
+)
+def test_weighted_chunks_with_a_prior_reach_scikit_learns_optimum(learner):
+    seen = []
+    objective = Objective(LOSS, CHUNKS, recipe.gaussian_prior(2.0))
+    result = learner(objective, {"w": np.zeros(3)}, lambda params, loss: seen.append(loss))
+    peer = LogisticRegression(C=2.0**2 / 2, fit_intercept=False, tol=1e-8).fit(X, Y, WEIGHTS)
+    np.testing.assert_allclose(result.params["w"], peer.coef_[0], atol=0.02)
+    assert result.losses[0] == pytest.approx(WEIGHTS.sum() * np.log(2))
+    assert seen == result.losses[1:].tolist()
+
+
+def of_function(function):
+    return Objective(lambda params, x, y: function(params), Examples(None, np.zeros(1)))
+
+
+@pytest.mark.parametrize("learner", [recipe.lbfgs(tolerance=1e-9), recipe.bfgs(max_steps=30)])
+def test_rosenbrock(learner, float64):
+    objective = of_function(lambda p: 100 * (p[1] - p[0] ** 2) ** 2 + (1 - p[0]) ** 2)
+    result = learner(objective, np.array([-1.2, 1]))
+    np.testing.assert_allclose(result.params, 1, atol=1e-3)
+    assert result.converged and (np.diff(result.losses) < 0).all()
+
+
+def test_learners_say_why_they_stopped():
+    short = recipe.lbfgs(max_steps=1)(Objective(LOSS, CHUNKS), {"w": np.zeros(3)})
+    assert (short.stop, short.converged, len(short.losses)) == (Stop.MAX_STEPS, False, 2)
+    assert recipe.lbfgs()(of_function(jnp.log), -1.0).stop is Stop.NOT_FINITE
+    uphill = of_function(lambda p: 2 * jax.lax.stop_gradient(p) - p)
+    assert recipe.lbfgs()(uphill, 1.0).stop is Stop.LINE_SEARCH_FAILED
+    diverged = recipe.minibatch(optax.sgd(10.0), 50)(of_function(lambda p: p**4), 3.0)
+    assert diverged.stop is Stop.NOT_FINITE and np.isfinite(diverged.params)
+
+
+def test_grid_search_keeps_the_first_minimum():
+    objective = of_function(lambda p: jnp.floor(jnp.sqrt(p)))
+    result = recipe.grid_search(np.array([-1, 4, 2, 1.0]))(objective, None)
+    assert (result.params, result.stop) == (2, Stop.GRID_DONE)
