@@ -1,0 +1,28 @@
+"""Models that turn parameters and a pair of strings into a lattice."""
+
+from jaxsp.models.crf import CRF
+from jaxsp.models.edits import ALL_EDITS, CHARACTER_EDITS, DEFAULT_EDITS, EditRule, only_where
+from jaxsp.models.features import DEFAULT_FEATURES, PAPER_FEATURES, Feature
+from jaxsp.models.fixed import AffineGap, Levenshtein
+from jaxsp.models.generative import PairHMM, RistadYianilos
+from jaxsp.models.side import Side
+from jaxsp.text.encoding import Text, encode
+
+__all__ = [
+    "ALL_EDITS",
+    "CHARACTER_EDITS",
+    "CRF",
+    "DEFAULT_EDITS",
+    "DEFAULT_FEATURES",
+    "PAPER_FEATURES",
+    "AffineGap",
+    "EditRule",
+    "Feature",
+    "Levenshtein",
+    "PairHMM",
+    "RistadYianilos",
+    "Side",
+    "Text",
+    "encode",
+    "only_where",
+]

@@ -1,0 +1,82 @@
+"""What `Matcher` needs of a model. Models are frozen, and parameters are passed to them."""
+
+import abc
+from typing import Self
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PyTree
+
+from jaxsp.lattice.inference import best_score, log_partition
+from jaxsp.lattice.structure import Lattice
+from jaxsp.text.encoding import Pool, Text
+
+ALPHABET_SIZE = 48
+
+
+def total(lattice: Lattice, viterbi: bool) -> Float[Array, ""]:
+    return best_score(lattice) if viterbi else log_partition(lattice)
+
+
+class Model(abc.ABC):
+    """Turns parameters and an encoded pair into a lattice."""
+
+    def adapt(self, strings: list[str]) -> Self:
+        """The model with any alphabet or lexicon that was left open drawn from these strings."""
+        return self
+
+    @abc.abstractmethod
+    def init(self) -> PyTree:
+        """The parameters that training starts from."""
+
+    @abc.abstractmethod
+    def match_lattice(self, params: PyTree, x: Text, y: Text) -> Lattice:
+        """The alignments of a pair taken as a match."""
+
+    def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
+        """A name for each edit of that lattice; if ``exchanged``, as seen from y."""
+        return (
+            ("substitute", "insert", "delete") if exchanged else ("substitute", "delete", "insert")
+        )
+
+
+class Discriminative(Model):
+    """A model with a match side and a non-match side."""
+
+    @abc.abstractmethod
+    def lattice(self, params: PyTree, x: Text, y: Text, label: Int[Array, ""] | int) -> Lattice:
+        """The alignments within one side: 1 for match, 0 for non-match."""
+
+    def match_lattice(self, params: PyTree, x: Text, y: Text) -> Lattice:
+        return self.lattice(params, x, y, 1)
+
+    def score(
+        self,
+        params: PyTree,
+        pair: tuple[Text, Text],
+        label: Int[Array, ""] | int,
+        viterbi: bool = False,
+    ) -> Float[Array, ""]:
+        """The recipe's score of a label: its side's log-partition, or its best score."""
+        return total(self.lattice(params, *pair, label), viterbi)
+
+    def log_odds(
+        self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = False
+    ) -> Float[Array, ""]:
+        scores = jax.vmap(lambda label: self.score(params, pair, label, viterbi))(jnp.arange(2))
+        return scores[1] - scores[0]
+
+
+class Distance(Model):
+    """A model of how far apart two strings are, which knows nothing of non-matches."""
+
+    def distance(
+        self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = False
+    ) -> Float[Array, ""]:
+        """Minus the log-partition or the best score, per character of the pair."""
+        characters = jnp.maximum(pair[0].length + pair[1].length, 1)
+        return -total(self.match_lattice(params, *pair), viterbi) / characters
+
+
+def alphabet_of(strings: list[str]) -> str:
+    return Pool(strings).frequent_characters(ALPHABET_SIZE)

@@ -1,0 +1,1 @@
+"""Strings to arrays. NumPy only."""
