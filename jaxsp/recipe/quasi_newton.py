@@ -113,7 +113,8 @@ def lbfgs(max_steps: int = 200, tolerance: float = 1e-5) -> Learner:
 
     >>> import jax.numpy as jnp
     >>> from jaxsp.recipe import Examples
-    >>> squares = Objective(lambda mean, x, y: (mean - y) ** 2, Examples(None, jnp.array([1, 2, 6])))
+    >>> data = Examples(None, jnp.array([1, 2, 6]))
+    >>> squares = Objective(lambda mean, x, y: (mean - y) ** 2, data)
     >>> result = lbfgs()(squares, 0.0)
     >>> round(float(result.params), 3), result.converged
     (3.0, True)

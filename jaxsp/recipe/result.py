@@ -26,7 +26,7 @@ class Stop(enum.Enum):
 
 
 class Result(NamedTuple):
-    """The learned parameters, the objective at the start and after each step, and why it stopped."""
+    """The parameters, the objective at the start and after each step, and why it stopped."""
 
     params: PyTree
     losses: Float[np.ndarray, " steps"]

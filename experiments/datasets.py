@@ -1,0 +1,79 @@
+"""The public data sets, fetched by Pooch at pinned commits and checked against their hashes.
+
+Set JAXSP_DATA to choose the download folder. docs/experiments.md credits each set's authors.
+"""
+
+import collections
+import csv
+import itertools
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pooch
+
+REGISTRY = Path(__file__).with_name("registry.txt")
+CITESEER_TOPICS = {
+    "Constraint": range(1, 296),
+    "Face": range(296, 645),
+    "Reasoning": range(645, 1159),
+    "Reinforcement": range(1159, 1565),
+}
+
+Pair = tuple[str, str]
+
+
+class Records(NamedTuple):
+    """Strings, and the entity that each one names."""
+
+    strings: list[str]
+    entities: list[str]
+
+    def halves(self, seed: int) -> tuple["Records", "Records"]:
+        """Splits by entity, so that no entity is in both halves."""
+        names = sorted(set(self.entities))
+        first = set(np.random.default_rng(seed).permutation(names)[: len(names) // 2].tolist())
+        rows = list(zip(self.strings, self.entities, strict=True))
+        one, other = ([row for row in rows if (row[1] in first) == side] for side in (True, False))
+        return Records(*map(list, zip(*one))), Records(*map(list, zip(*other)))  # noqa: B905
+
+    def all_pairs(self) -> tuple[list[Pair], np.ndarray]:
+        labels = [a == b for a, b in itertools.combinations(self.entities, 2)]
+        return list(itertools.combinations(self.strings, 2)), np.array(labels, int)
+
+
+def fetch(name: str) -> Path:
+    store = pooch.create(os.environ.get("JAXSP_DATA") or pooch.os_cache("jaxsp-data"), base_url="")
+    store.load_registry(REGISTRY)
+    return Path(store.fetch(name))
+
+
+def _lines(name: str, encoding: str = "utf-8") -> list[str]:
+    return [line for line in fetch(name).read_text(encoding).split("\n") if line.strip()]
+
+
+def restaurant(field: str) -> Records:
+    """The "name" or the "address" of each Fodor's and Zagat listing."""
+    rows = list(csv.DictReader(_lines("restaurant/restaurant.csv"), skipinitialspace=True))
+    return Records([row[field] for row in rows], [row["unique_id"] for row in rows])
+
+
+def citeseer(topic: str) -> Records:
+    """Each citation's authors and title. The file has one row for each author."""
+    papers = collections.defaultdict(list)
+    for line in _lines("citeseer/citeseer-mrdm05.dat", "latin-1"):
+        *_, author, position, paper, cluster, title = (cell.strip() for cell in line.split("|", 7))
+        if int(paper) in CITESEER_TOPICS[topic]:
+            papers[int(paper), cluster, title].append((int(position), author))
+    strings = [
+        f"{', '.join(name for _, name in sorted(authors))}. {title}"
+        for (_, _, title), authors in papers.items()
+    ]
+    return Records(strings, [cluster for _, cluster, _ in papers])
+
+
+def cora() -> Records:
+    """Whole citations: authors, title, date and venue."""
+    rows = [line.split("\t", 2) for line in _lines("secondstring/coraATDV.txt", "latin-1")]
+    return Records([" ".join(row[2].split()) for row in rows], [row[1].strip() for row in rows])

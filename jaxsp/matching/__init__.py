@@ -1,0 +1,1 @@
+"""The Matcher estimator, its explanations and its file."""

@@ -1,0 +1,78 @@
+"""Pairs as padded batches, for training and for scoring."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, Int, PyTree
+
+from jaxsp.recipe import Examples
+from jaxsp.text.buckets import Batch, plan_batches
+from jaxsp.text.encoding import Pool, Text
+
+# Padded cells that cost about as much to sweep as one more shape costs to compile.
+CELLS_PER_COMPILATION = 2e8
+TRAINING_SWEEPS = 200
+SCORING_SWEEPS = 10
+# Training data with more positions than this is cut from the pool anew on each pass.
+RESIDENT_POSITIONS = 2**25
+
+PairFunction = Callable[[PyTree, tuple[Text, Text]], Array]
+
+
+class Batches:
+    """Pairs of ids into a pool, whose string 0 is empty and fills up short batches."""
+
+    def __init__(self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool) -> None:
+        self.pool, self.ids = pool, ids
+        spare = CELLS_PER_COMPILATION / (TRAINING_SWEEPS if training else SCORING_SWEEPS)
+        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], spare, training)
+
+    def texts(self, batch: Batch) -> tuple[Text, Text]:
+        ids = _padded(self.ids, batch)
+        return self.pool.take(ids[:, 0], batch.x_size), self.pool.take(ids[:, 1], batch.y_size)
+
+    def examples(self, labels: np.ndarray, weights: np.ndarray) -> Sequence[Examples]:
+        lazy = _LazyExamples(self, labels, weights)
+        positions = sum(batch.rows * (batch.x_size + batch.y_size) for batch in self.plan)
+        return jax.device_put(list(lazy)) if positions <= RESIDENT_POSITIONS else lazy
+
+    def map(
+        self, function: PairFunction, params: PyTree, advance: Callable[[int], None]
+    ) -> Float[np.ndarray, " pairs"]:
+        """A function's value for each pair, in the pairs' own order."""
+        values, running = np.empty(len(self.ids)), []
+        for batch in self.plan:
+            # The next batch is cut and queued while the last one runs.
+            running.append((batch, _over_batch(function, params, self.texts(batch))))
+            while len(running) > (0 if batch is self.plan[-1] else 2):
+                done, result = running.pop(0)
+                values[done.pairs] = np.asarray(result)[: len(done.pairs)]
+                advance(len(done.pairs))
+        return values
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _over_batch(function: PairFunction, params: PyTree, pairs: tuple[Text, Text]) -> Array:
+    return jax.vmap(function, (None, 0))(params, pairs)
+
+
+def _padded(array: np.ndarray, batch: Batch) -> np.ndarray:
+    padded = np.zeros((batch.rows, *array.shape[1:]), array.dtype)
+    padded[: len(batch.pairs)] = array[batch.pairs]
+    return padded
+
+
+class _LazyExamples(Sequence[Examples]):
+    def __init__(self, batches: Batches, labels: np.ndarray, weights: np.ndarray) -> None:
+        self.batches, self.labels, self.weights = batches, labels, weights
+
+    def __len__(self) -> int:
+        return len(self.batches.plan)
+
+    def __getitem__(self, index: Any) -> Any:
+        batch = self.batches.plan[index]
+        labels, weights = _padded(self.labels, batch), _padded(self.weights, batch)
+        return Examples(self.batches.texts(batch), labels, weights)

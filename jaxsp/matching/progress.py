@@ -1,0 +1,25 @@
+"""Progress bars on standard error."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+
+@contextlib.contextmanager
+def progress(show: bool, what: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Gives ``advance(steps, note="")``. The bar is erased when the work ends."""
+    if not show:
+        yield lambda steps, note="": None
+        return
+    from rich import console
+    from rich import progress as bars
+
+    columns = (
+        bars.TextColumn(what),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeElapsedColumn(),
+        bars.TextColumn("{task.description}"),
+    )
+    with bars.Progress(*columns, console=console.Console(stderr=True), transient=True) as display:
+        task = display.add_task("", total=total)
+        yield lambda steps, note="": display.update(task, advance=steps, description=note)
