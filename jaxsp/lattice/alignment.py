@@ -3,14 +3,18 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
 from jaxsp.lattice.backward import Flows, sweep_back
+from jaxsp.lattice.batching import on_whole_batch
+from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.diagonals import Index
 from jaxsp.lattice.forward import Forward
-from jaxsp.lattice.semirings import Split, Value
+from jaxsp.lattice.lanes import in_lanes
+from jaxsp.lattice.semirings import Semiring, Split
 
 
 class Alignment(NamedTuple):
@@ -48,9 +52,18 @@ class Trace(NamedTuple):
     start: Int[Array, "..."]
 
 
-def trace(forward: Forward, split_at: Callable[[Index, int], Split]) -> tuple[Value, Trace]:
-    """Follows a flow that never divides. Also returns the forward sweep's result."""
+def trace(lattice: Checked, semiring: Semiring, split_at: Callable[[Index, int], Split]) -> Trace:
+    """Follows a flow that never divides."""
 
+    def sweep(batch: Checked, results: Trace, on_cpu: bool) -> Trace:
+        return in_lanes(lambda lanes: _follow(Forward(lanes, semiring), split_at), batch, on_cpu)
+
+    steps = jax.ShapeDtypeStruct((sum(lattice.shape),), jnp.int32)
+    shapes = Trace(steps, steps, jax.ShapeDtypeStruct((), jnp.int32))  # type: ignore[arg-type]
+    return on_whole_batch(sweep, jax.lax.stop_gradient(lattice), shapes)
+
+
+def _follow(forward: Forward, split_at: Callable[[Index, int], Split]) -> Trace:
     def record(tally: Array, flows: Flows, d: Index) -> Array:
         edit = sum(jnp.where(flow > 0, index + 1, 0) for index, flow in enumerate(flows.edits))
         i, _ = forward.diagonals.cells(d, len(forward.lanes))
@@ -58,8 +71,8 @@ def trace(forward: Forward, split_at: Callable[[Index, int], Split]) -> tuple[Va
         return tally.at[d].set(found.astype(tally.dtype), mode="drop")
 
     empty = jnp.zeros((forward.diagonals.count, 2, *forward.lanes), jnp.int32)
-    total, ends, tally = sweep_back(forward, split_at, record, empty)
-    return total, Trace(tally[1:, 0], tally[1:, 1], jnp.argmax(ends.initial, axis=0))
+    _, ends, tally = sweep_back(forward, split_at, record, empty)
+    return Trace(tally[1:, 0], tally[1:, 1], jnp.argmax(ends.initial, axis=0).astype(jnp.int32))
 
 
 def alignment_of(path: Trace, score: Float[Array, ""]) -> Alignment:

@@ -1,17 +1,14 @@
 """The sum over alignments, its marginals, and the best alignment."""
 
 import dataclasses
-import functools
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from jaxsp.lattice import semirings
-from jaxsp.lattice.alignment import Alignment, Trace, alignment_of, trace
+from jaxsp.lattice.alignment import Alignment, alignment_of, trace
 from jaxsp.lattice.checked import Checked, check
-from jaxsp.lattice.forward import Forward
-from jaxsp.lattice.lanes import collecting_batch_axes, in_lanes
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.terms import Table
 from jaxsp.lattice.totals import total
@@ -72,11 +69,7 @@ def _marginals(lattice: Checked) -> Float[Array, "edits n+1 m+1"]:
     return jnp.where(lattice.lengths_fit(), jnp.stack(counts), jnp.nan)
 
 
-def _best_trace(lattice: Checked) -> Trace:
-    return trace(Forward(lattice, semirings.MAX), lambda d, choice: semirings.split_to_best)[1]
-
-
 @jax.jit
 def _viterbi(lattice: Checked) -> Alignment:
-    search = collecting_batch_axes(functools.partial(in_lanes, _best_trace))
-    return alignment_of(search(jax.lax.stop_gradient(lattice)), total(lattice, best=True))
+    path = trace(lattice, semirings.MAX, lambda d, choice: semirings.split_to_best)
+    return alignment_of(path, total(lattice, best=True))

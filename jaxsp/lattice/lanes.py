@@ -1,7 +1,7 @@
-"""Makes a caller's ``vmap`` put one pair in each vector lane.
+"""Runs a scan with one pair in each vector lane.
 
-Left alone, ``vmap`` puts the batch axis first, so XLA vectorises along short diagonals, and a large
-batch falls out of the cache. Here the batch axes are collected instead, and handed over together.
+With the batch axis first, XLA would vectorise along short diagonals, and a large batch would fall
+out of the cache.
 """
 
 import math
@@ -21,29 +21,10 @@ CPU_CHUNK_CELLS = 9600
 MIN_CHUNK_LANES = 16
 
 
-def collecting_batch_axes(function: Callable[[Checked], Any]) -> Callable[[Checked], Any]:
-    """Under ``vmap``, calls ``function`` once, with a new leading axis on every array.
-
-    The axis has size 1 on the arrays that the batch shares.
-    """
-    wrapped = jax.custom_batching.custom_vmap(function)
-
-    @wrapped.def_vmap
-    def rule(size: int, mapped: list[Any], lattice: Checked) -> tuple[Any, Any]:
-        result = wrapped(jax.tree.map(lambda a, has: a if has else a[None], lattice, mapped[0]))
-        return result, jax.tree.map(lambda _: True, result)
-
-    return wrapped
-
-
-def batch_shape(lattice: Checked) -> tuple[int, ...]:
-    rank = lattice.lengths.ndim - 1
-    return np.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves(lattice)))
-
-
-def in_lanes(sweep: Callable[[Checked], Any], lattice: Checked) -> Any:
+def in_lanes(sweep: Callable[[Checked], Any], lattice: Checked, on_cpu: bool) -> Any:
     """Runs a sweep with the leading batch axes moved to the end, the largest last."""
-    batch = batch_shape(lattice)
+    rank = lattice.lengths.ndim - 1
+    batch = np.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves(lattice)))
     if not batch:
         return sweep(lattice)
     order, trailing = np.argsort(batch, kind="stable").tolist(), range(-len(batch), 0)
@@ -51,7 +32,7 @@ def in_lanes(sweep: Callable[[Checked], Any], lattice: Checked) -> Any:
     size, others = batch[order[-1]], math.prod(batch[axis] for axis in order[:-1])
     chunk = CPU_CHUNK_CELLS // max(others * Diagonals.of(lattice).width, 1)
     chunk = max(chunk // MIN_CHUNK_LANES, 1) * MIN_CHUNK_LANES
-    if size > 2 * chunk and jax.default_backend() == "cpu":
+    if size > 2 * chunk and on_cpu:
         result = _in_chunks(sweep, lattice, size, chunk)
     else:
         result = sweep(lattice)

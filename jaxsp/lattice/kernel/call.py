@@ -1,0 +1,66 @@
+"""Chooses between the kernel and the scan, and calls the kernel."""
+
+import dataclasses
+import functools
+import logging
+import os
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxsp.lattice.checked import Checked, check
+from jaxsp.lattice.kernel import build
+from jaxsp.lattice.kernel.machine import describe_machine
+from jaxsp.lattice.structure import Edit, Lattice
+
+SWITCH = "JAXSP_SWEEP"
+
+
+def scan_is_forced() -> bool:
+    choice = os.environ.get(SWITCH, "").strip().lower() or "auto"
+    if choice not in ("auto", "scan"):
+        raise ValueError(f"{SWITCH} must be 'auto' or 'scan', but is {choice!r}.")
+    return choice == "scan"
+
+
+def kernel_for(lattice: Checked, best: bool, wanted: Sequence[bool]) -> str | None:
+    """The kernel's name for lattices of this form, or None if the scan must serve them."""
+    if scan_is_forced() or lattice.band is not None:
+        return None
+    try:
+        return build.load(describe_machine(lattice, best, wanted))
+    except build.BuildError as error:
+        _say_once(str(error))
+        return None
+
+
+@functools.cache
+def _say_once(reason: str) -> None:
+    logging.getLogger("jaxsp").warning(
+        f"jaxsp is using the slower scan instead of its CPU kernel, because {reason}. "
+        f"Set CXX to a C++17 compiler, or {SWITCH}=scan to silence this."
+    )
+
+
+def why_no_kernel() -> str | None:
+    """The reason that sweeps use the scan here; None if they use the kernel."""
+    if scan_is_forced():
+        return f"{SWITCH}=scan is set"
+    if jax.default_backend() != "cpu":
+        return f"the default device is a {jax.default_backend().upper()}"
+    try:
+        smallest = jax.eval_shape(lambda: check(Lattice((Edit(1, 1),), (0, 0))))
+        build.load(describe_machine(smallest, True, ()))
+    except build.BuildError as error:
+        return str(error)
+    return None
+
+
+def call_kernel(name: str, lattice: Checked, results: list[jax.ShapeDtypeStruct]) -> list[Array]:
+    # The kernel trusts the lengths. Those that do not fit are turned into NaN by its caller.
+    lengths = jnp.clip(lattice.lengths, 0, np.array(lattice.shape, np.int32))
+    operands = jax.tree.leaves(dataclasses.replace(lattice, lengths=lengths))
+    return list(jax.ffi.ffi_call(name, results)(*operands))

@@ -1,0 +1,205 @@
+// The entry point for XLA: it cuts a batch into tiles and shares them among XLA's threads.
+// It uses the C interface, because the C++ one would triple the time to compile.
+
+#include <atomic>
+#include <new>
+#include <thread>
+
+#include "backward.h"
+#include "xla/ffi/api/c_api.h"
+
+namespace {
+
+constexpr int LANES = Simd<Input>::LANES;
+constexpr int MAX_TASK_PAIRS = 512;
+constexpr int64_t CELLS_WORTH_A_THREAD = 100'000;
+constexpr int64_t CELLS_WORTH_FREEING = 250'000;
+
+// Some emulators never raise the flags that narrow numbers rely on.
+const bool FLAGS_WORK = [] {
+  volatile float value = 1e-30f;
+  std::feclearexcept(OUT_OF_RANGE);
+  value = value * value;
+  return std::fetestexcept(FE_UNDERFLOW) != 0;
+}();
+
+// Returns false, leaving the results to a wider number, if this one's range was not enough.
+template <class Number>
+bool sweep_with(const Tile& tile) {
+  using Sweep = std::conditional_t<COUNTS, Backward<Number>, Forward<Number>>;
+  // Buffers outlast the call, since fresh pages cost more than a short sweep.
+  static thread_local std::vector<Sweep> kept;
+  if (kept.empty()) kept = std::vector<Sweep>(1);
+  Sweep& sweep = kept[0];
+  auto in_range = [](int flags) { return !Number::NARROW || !std::fetestexcept(flags); };
+  if (!in_range(OUT_OF_RANGE)) std::feclearexcept(OUT_OF_RANGE);
+
+  sweep.load(tile);
+  bool exact;
+  if constexpr (COUNTS) exact = sweep.sweep_forward();
+  else exact = sweep.sweep(0, sweep.rows, nullptr);
+  const Number total = sweep.total();
+  sweep.write_total(total);
+  exact = exact && in_range(OUT_OF_RANGE);
+  if constexpr (COUNTS) {
+    if (exact) sweep.sweep_back(total);
+    exact = exact && in_range(FE_OVERFLOW);
+    if (exact) sweep.write_counts();
+    if (int64_t{sweep.rows} * sweep.columns > CELLS_WORTH_FREEING) kept.clear();
+  }
+  return exact;
+}
+
+template <class Real = Input>  // a template, so that the unused branches are never compiled
+void sweep_tile(const Tile& tile) {
+  if constexpr (BEST) {
+    sweep_with<Best<Real>>(tile);
+  } else {
+    if (FLAGS_WORK && sweep_with<Plain<Real>>(tile)) return;
+    if constexpr (sizeof(Real) < sizeof(double)) {
+      bool exact = FLAGS_WORK;
+      for (int first = 0; exact && first < tile.size; first += LANES / 2) {
+        const int size = std::min(LANES / 2, tile.size - first);
+        exact = sweep_with<Plain<double>>({tile.operands, tile.results, tile.pairs + first, size});
+      }
+      if (exact) return;
+    }
+    sweep_with<Scaled<Real>>(tile);
+  }
+}
+
+// Every array has the same leading batch axes, each of full size or of size one.
+class Job {
+ public:
+  Job(const XLA_FFI_CallFrame& frame, int64_t threads) : frame(frame) {
+    const XLA_FFI_Buffer& totals = buffer(frame.rets.rets, 0);
+    batch = totals.dims, rank = totals.rank;
+    lane_axis = std::max_element(batch, batch + rank) - batch;
+    pairs = rank ? batch[lane_axis] : 1;
+    int64_t others = 1;
+    for (int axis = 0; axis < rank; axis++) others *= axis == lane_axis ? 1 : batch[axis];
+    const int64_t tiles = pairs * others / (4 * threads * LANES);
+    task_pairs = std::clamp<int64_t>(tiles * LANES, LANES, MAX_TASK_PAIRS);
+    tasks_per_line = (pairs + task_pairs - 1) / task_pairs;
+    tasks = tasks_per_line * others;
+
+    const View lengths = view(buffer(frame.args.args, LENGTHS), 0);
+    int64_t cells = 0;
+    for (int64_t k = 0; tasks && k < pairs && cells < threads * CELLS_WORTH_A_THREAD; k++) {
+      cells += others * (lengths.of<int32_t>(k)[0] + 8) * (lengths.of<int32_t>(k)[1] + 8);
+    }
+    helpers = std::max<int64_t>(std::min({threads, tasks, cells / CELLS_WORTH_A_THREAD}) - 1, 0);
+    owners = helpers + 1;
+  }
+
+  // A helper that starts late finds no task, and so never touches the call's buffers.
+  void work() {
+    for (int64_t task; (task = next++) < tasks; done++) {
+      try {
+        run(task);
+      } catch (const std::bad_alloc&) {
+        out_of_memory = true;
+      }
+    }
+  }
+  void wait() const {
+    while (done < tasks) std::this_thread::yield();
+  }
+  void release() {
+    if (--owners == 0) delete this;
+  }
+
+  int64_t helpers;
+  std::atomic<bool> out_of_memory{false};
+
+ private:
+  static const XLA_FFI_Buffer& buffer(void** buffers, int index) {
+    return *static_cast<const XLA_FFI_Buffer*>(buffers[index]);
+  }
+
+  // The line of the batch along the lane axis, where line counts through the other axes.
+  View view(const XLA_FFI_Buffer& array, int64_t line) const {
+    View view{static_cast<char*>(array.data), nullptr, 0, 1, 1};
+    for (int axis = rank; axis < array.rank; axis++) view.size *= view.columns = array.dims[axis];
+    const int item = array.dtype == XLA_FFI_DataType_PRED ? 1 : array.dtype == XLA_FFI_DataType_F64 ? 8 : 4;
+    int64_t bytes = view.size * item;
+    for (int axis = rank - 1; axis >= 0; bytes *= array.dims[axis--]) {
+      const int64_t stride = array.dims[axis] == 1 ? 0 : bytes;
+      if (axis == lane_axis) view.stride = stride;
+      else if (batch[axis]) view.first += line % batch[axis] * stride, line /= batch[axis];
+    }
+    view.end = static_cast<char*>(array.data) + bytes;
+    return view;
+  }
+
+  void run(int64_t task) const {
+    const int64_t line = task / tasks_per_line, first = task % tasks_per_line * task_pairs;
+    View operands[count(OPERANDS)], results[count(OPERANDS) + 1];
+    for (int k = 0; k < frame.args.size; k++) operands[k] = view(buffer(frame.args.args, k), line);
+    for (int k = 0; k < frame.rets.size; k++) results[k] = view(buffer(frame.rets.rets, k), line);
+
+    Pair list[MAX_TASK_PAIRS];
+    const int size = std::min(task_pairs, pairs - first);
+    for (int k = 0; k < size; k++) {
+      const int32_t* lengths = operands[LENGTHS].of<int32_t>(first + k);
+      list[k] = {first + k, lengths[0], lengths[1]};
+    }
+    // A tile sweeps as far as its longest strings, so sort by x, and then each band by y.
+    sort_by(&Pair::n, list, size);
+    const int band = LANES * std::max(1, int(std::sqrt(size / LANES)));
+    for (int k = 0; k < size; k += band) sort_by(&Pair::m, list + k, std::min(band, size - k));
+    for (int k = 0; k < size; k += LANES) {
+      sweep_tile({operands, results, list + k, std::min(LANES, size - k)});
+    }
+  }
+
+  static void sort_by(int Pair::*length, Pair* list, int size) {
+    auto shorter = [=](const Pair& a, const Pair& b) { return a.*length < b.*length; };
+    if (!std::is_sorted(list, list + size, shorter)) std::sort(list, list + size, shorter);
+  }
+
+  const XLA_FFI_CallFrame& frame;
+  const int64_t* batch;
+  int rank, lane_axis;
+  int64_t pairs, task_pairs, tasks_per_line, tasks;
+  std::atomic<int64_t> next{0}, done{0}, owners;
+};
+
+bool failed(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
+  XLA_FFI_Error_Destroy_Args args{XLA_FFI_Error_Destroy_Args_STRUCT_SIZE, nullptr, error};
+  if (error) api.XLA_FFI_Error_Destroy(&args);
+  return error != nullptr;
+}
+
+}  // namespace
+
+extern "C" __attribute__((visibility("default"))) XLA_FFI_Error* sweep(XLA_FFI_CallFrame* frame) {
+  if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
+    auto& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
+    metadata.api_version = {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR,
+                            XLA_FFI_API_MINOR};
+    metadata.traits = 0, metadata.state_type_id = {};
+    return nullptr;
+  }
+  const XLA_FFI_Api& api = *frame->api;
+  int64_t threads = 1;
+  XLA_FFI_ThreadPool_NumThreads_Args ask{XLA_FFI_ThreadPool_NumThreads_Args_STRUCT_SIZE, nullptr,
+                                         frame->ctx, &threads};
+  if (failed(api, api.XLA_FFI_ThreadPool_NumThreads(&ask)) || threads < 1) threads = 1;
+
+  Job* job = new Job(*frame, threads);
+  for (int64_t k = 0; k < job->helpers; k++) {
+    auto help = [](void* job) { static_cast<Job*>(job)->work(), static_cast<Job*>(job)->release(); };
+    XLA_FFI_ThreadPool_Schedule_Args task{XLA_FFI_ThreadPool_Schedule_Args_STRUCT_SIZE, nullptr,
+                                          frame->ctx, help, job};
+    if (failed(api, api.XLA_FFI_ThreadPool_Schedule(&task))) job->release();
+  }
+  // The caller works too, and waits only for tasks that are under way, so a busy pool is no harm.
+  job->work(), job->wait();
+  const bool out_of_memory = job->out_of_memory;
+  job->release();
+  XLA_FFI_Error_Create_Args error{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr,
+                                  "jaxsp's kernel ran out of memory",
+                                  XLA_FFI_Error_Code_RESOURCE_EXHAUSTED};
+  return out_of_memory ? api.XLA_FFI_Error_Create(&error) : nullptr;
+}

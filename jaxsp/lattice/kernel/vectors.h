@@ -1,0 +1,102 @@
+// Portable vectors, with one pair of sequences in each lane.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#if defined(__AVX512F__)
+constexpr int VECTOR_BYTES = 64;
+#elif defined(__AVX2__)
+constexpr int VECTOR_BYTES = 32;
+#else
+constexpr int VECTOR_BYTES = 16;
+#endif
+
+template <class T, int LANES>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(LANES * sizeof(T))));
+};
+
+template <class F, int... K>
+inline void unroll(F&& f, std::integer_sequence<int, K...>) {
+  (f(std::integral_constant<int, K>{}), ...);
+}
+
+// Calls f(0) to f(COUNT - 1) with constants, so that the machine's shape folds into the code.
+template <int COUNT, class F>
+inline void unroll(F&& f) {
+  unroll(f, std::make_integer_sequence<int, COUNT>{});
+}
+
+template <class Scalar>
+struct Simd {
+  using Real = Scalar;
+  static constexpr int LANES = VECTOR_BYTES / sizeof(Real);
+  using Reals = typename VectorOf<Real, LANES>::type;
+  using Ints = decltype(Reals{} < Reals{});
+  using Int = std::decay_t<decltype(Ints{}[0])>;
+
+  static constexpr Real INFINITE = std::numeric_limits<Real>::infinity();
+  static constexpr int WIDTH = std::numeric_limits<Real>::digits - 1;  // of the mantissa
+  static constexpr int BIAS = std::numeric_limits<Real>::max_exponent - 1;
+  static constexpr double LOG_2 = 0.693147180559945309417;
+
+  static Reals all(Real value) { return Reals{} + value; }
+  static Reals larger(Reals a, Reals b) { return a > b ? a : b; }
+  static Reals smaller(Reals a, Reals b) { return a < b ? a : b; }
+
+  // For whole numbers up to BIAS. Very low ones and NaN give zero.
+  static Reals power_of_two(Reals exponent) {
+    // Adding 2 ** WIDTH leaves the whole number in the lowest bits.
+    Reals biased = larger(exponent, all(-BIAS)) + Real(BIAS + (int64_t{1} << WIDTH));
+    using Bits = typename VectorOf<std::make_unsigned_t<Int>, LANES>::type;
+    return (Reals)((Bits)biased << WIDTH);
+  }
+
+  static Reals floor_log2(Reals positive) {
+    return __builtin_convertvector(((Ints)positive >> WIDTH) - BIAS, Reals);
+  }
+
+  // exp(x) as mantissa * 2 ** exponent. The exponent is whole, or -inf; NaN stays in the mantissa.
+  static void exp(Reals x, Reals& mantissa, Reals& exponent) {
+    constexpr Real WHOLE = int64_t{1} << (WIDTH - 1);
+    const Reals log2 = x * Real(1 / LOG_2);
+    const Ints whole = larger(log2, -log2) >= WHOLE;
+    exponent = whole ? log2 : (log2 + 3 * WHOLE) - 3 * WHOLE;
+    const Reals rest = whole ? Reals{} : (log2 - exponent) * Real(LOG_2);
+    constexpr int DEGREE = sizeof(Real) == 4 ? 7 : 13;
+    mantissa = all(inverse_factorial(DEGREE));
+    unroll<DEGREE>([&](auto k) {
+      constexpr Real coefficient = inverse_factorial(DEGREE - 1 - k);
+      mantissa = mantissa * rest + coefficient;
+    });
+  }
+
+  template <class Vector>
+  static void transpose(Vector (&rows)[LANES]) {
+    constexpr auto lanes = std::make_integer_sequence<int, LANES>{};
+    unroll<__builtin_ctz(LANES)>([&](auto) {
+      Vector zipped[LANES];
+      unroll<LANES / 2>([&](auto k) {
+        zipped[2 * k] = zip<0>(rows[k], rows[k + LANES / 2], lanes);
+        zipped[2 * k + 1] = zip<LANES / 2>(rows[k], rows[k + LANES / 2], lanes);
+      });
+      unroll<LANES>([&](auto k) { rows[k] = zipped[k]; });
+    });
+  }
+
+ private:
+  static constexpr double inverse_factorial(int k) { return k ? inverse_factorial(k - 1) / k : 1; }
+
+  template <int FROM, class Vector, int... K>
+  static Vector zip(Vector a, Vector b, std::integer_sequence<int, K...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (FROM + K / 2 + K % 2 * LANES)...);
+#else
+    return __builtin_shuffle(a, b, Ints{(FROM + K / 2 + K % 2 * LANES)...});
+#endif
+  }
+};
