@@ -241,7 +241,7 @@ struct Forward {
       if constexpr (Number::NARROW) {
         // Cells in the padding must not set the scale or leave its range.
         const Ints inside = last_column >= j;
-        unroll<STATES>([&](auto s) { states[s] = Number::select(inside, states[s], {}); });
+        unroll<STATES>([&](auto s) { states[s] = Number::select(inside, states[s], Number::zero()); });
       }
       if (__builtin_expect(may_end && may_end[j], false)) {
         const Ints here = ends_at(i, j);

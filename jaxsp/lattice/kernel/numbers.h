@@ -16,7 +16,7 @@ struct Plain {
   static constexpr bool NARROW = true;
   Reals value;
 
-  static Plain zero() { return {}; }
+  static Plain zero() { return {Reals{}}; }
   static Plain select(typename V::Ints where, Plain a, Plain b) {
     return {where ? a.value : b.value};
   }

@@ -1,0 +1,132 @@
+"""The kernel is held to the scan, which the other tests hold to enumeration."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxsp
+from jaxsp.lattice.checked import check, log_weights
+from jaxsp.lattice.kernel import build
+from jaxsp.lattice.totals import total
+from tests.enumeration import random_lattice
+
+needs_compiler = pytest.mark.skipif(not shutil.which(build.compiler()[0]), reason="no compiler")
+
+
+def both_ways(function, example, monkeypatch):
+    """The function compiled with the kernel, and with the scan."""
+    compiled = []
+    for choice in ("auto", "scan"):
+        monkeypatch.setenv("JAXSP_SWEEP", choice)
+        lowered = jax.jit(lambda *a: function(*a)).lower(*example)
+        assert ("custom_call @jaxsp_" in lowered.as_text()) == (choice == "auto")
+        compiled.append(lowered.compile())
+    return compiled
+
+
+def value_and_counts(best):
+    def of(lattice):
+        value, gradient = jax.value_and_grad(total, allow_int=True)(check(lattice), best)
+        return value, log_weights(gradient)
+
+    return jax.vmap(of)
+
+
+def batch_of(machine, seed, shape, size, **options):
+    lattices = [random_lattice(machine, 100 * seed + k, shape, **options) for k in range(size)]
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *lattices)
+
+
+def assert_agree(kernel, scan, batch, tolerance):
+    (value, counts), (true_value, true_counts) = kernel(batch), scan(batch)
+    size = max(np.abs(true_value[np.isfinite(true_value)]).max(), 1)
+    np.testing.assert_allclose(value, true_value, 0, tolerance * size)
+    for count, truth in zip(counts, true_counts, strict=True):
+        np.testing.assert_allclose(count, truth, 1e-3, min(10 * tolerance * size, 1e9))
+
+
+@needs_compiler
+@pytest.mark.parametrize(("machine", "best", "x64"), [(1, 0, 0), (2, 0, 0), (3, 0, 1), (5, 1, 0)])
+def test_values_and_counts_at_every_scale(machine, best, x64, monkeypatch):
+    # The scales take float32 through ordinary floats, doubles, and then wide exponents.
+    scales = [0.3, 1, 3, 10, 30, 300, 1e4]
+    with jax.enable_x64(bool(x64)):
+        batches = [
+            batch_of(machine, seed, (21, 18), 37, scale=scale, forbid=0.04)
+            for seed, scale in enumerate(scales)
+        ]
+        kernel, scan = both_ways(value_and_counts(bool(best)), batches[:1], monkeypatch)
+        for batch in batches:
+            assert_agree(kernel, scan, batch, 1e-13 if x64 else 2e-6)
+
+
+@needs_compiler
+def test_pairs_long_enough_to_need_checkpoints(monkeypatch):
+    batches = [batch_of(2, 0, (330, 310), 3, scale=s, forbid=0) for s in (0.02, 1, 30)]
+    kernel, scan = both_ways(value_and_counts(False), batches[:1], monkeypatch)
+    for batch in batches:
+        assert_agree(kernel, scan, batch, 2e-6)
+
+
+@needs_compiler
+def test_nested_batches_that_share_some_arrays_and_use_threads(monkeypatch):
+    rng = np.random.default_rng(0)
+    arrays = rng.normal(size=(3, 9, 7)), rng.normal(size=(700, 9)), rng.normal(size=7)
+    lengths = rng.integers(0, [10, 8], (700, 2))
+    lengths[5] = 10, 0
+
+    def one(*inputs):
+        return jaxsp.log_partition(jaxsp.Lattice.from_scores(*inputs))
+
+    grid = jax.vmap(jax.vmap(jax.value_and_grad(one), (0, None, None, None)), (None, 0, None, 0))
+    kernel, scan = both_ways(grid, (*arrays, lengths), monkeypatch)
+    (value, gradient), (truth, true_gradient) = kernel(*arrays, lengths), scan(*arrays, lengths)
+    np.testing.assert_allclose(value, truth, 1e-5, 1e-5)
+    assert jnp.isnan(value[5]).all()
+    np.testing.assert_allclose(gradient[6:], true_gradient[6:], atol=1e-5)
+
+
+PROGRAM = """
+import jax.numpy as jnp, jaxsp
+for n in (2, 3):
+    lattice = jaxsp.Lattice.from_scores(jnp.zeros((n, n)), jnp.zeros(n), jnp.zeros(n))
+    print(round(float(jnp.exp(jaxsp.log_partition(lattice)))))
+"""
+
+
+def start(**environment):
+    variables = os.environ | {"JAXSP_SWEEP": "auto"} | environment
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([sys.executable, "-c", PROGRAM], env=variables, **pipes)
+
+
+def test_without_a_compiler_it_scans_and_says_so_once():
+    output, errors = start(CXX="no-such-compiler").communicate()
+    assert output.split() == ["13", "63"]
+    assert errors.count("slower scan") == 1
+    assert "no-such-compiler" in errors
+
+
+@needs_compiler
+@pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
+def test_processes_can_start_together_and_replace_a_damaged_library(tmp_path):
+    # Without the CPU's own instructions, so that the narrowest vectors are tested too.
+    wrapper = tmp_path / "plain-c++"
+    generic = "-march=x86-64" if os.uname().machine == "x86_64" else ""
+    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(build.compiler())} "$@" {generic}\n')
+    wrapper.chmod(0o700)
+    settings = {"XDG_CACHE_HOME": str(tmp_path), "CXX": str(wrapper)}
+    for processes in (2, 1):
+        for process in [start(**settings) for _ in range(processes)]:
+            output, errors = process.communicate()
+            assert (output.split(), "slower scan" in errors) == (["13", "63"], False)
+        (library,) = (tmp_path / "jaxsp" / "kernels").iterdir()
+        assert library.stat().st_size > 1000
+        library.write_bytes(b"damaged")
