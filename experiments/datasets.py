@@ -73,7 +73,26 @@ def citeseer(topic: str) -> Records:
     return Records(strings, [cluster for _, cluster, _ in papers])
 
 
-def cora() -> Records:
-    """Whole citations: authors, title, date and venue."""
-    rows = [line.split("\t", 2) for line in _lines("secondstring/coraATDV.txt", "latin-1")]
+def secondstring(name: str) -> Records:
+    """ "animal", "business", "censusText" or "coraATDV", whose rows are whole citations."""
+    rows = [line.split("\t", 2) for line in _lines(f"secondstring/{name}.txt", "latin-1")]
     return Records([" ".join(row[2].split()) for row in rows], [row[1].strip() for row in rows])
+
+
+class Word(NamedTuple):
+    concept: str
+    segments: tuple[str, ...]
+    cognate_set: str
+
+
+def cognates() -> list[Word]:
+    """IELex's Indo-European word lists, in IPA segments."""
+    lines = _lines("cognates/data-ie-42-208.tsv")
+    rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    return [Word(row["CONCEPT"], tuple(row["TOKENS"].split()), row["COGID"]) for row in rows]
+
+
+def transliteration(split: str) -> list[Pair]:
+    """Arabic names and their English spellings: "train", "eval" or "test"."""
+    rows = (line.strip().split("\t") for line in _lines(f"transliteration/ar2en-{split}.txt"))
+    return [(source, target) for source, target in rows]

@@ -187,7 +187,7 @@ def mine(
         str | None, typer.Option(help="The column of cluster ids, if the rows are records.")
     ] = None,
     text: Annotated[str, typer.Option(help="With --cluster, the column of strings.")] = "text",
-    negatives_per_match: Annotated[int, typer.Option(help="How many non-matches to add.")] = 10,
+    negatives_per_match: Annotated[int, typer.Option(help="Near misses for each match.")] = 10,
     encoding: Encoding = "utf-8",
     exact: Exact = False,
 ) -> None:

@@ -8,12 +8,16 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxsp.lattice.kernel.call import kernel_is_likely
 from jaxsp.recipe import Examples
-from jaxsp.text.buckets import Batch, plan_batches
+from jaxsp.text.buckets import Batch, Budget, plan_batches
 from jaxsp.text.encoding import Pool, Text
 
-# Padded cells that cost about as much to sweep as one more shape costs to compile.
-CELLS_PER_COMPILATION = 2e8
+# Spare cells cost about as much to sweep once as one more shape costs to compile. On a CPU, a
+# batch's arrays should fit the cache; the kernel skips padding, so it can afford more of it.
+KERNEL_BUDGET = Budget(rows=2048, cells=2**25, spare_cells=4e9)
+SCAN_BUDGET = Budget(rows=4096, cells=2**23, spare_cells=1e8)
+ACCELERATOR_BUDGET = Budget(rows=65536, cells=2**26, spare_cells=4e9)
 TRAINING_SWEEPS = 200
 SCORING_SWEEPS = 10
 # Training data with more positions than this is cut from the pool anew on each pass.
@@ -27,8 +31,11 @@ class Batches:
 
     def __init__(self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool) -> None:
         self.pool, self.ids = pool, ids
-        spare = CELLS_PER_COMPILATION / (TRAINING_SWEEPS if training else SCORING_SWEEPS)
-        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], spare, training)
+        budget = KERNEL_BUDGET if kernel_is_likely() else SCAN_BUDGET
+        budget = budget if jax.default_backend() == "cpu" else ACCELERATOR_BUDGET
+        sweeps = TRAINING_SWEEPS if training else SCORING_SWEEPS
+        budget = budget._replace(spare_cells=budget.spare_cells / sweeps)
+        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget, training)
 
     def texts(self, batch: Batch) -> tuple[Text, Text]:
         ids = _padded(self.ids, batch)

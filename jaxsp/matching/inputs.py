@@ -1,5 +1,6 @@
 """Users' pairs, labels and weights, checked and put in one form."""
 
+import itertools
 import math
 import numbers
 from collections.abc import Mapping, Set
@@ -90,6 +91,10 @@ def read_strings(cells: np.ndarray, lowercase: bool) -> tuple[list[str], np.ndar
 
 
 def pair_cells(pairs: Any) -> np.ndarray:
+    rows_are_plain = type(pairs) is list and set(map(type, pairs)) <= {tuple, list}
+    if rows_are_plain and set(map(len, pairs)) == {2}:  # spares NumPy's slow search for the shape
+        flat = np.fromiter(itertools.chain.from_iterable(pairs), object, 2 * len(pairs))
+        return flat.reshape(-1, 2)
     cells = as_cells(pairs)
     if cells.shape == (0,):
         return cells.reshape(0, 2)

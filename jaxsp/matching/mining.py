@@ -20,9 +20,10 @@ LabelledPairs = tuple[list[tuple[str, str]], Int[np.ndarray, " pairs"]]
 def pairs_from_clusters(
     strings: Any, clusters: Any, negatives_per_match: int = 10
 ) -> LabelledPairs:
-    """Every pair within a cluster, then the most similar pairs across clusters, and their labels.
+    """Every pair within a cluster, then pairs across clusters, and their labels.
 
-    Similarity is the cosine of character-trigram TF-IDF. Missing strings are in no pair.
+    For each match there are ``negatives_per_match`` near misses, by the cosine of character-trigram
+    TF-IDF, and half as many pairs drawn at random with a fixed seed. Missing strings are left out.
 
     >>> pairs, labels = pairs_from_clusters(["acme", "acme ltd", "acne", "zed"], [7, 7, 8, 9], 1)
     >>> pairs, labels.tolist()
@@ -47,15 +48,15 @@ def pairs_from_clusters(
     members = np.split(rows[np.argsort(group, kind="stable")], np.cumsum(sizes))
     matches = [pair for cluster in members for pair in itertools.combinations(cluster, 2)]
     documents = [texts[k] for k in ids[rows]]
-    misses = _near_misses(documents, group, None, len(matches), negatives_per_match)
+    misses = _non_matches(documents, group, None, len(matches), negatives_per_match)
     return _labelled(cells, matches, rows[misses].tolist())
 
 
 def pairs_from_matches(matches: Any, negatives_per_match: int = 10) -> LabelledPairs:
-    """The matches, then the most similar (left, right) pairs that no chain of matches joins.
+    """The matches, then (left, right) pairs that no chain of matches joins, and their labels.
 
-    It takes the list to be complete: a true match that is not in it may be mined as a non-match.
-    Pairs with a missing side are left out.
+    Those are chosen as in `pairs_from_clusters`. It takes the list to be complete: a true match
+    that is not in it may be mined as a non-match. Pairs with a missing side are left out.
     """
     cells = pair_cells(matches)
     texts, ids = read_strings(cells, lowercase=True)
@@ -67,7 +68,7 @@ def pairs_from_matches(matches: Any, negatives_per_match: int = 10) -> LabelledP
     records = np.concatenate([left, right])
     documents = [texts[k] for k in ids.ravel()[records]]
     groups = component[ids.ravel()[records]]
-    misses = _near_misses(documents, groups, len(left), len(ids), negatives_per_match)
+    misses = _non_matches(documents, groups, len(left), len(ids), negatives_per_match)
     given = [(2 * row, 2 * row + 1) for row in range(len(ids))]
     return _labelled(cells.ravel(), given, records[misses].tolist())
 
@@ -77,10 +78,10 @@ def _labelled(cells: np.ndarray, matches: list[Any], misses: list[Any]) -> Label
     return pairs, np.repeat([1, 0], [len(matches), len(misses)])
 
 
-def _near_misses(
+def _non_matches(
     documents: list[str], groups: np.ndarray, split: int | None, matches: int, per_match: int
 ) -> Int[np.ndarray, "pairs 2"]:
-    """The most similar pairs a < b of different groups; with a split, those with a < split <= b."""
+    """Pairs a < b of different groups, the most similar first; with a split, a < split <= b."""
     if per_match < 1:
         raise ValueError(f"negatives_per_match must be at least 1, but is {per_match}.")
     if not matches:
@@ -103,4 +104,10 @@ def _near_misses(
         similarity, cells = np.append(similarity, block[a, b]), np.append(cells, rows[a] * size + b)
         best = np.argsort(-similarity, kind="stable")[:count]
         similarity, cells = similarity[best], cells[best]
-    return np.stack(np.divmod(cells, size), axis=1)
+    chosen = set(cells.tolist())
+    # A model that has seen only near misses can mistake wholly unlike strings for a match.
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(split or size, size=2 * count), rng.integers(split or 0, size, 2 * count)
+    drawn = (np.minimum(a, b) * size + np.maximum(a, b))[groups[a] != groups[b]]
+    fresh = [cell for cell in dict.fromkeys(drawn.tolist()) if cell not in chosen]
+    return np.stack(np.divmod(np.array([*cells, *fresh[: count // 2]], np.int64), size), axis=1)

@@ -33,8 +33,20 @@ def _total(loss: Loss, params: PyTree, chunk: Examples) -> Float[Array, ""]:
     return jnp.sum(chunk.weights * jnp.where(chunk.weights == 0, 0, losses))
 
 
-_total_and_gradient = jax.jit(jax.value_and_grad(_total, argnums=1), static_argnums=0)
-_prior_and_gradient = jax.jit(lambda prior, params: jax.value_and_grad(prior)(params))
+def _in_one_array(value: Array, gradient: PyTree) -> Float[Array, " size"]:
+    """One transfer to the host costs less than one for each parameter."""
+    return jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves((value, gradient))])
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _total_and_gradient(loss: Loss, params: PyTree, chunk: Examples) -> Array:
+    return _in_one_array(*jax.value_and_grad(_total, argnums=1)(loss, params, chunk))
+
+
+@jax.jit
+def _prior_and_gradient(prior: Prior, params: PyTree) -> tuple[Array, PyTree]:
+    """Also hands the parameters back, now on the device."""
+    return _in_one_array(*jax.value_and_grad(prior)(params)), params
 
 
 def _no_prior(params: PyTree) -> float:
@@ -73,9 +85,15 @@ class Objective:
         )
 
     def value_and_gradient(self, params: PyTree) -> tuple[float, PyTree]:
-        """Adds the chunks up on the host, in float64, holding only one at a time."""
-        total = jax.tree.map(np.float64, _prior_and_gradient(self.penalty, params))
+        """Adds the chunks up on the host, in float64, holding only two at a time."""
+        running, params = _prior_and_gradient(self.penalty, params)
+        total = np.zeros(running.shape)
         for chunk in self.chunks:
-            part = jax.device_get(_total_and_gradient(self.loss, params, chunk))
-            total = jax.tree.map(np.add, total, part)
-        return float(total[0]), total[1]
+            # Each chunk is queued before the one ahead of it is awaited.
+            running, ahead = _total_and_gradient(self.loss, params, chunk), running
+            total += np.asarray(ahead)
+        total += np.asarray(running)
+        leaves, structure = jax.tree.flatten(params)
+        value, *parts = np.split(total, np.cumsum([1] + [leaf.size for leaf in leaves])[:-1])
+        gradient = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
+        return float(value[0]), structure.unflatten(gradient)

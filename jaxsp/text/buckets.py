@@ -9,8 +9,14 @@ from jaxtyping import Int
 
 # Coarse, so that different data sets meet the same shapes in the compilation cache.
 SIZES = np.array(sorted(base << shift for base in (16, 24) for shift in range(20)))
-BATCH_CELLS = 2**23
-MAX_ROWS = 8192
+
+
+class Budget(NamedTuple):
+    """What suits the way that batches will be swept."""
+
+    rows: int  # in one batch
+    cells: int  # in one batch
+    spare_cells: float  # of padding, worth accepting to save one shape
 
 
 class Batch(NamedTuple):
@@ -25,14 +31,14 @@ class Batch(NamedTuple):
 def plan_batches(
     x_lengths: Int[np.ndarray, " pairs"],
     y_lengths: Int[np.ndarray, " pairs"],
-    spare_cells: float,
+    budget: Budget,
     tight: bool = False,
 ) -> list[Batch]:
     """Puts every pair in one batch. Pairs of like lengths are neighbours within it.
 
     Args:
         x_lengths, y_lengths: The lengths of each pair.
-        spare_cells: How many cells of padding are worth accepting to save one shape.
+        budget: The limits on size and waste.
         tight: Whether to fit the rows closely, for batches that will be swept many times.
             Otherwise they are powers of four, which later calls are likely to meet again.
     """
@@ -41,14 +47,14 @@ def plan_batches(
         (int(SIZES[key // len(SIZES)]), int(SIZES[key % len(SIZES)])): np.flatnonzero(keys == key)
         for key in np.flatnonzero(np.bincount(keys))
     }
-    _merge(groups, spare_cells)
+    _merge(groups, budget.spare_cells)
     batches = []
     for (x_size, y_size), pairs in sorted(groups.items()):
         # Near lengths of x form bands, so that both lengths change slowly from pair to pair.
         band = max(1, round(x_size * math.sqrt(16 / len(pairs))))
         order = (x_lengths[pairs] // band).astype(np.int64) * (y_size + 1) + y_lengths[pairs]
         pairs = pairs[np.argsort(order.astype(np.min_scalar_type(order.max())), kind="stable")]
-        most = min(MAX_ROWS, 2 ** int(math.log2(max(BATCH_CELLS / (x_size * y_size), 1))))
+        most = min(budget.rows, 2 ** int(math.log2(max(budget.cells / (x_size * y_size), 1))))
         if tight:
             needed = math.ceil(len(pairs) / math.ceil(len(pairs) / most))
             rows = needed if needed < SIZES[0] else int(SIZES[np.searchsorted(SIZES, needed)])

@@ -27,7 +27,7 @@ class BuildError(Exception):
 
 
 def compiler() -> list[str]:
-    return shlex.split(os.environ.get("CXX") or "c++")
+    return shlex.split(os.environ.get("CXX", "")) or ["c++"]
 
 
 def cache_folder() -> Path:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import logging
 import os
+import shutil
 from collections.abc import Sequence
 
 import jax
@@ -24,6 +25,11 @@ def scan_is_forced() -> bool:
     if choice not in ("auto", "scan"):
         raise ValueError(f"{SWITCH} must be 'auto' or 'scan', but is {choice!r}.")
     return choice == "scan"
+
+
+def kernel_is_likely() -> bool:
+    """A guess that costs no compilation."""
+    return not scan_is_forced() and shutil.which(build.compiler()[0]) is not None
 
 
 def kernel_for(lattice: Checked, best: bool, wanted: Sequence[bool]) -> str | None:

@@ -12,6 +12,7 @@ namespace {
 
 constexpr int LANES = Simd<Input>::LANES;
 constexpr int MAX_TASK_PAIRS = 512;
+constexpr int FLOAT_REACH = 150;  // n + m past which a row seldom fits the range of a float
 constexpr int64_t CELLS_WORTH_A_THREAD = 100'000;
 constexpr int64_t CELLS_WORTH_FREEING = 250'000;
 
@@ -55,7 +56,9 @@ void sweep_tile(const Tile& tile) {
   if constexpr (BEST) {
     sweep_with<Best<Real>>(tile);
   } else {
-    if (FLAGS_WORK && sweep_with<Plain<Real>>(tile)) return;
+    const Pair& longest = tile.pairs[tile.size - 1];
+    const bool promising = sizeof(Real) == sizeof(double) || longest.n + longest.m <= FLOAT_REACH;
+    if (FLAGS_WORK && promising && sweep_with<Plain<Real>>(tile)) return;
     if constexpr (sizeof(Real) < sizeof(double)) {
       bool exact = FLAGS_WORK;
       for (int first = 0; exact && first < tile.size; first += LANES / 2) {

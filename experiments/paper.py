@@ -1,0 +1,77 @@
+"""The comparison of McCallum, Bellare and Pereira (2005): six tasks, and Cora."""
+
+import functools
+import sys
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.metrics import precision_recall_curve
+
+from experiments import datasets
+from experiments.support import report
+from experiments.support.protocol import Split, matcher_scores, splits
+
+CORA_TEST_RECORDS = 200
+
+
+def tf_idf(split: Split) -> np.ndarray:
+    vectorizer = TfidfVectorizer(token_pattern=r"\w+").fit(split.strings)
+    left, right = (vectorizer.transform(side) for side in zip(*split.test_pairs, strict=True))
+    return np.ravel(left.multiply(right).sum(axis=1))
+
+
+def _matcher(model: str, scoring: str = "forward") -> object:
+    return lambda split: matcher_scores(split, model, scoring=scoring)
+
+
+METHODS = {
+    "Levenshtein": _matcher("levenshtein"),
+    "Affine gap": _matcher("affine-gap"),
+    "TF-IDF": tf_idf,
+    "Ristad-Yianilos": _matcher("ristad-yianilos"),
+    "Pair HMM, forward": _matcher("pair-hmm"),
+    "Pair HMM, Bilenko": _matcher("pair-hmm", "viterbi"),
+    "CRF": _matcher("crf"),
+    "CRF, Viterbi": _matcher("crf", "viterbi"),
+}
+TASKS = {
+    "Restaurant name": functools.partial(datasets.restaurant, "name"),
+    "Restaurant address": functools.partial(datasets.restaurant, "address"),
+    **{topic: functools.partial(datasets.citeseer, topic) for topic in datasets.CITESEER_TOPICS},
+    "Cora": functools.partial(datasets.secondstring, "coraATDV"),
+}
+
+
+def main() -> None:
+    args = report.options(__doc__).parse_args()
+    tasks, count = (list(TASKS)[:2], 2) if args.quick else (list(TASKS), 4)
+    figure = Figure((14, 3.6 * (1 + len(tasks) // 4)), layout="constrained")
+    panels = figure.subplots(1 + len(tasks) // 4, min(len(tasks) + 1, 4)).ravel()
+    results = {task: {name: [] for name in METHODS} for task in tasks}
+    for task, axes in zip(tasks, panels, strict=False):
+        sample = CORA_TEST_RECORDS if task == "Cora" else None
+        for index, split in enumerate(splits(TASKS[task](), args.seed, count, max_test=sample)):
+            print(f"{task}, split {index + 1} of {count}", file=sys.stderr)
+            for name, method in METHODS.items():
+                scores = method(split)
+                results[task][name].append(report.best_f1(split.test_labels, scores))
+                if index == 0:
+                    precision, recall, _ = precision_recall_curve(split.test_labels, scores)
+                    axes.step(recall, precision, where="post", label=name, linewidth=1.2)
+        axes.set(title=task, xlabel="recall", ylabel="precision")
+    panels[-1].axis("off")
+    panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", title="First split")
+
+    rows = [[name, *(report.mean_and_spread(results[t][name]) for t in tasks)] for name in METHODS]
+    report.print_table(f"Best F1, mean ± standard deviation of {count} splits", ["", *tasks], rows)
+    means = [{name: np.mean(f1) for name, f1 in results[t].items()} for t in tasks if t != "Cora"]
+    beats = sum(m["CRF"] > max(m["Pair HMM, forward"], m["Pair HMM, Bilenko"]) for m in means)
+    forward = sum(m["CRF"] > m["CRF, Viterbi"] for m in means)
+    print(f"\nThe CRF beats the better pair HMM on {beats} of {len(means)} of the paper's tasks.")
+    print(f"Forward-backward beats Viterbi on {forward} of {len(means)}.")
+    report.save_plot(figure, args.out, "paper")
+
+
+if __name__ == "__main__":
+    main()
