@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from jaxsp import lattice, models, recipe
 from jaxsp.lattice.alignment import Alignment
-from jaxsp.lattice.inference import log_partition, marginals, viterbi
+from jaxsp.lattice.expectations import entropy, expected_cost, kl_divergence
+from jaxsp.lattice.free_ends import local, semi_global
+from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
+from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
 from jaxsp.lattice.structure import Lattice
+from jaxsp.plot import plot_posterior
 
 if TYPE_CHECKING:
     from jaxsp.matching.matcher import Matcher
@@ -16,13 +20,23 @@ __all__ = [
     "Alignment",
     "Lattice",
     "Matcher",
+    "entropy",
+    "expected_cost",
+    "kl_divergence",
     "lattice",
+    "local",
     "log_partition",
+    "log_probability",
     "marginals",
     "models",
     "pairs_from_clusters",
     "pairs_from_matches",
+    "plot_posterior",
     "recipe",
+    "sample",
+    "semi_global",
+    "semiring_sum",
+    "top_k",
     "viterbi",
 ]
 

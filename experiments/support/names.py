@@ -4,9 +4,9 @@ import numpy as np
 
 from experiments.datasets import Records
 
-_ONSETS = ["b", "br", "c", "ch", "d", "f", "g", "gr", "h", "j", "k", "l", "m", "n", "p", "r", "s", "sh", "st", "t", "v", "w", "z"]
-_VOWELS = ["a", "a", "e", "e", "i", "o", "u", "ie", "ou"]
-_ENDINGS = ["n", "r", "s", "l", "son", "ton", "ley", "ck", "ra", "na"]
+_ONSETS = "b br c ch d f g gr h j k l m n p r s sh st t v w z".split()
+_VOWELS = "a a e e i o u ie ou".split()
+_ENDINGS = "n r s l son ton ley ck ra na".split()
 
 
 def generated_names(people: int, seed: int, swap: float = 0.5, typo: float = 0.05) -> Records:

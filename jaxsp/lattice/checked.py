@@ -1,6 +1,7 @@
 """The form of a lattice that the sweeps read: validated, with defaults filled in and one dtype."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 import jax
@@ -35,6 +36,11 @@ class Checked:
     def entering(self, state: int) -> list[int]:
         return [index for index, edit in enumerate(self.edits) if edit.target == state]
 
+    def allowed_transitions(self) -> Float[Array, "states edits"]:
+        """The transitions, with -inf from any state that an edit does not list as a source."""
+        listed = [[s in self.sources(edit) for edit in self.edits] for s in range(self.states)]
+        return jnp.where(np.array(listed), self.transitions, -np.inf)
+
     def lengths_fit(self) -> Bool[Array, ""]:
         return jnp.all((self.lengths >= 0) & (self.lengths <= np.array(self.shape)))
 
@@ -43,6 +49,14 @@ def log_weights(tree: Any) -> list[Array]:
     """The log-weights of a checked lattice or of its tangent. Gradients come in this order."""
     leaves = jax.tree.leaves(tree)
     return [leaf for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]
+
+
+def with_log_weights(lattice: Checked, weights: Iterable[Array]) -> Checked:
+    """Undoes `log_weights`."""
+    new = iter(weights)
+    return jax.tree.map(
+        lambda a: next(new) if jnp.issubdtype(a.dtype, jnp.floating) else a, lattice
+    )
 
 
 def check(lattice: Lattice) -> Checked:

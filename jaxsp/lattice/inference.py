@@ -1,75 +1,81 @@
-"""The sum over alignments, its marginals, and the best alignment."""
+"""Sums over all alignments."""
 
 import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, PyTree
 
-from jaxsp.lattice import semirings
-from jaxsp.lattice.alignment import Alignment, alignment_of, trace
 from jaxsp.lattice.checked import Checked, check
+from jaxsp.lattice.forward import Forward
+from jaxsp.lattice.semirings import Semiring, select
 from jaxsp.lattice.structure import Lattice
+from jaxsp.lattice.temperature import Temperature, at_temperature
 from jaxsp.lattice.terms import Table
 from jaxsp.lattice.totals import total
 
 
-def log_partition(lattice: Lattice) -> Float[Array, ""]:
-    """log Σ exp(score) over all alignments; -inf if there is none.
+def log_partition(lattice: Lattice, temperature: Temperature = 1.0) -> Float[Array, ""]:
+    """T log Σ exp(score / T) over alignments; -inf if there is none. T = 0 gives the best score.
 
     Its gradient with respect to any log-weight is that weight's expected count. Lengths that do
     not fit the arrays raise ValueError, or give NaN where they are traced.
     """
-    return total(check(lattice))
+
+    def soft(divided: Checked, by: Temperature) -> Array:
+        value = total(divided)
+        finite = jnp.isfinite(value)
+        return jnp.where(finite, by * jnp.where(finite, value, 0), value)
+
+    return at_temperature(check(lattice), temperature, soft, functools.partial(total, best=True))
 
 
-def marginals(lattice: Lattice) -> Float[Array, "edits n+1 m+1"]:
-    """The probability that the alignment has each edit ending at each cell.
+def marginals(lattice: Lattice, temperature: Temperature = 1.0) -> Float[Array, "edits n+1 m+1"]:
+    """The probability that the alignment has each edit ending at each cell. It is differentiable.
 
     >>> import jax.numpy as jnp, jaxsp
     >>> lattice = jaxsp.Lattice.from_scores(jnp.zeros((1, 1)), jnp.zeros(1), jnp.zeros(1))
     >>> print(f"{jaxsp.marginals(lattice)[0, 1, 1]:.3f}")  # one of three paths substitutes
     0.333
     """
-    return _marginals(check(lattice))
+    hard = functools.partial(_marginals, best=True)
+    return at_temperature(check(lattice), temperature, lambda at, _: _marginals(at), hard)
 
 
-def viterbi(lattice: Lattice) -> Alignment:
-    """The best alignment. Its score is differentiable, and ties go to the earlier edit.
+def semiring_sum(lattice: Lattice, semiring: Semiring) -> PyTree:
+    """The sum over alignments of the product of their lifted log-weights, in your own arithmetic.
 
     >>> import jax.numpy as jnp, jaxsp
-    >>> x, y = jnp.array(list(b"kitten")), jnp.array(list(b"sitting"))
-    >>> unit_costs = jaxsp.Lattice.from_scores(-1.0 * (x[:, None] != y), -jnp.ones(6), -jnp.ones(7))
-    >>> best = jaxsp.viterbi(unit_costs)
-    >>> float(best.score), best.script()[-1]
-    (-3.0, (2, slice(6, 6, None), slice(6, 7, None)))
+    >>> counting = jaxsp.lattice.Semiring(lambda w: (w > -jnp.inf).astype(int), jnp.multiply, sum)
+    >>> int(jaxsp.semiring_sum(jaxsp.Lattice.from_tokens([1, 2], [3, 4]), counting))
+    13
     """
-    return _viterbi(check(lattice))
+    return _semiring_sum(check(lattice), semiring)
 
 
-def best_score(lattice: Lattice) -> Float[Array, ""]:
-    """``viterbi(lattice).score``, without tracing the search for the path."""
-    return total(check(lattice), best=True)
+@functools.partial(jax.jit, static_argnums=1)
+def _semiring_sum(lattice: Checked, semiring: Semiring) -> PyTree:
+    def spoiled(leaf: Array) -> Array:
+        """A type without NaN gets the sum over no alignments."""
+        floating = jnp.issubdtype(leaf.dtype, jnp.inexact)
+        return jnp.full_like(leaf, jnp.nan) if floating else leaf
+
+    forward = Forward(lattice, semiring)
+    return select(lattice.lengths_fit(), forward.run(), jax.tree.map(spoiled, forward.zero))
 
 
-def with_cell_weights(lattice: Checked, weights: list[Float[Array, "n+1 m+1"]]) -> Checked:
-    """Adds a log-weight for each cell to each edit."""
-    edits = tuple(
-        dataclasses.replace(edit, weights=(*edit.weights, Table.dense(extra)))
-        for edit, extra in zip(lattice.edits, weights, strict=True)
-    )
-    return dataclasses.replace(lattice, edits=edits)
+@functools.partial(jax.jit, static_argnames="best")
+def _marginals(lattice: Checked, best: bool = False) -> Float[Array, "edits n+1 m+1"]:
+    def probed(probes: list[Array]) -> Array:
+        edits = tuple(
+            dataclasses.replace(edit, weights=(*edit.weights, Table.dense(probe)))
+            for edit, probe in zip(lattice.edits, probes, strict=True)
+        )
+        return total(dataclasses.replace(lattice, edits=edits), best)
 
-
-@jax.jit
-def _marginals(lattice: Checked) -> Float[Array, "edits n+1 m+1"]:
     n, m = lattice.shape
-    probes = [jnp.zeros((n + 1, m + 1), lattice.initial.dtype)] * len(lattice.edits)
-    counts = jax.grad(lambda probes: total(with_cell_weights(lattice, probes)))(probes)
+    counts = jax.grad(probed)(
+        [jnp.zeros((n + 1, m + 1), lattice.initial.dtype)] * len(lattice.edits)
+    )
     return jnp.where(lattice.lengths_fit(), jnp.stack(counts), jnp.nan)
-
-
-@jax.jit
-def _viterbi(lattice: Checked) -> Alignment:
-    path = trace(lattice, semirings.MAX, lambda d, choice: semirings.split_to_best)
-    return alignment_of(path, total(lattice, best=True))

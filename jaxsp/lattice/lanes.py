@@ -21,25 +21,23 @@ CPU_CHUNK_CELLS = 9600
 MIN_CHUNK_LANES = 16
 
 
-def in_lanes(sweep: Callable[[Checked], Any], lattice: Checked, on_cpu: bool) -> Any:
-    """Runs a sweep with the leading batch axes moved to the end, the largest last."""
-    rank = lattice.lengths.ndim - 1
-    batch = np.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves(lattice)))
+def in_lanes(sweep: Callable[..., Any], lattice: Checked, *extras: Any, on_cpu: bool) -> Any:
+    """``sweep(lattice, *extras)`` with the batch axes moved to the end, the largest last."""
+    rank, inputs = lattice.lengths.ndim - 1, (lattice, *extras)
+    batch = np.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves(inputs)))
     if not batch:
-        return sweep(lattice)
+        return sweep(*inputs)
     order, trailing = np.argsort(batch, kind="stable").tolist(), range(-len(batch), 0)
-    lattice = jax.tree.map(lambda array: jnp.moveaxis(array, order, trailing), lattice)
+    inputs = jax.tree.map(lambda array: jnp.moveaxis(array, order, trailing), inputs)
     size, others = batch[order[-1]], math.prod(batch[axis] for axis in order[:-1])
     chunk = CPU_CHUNK_CELLS // max(others * Diagonals.of(lattice).width, 1)
     chunk = max(chunk // MIN_CHUNK_LANES, 1) * MIN_CHUNK_LANES
-    if size > 2 * chunk and on_cpu:
-        result = _in_chunks(sweep, lattice, size, chunk)
-    else:
-        result = sweep(lattice)
+    chunked = on_cpu and size > 2 * chunk
+    result = _in_chunks(sweep, inputs, size, chunk) if chunked else sweep(*inputs)
     return jax.tree.map(lambda array: jnp.moveaxis(array, trailing, order), result)
 
 
-def _in_chunks(sweep: Callable[[Checked], Any], lattice: Checked, size: int, chunk: int) -> Any:
+def _in_chunks(sweep: Callable[..., Any], inputs: Any, size: int, chunk: int) -> Any:
     count = math.ceil(size / chunk)
 
     def pad(array: Array) -> Array:
@@ -53,9 +51,9 @@ def _in_chunks(sweep: Callable[[Checked], Any], lattice: Checked, size: int, chu
     def join(chunks: Array) -> Array:
         return jnp.moveaxis(chunks, 0, -2).reshape(*chunks.shape[1:-1], count * chunk)[..., :size]
 
-    padded = jax.tree.map(pad, lattice)
+    padded = jax.tree.map(pad, inputs)
     results = jax.lax.map(
-        lambda start: sweep(jax.tree.map(lambda array: cut(array, start), padded)),
+        lambda start: sweep(*jax.tree.map(lambda array: cut(array, start), padded)),
         jnp.arange(count) * chunk,
     )
     return jax.tree.map(join, results)

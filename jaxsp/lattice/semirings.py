@@ -1,6 +1,7 @@
 """What a sweep adds and multiplies."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -17,7 +18,8 @@ class Semiring(NamedTuple):
     """Element-wise arithmetic on values, each of which is an array or a pytree of arrays.
 
     Attributes:
-        lift: Turns log-weights into values. It must turn -inf into the semiring's zero.
+        lift: Turns log-weights into values. It must turn -inf into the semiring's zero, 0 into its
+            one, and a sum of log-weights into the product of their values.
         times: Extends the paths of one value by those of another.
         sum: Merges the values of a list of alternatives.
     """
@@ -107,6 +109,17 @@ def split_in_proportion(terms: Sequence[Scaled], flow: Array) -> list[Array]:
     total = functools.reduce(jnp.add, mantissas)
     share = flow / jnp.where(total == 0, 1, total)
     return [mantissa * share for mantissa in mantissas]
+
+
+def split_at_random(draw: Array, terms: Sequence[Scaled], flow: Array) -> list[Array]:
+    """All the flow goes to one term, chosen in proportion by a uniform draw from [0, 1)."""
+    shares = split_in_proportion(terms, jnp.ones_like(flow))
+    bounds = list(itertools.accumulate(shares))
+    flows = []
+    for share, bound in zip(shares, bounds, strict=True):
+        flows.append(jnp.where((share > 0) & (draw * bounds[-1] <= bound), flow, 0))
+        flow = flow - flows[-1]
+    return flows
 
 
 def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:

@@ -1,6 +1,7 @@
 """The edit lattice of two sequences under a finite-state machine."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -8,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
-from jaxsp.lattice.terms import OnX, OnY, Table, Term
+from jaxsp.lattice.terms import Compare, OnX, OnY, Table, Term
 
 Span = int | Bool[Array, " positions"]
 Lengths = tuple[Int[ArrayLike, ""], Int[ArrayLike, ""]] | Int[Array, "2"]
@@ -93,8 +94,14 @@ class Lattice:
         delete: Float[ArrayLike, " n"],
         insert: Float[ArrayLike, " m"],
         lengths: Lengths | None = None,
+        *,
+        gap_open: Float[ArrayLike, ""] | None = None,
+        band: int | None = None,
     ) -> "Lattice":
         """The one-state lattice whose edits 0, 1 and 2 are substitute, delete and insert.
+
+        With ``gap_open``, gaps are affine: there is a state for each edit, and each run of
+        deletions or of insertions has that log-weight added once.
 
         With zero weights the partition function counts alignments (a Delannoy number):
 
@@ -112,9 +119,57 @@ class Lattice:
                 "from_scores needs substitute[n, m], delete[n] and insert[m], but got shapes "
                 f"{substitute.shape}, {delete.shape} and {insert.shape}. Use jax.vmap for a batch."
             )
-        edits = (
-            Edit(1, 1, (Table.dense(jnp.pad(substitute, (1, 0))),)),
-            Edit(1, 0, (OnX(jnp.pad(delete, (1, 0))),)),
-            Edit(0, 1, (OnY(jnp.pad(insert, (1, 0))),)),
+        terms = (
+            Table.dense(jnp.pad(substitute, (1, 0))),
+            OnX(jnp.pad(delete, (1, 0))),
+            OnY(jnp.pad(insert, (1, 0))),
         )
-        return cls(edits, (len(delete), len(insert)), lengths=lengths)
+        return cls._of_three_edits(terms, (len(delete), len(insert)), lengths, gap_open, band)
+
+    @classmethod
+    def from_tokens(
+        cls,
+        x: Int[ArrayLike, " n"] | Sequence[int],
+        y: Int[ArrayLike, " m"] | Sequence[int],
+        substitute: tuple[Float[ArrayLike, ""], ...] | Float[ArrayLike, "ids ids"] = (0.0, -1.0),
+        gap: Float[ArrayLike, ""] = -1.0,
+        lengths: Lengths | None = None,
+        *,
+        gap_open: Float[ArrayLike, ""] | None = None,
+        band: int | None = None,
+    ) -> "Lattice":
+        """Like `from_scores`, for integer ids, and with no n x m array. The default is unit costs.
+
+        ``substitute`` is the log-weights of (equal, unequal) ids, or a table indexed by the two
+        ids. ``gap`` is the log-weight of each deletion or insertion.
+        """
+        ids = [jnp.asarray(side, None if np.size(side) else int) for side in (x, y)]
+        weights = jnp.asarray(substitute)
+        if any(side.ndim != 1 for side in ids) or jnp.ndim(gap):
+            raise ValueError("from_tokens needs x[n], y[m] and one gap. Use jax.vmap for a batch.")
+        if weights.shape != (2,) and weights.ndim != 2:
+            raise ValueError(f"substitute must be a pair or a table, not of shape {weights.shape}.")
+        x_code, y_code = (jnp.pad(side, (1, 0)) for side in ids)
+        if weights.ndim == 2:
+            pair: Term = Table(x_code, y_code, weights)
+        else:
+            pair = Compare(x_code, y_code, weights[0], weights[1])
+        shape = len(ids[0]), len(ids[1])
+        return cls._of_three_edits((pair, OnX(gap), OnY(gap)), shape, lengths, gap_open, band)
+
+    @classmethod
+    def _of_three_edits(
+        cls,
+        terms: Sequence[Term],
+        shape: tuple[int, int],
+        lengths: Lengths | None,
+        gap_open: Float[ArrayLike, ""] | None,
+        band: int | None,
+    ) -> "Lattice":
+        edits = tuple(
+            Edit(*spans, (terms[index],), 0 if gap_open is None else index)
+            for index, spans in enumerate([(1, 1), (1, 0), (0, 1)])
+        )
+        opens = np.array([[0, 1, 1], [0, 0, 1], [0, 1, 0]], bool)
+        transitions = None if gap_open is None else jnp.where(opens, gap_open, 0)
+        return cls(edits, shape, transitions, lengths=lengths, band=band)

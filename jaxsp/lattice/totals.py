@@ -42,7 +42,7 @@ def _sweep(best: bool, wanted: Wanted, lattice: Checked) -> list[Array]:
     def sweep(batch: Checked, results: list[Any], on_cpu: bool) -> list[Array]:
         if on_cpu and (kernel := kernel_for(form, best, wanted)):
             return call_kernel(kernel, batch, results)
-        return in_lanes(functools.partial(_scan, best, wanted), batch, on_cpu)
+        return in_lanes(functools.partial(_scan, best, wanted), batch, on_cpu=on_cpu)
 
     value = jax.ShapeDtypeStruct((), form.initial.dtype)
     return on_whole_batch(sweep, lattice, [value, *itertools.compress(log_weights(form), wanted)])

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxsp.lattice.alignment import Alignment
-from jaxsp.lattice.inference import viterbi
+from jaxsp.lattice.paths import viterbi
 from jaxsp.models.base import Model
 from jaxsp.text.buckets import SIZES
 from jaxsp.text.encoding import Text, encode

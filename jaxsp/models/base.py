@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PyTree
 
-from jaxsp.lattice.inference import best_score, log_partition
+from jaxsp.lattice.inference import log_partition
 from jaxsp.lattice.structure import Lattice
 from jaxsp.text.encoding import Pool, Text
 
@@ -15,7 +15,7 @@ ALPHABET_SIZE = 48
 
 
 def total(lattice: Lattice, viterbi: bool) -> Float[Array, ""]:
-    return best_score(lattice) if viterbi else log_partition(lattice)
+    return log_partition(lattice, temperature=0 if viterbi else 1)
 
 
 class Model(abc.ABC):

@@ -6,9 +6,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice import Compare, Edit
-from jaxsp.lattice.inference import best_score
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Distance
+from jaxsp.models.base import Distance, total
 from jaxsp.text.encoding import Text
 
 
@@ -44,7 +43,7 @@ class AffineGap(Distance):
         self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = True
     ) -> Float[Array, ""]:
         longer = jnp.maximum(jnp.maximum(pair[0].length, pair[1].length), 1)
-        return -best_score(self.match_lattice(params, *pair)) / longer
+        return -total(self.match_lattice(params, *pair), viterbi=True) / longer
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,7 +14,6 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
-from jaxsp.lattice.inference import best_score
 from jaxsp.lattice.structure import Lattice
 from jaxsp.models.base import Distance, alphabet_of, total
 from jaxsp.models.side import KINDS, Side
@@ -174,4 +173,4 @@ class PairHMM(Generative):
             edits=(*lattice.edits, copy),
             transitions=lattice.transitions[:, np.array([0, 1, 2, 0])],
         )
-        return -best_score(with_free_copies) / jnp.maximum(x.length + y.length, 1)
+        return -total(with_free_copies, viterbi) / jnp.maximum(x.length + y.length, 1)
