@@ -15,11 +15,13 @@ from jaxsp.plot import plot_posterior
 if TYPE_CHECKING:
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
+    from jaxsp.matching.transducer import Transducer
 
 __all__ = [
     "Alignment",
     "Lattice",
     "Matcher",
+    "Transducer",
     "entropy",
     "expected_cost",
     "kl_divergence",
@@ -43,6 +45,7 @@ __all__ = [
 # These import scikit-learn, which takes a second and brings table libraries with it.
 _LOADED_ON_USE = {
     "Matcher": "jaxsp.matching.matcher",
+    "Transducer": "jaxsp.matching.transducer",
     "pairs_from_clusters": "jaxsp.matching.mining",
     "pairs_from_matches": "jaxsp.matching.mining",
 }

@@ -1,8 +1,59 @@
+import csv
+import logging
+import shutil
+from pathlib import Path
+
 import jax
 import pytest
+
+import jaxsp
+from jaxsp.lattice.kernel import build
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+# The arrays here are tiny, so compiling is most of the time.
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture
 def float64():
     with jax.enable_x64():
         yield
+
+
+@pytest.fixture(autouse=True)
+def no_silent_fall_back(caplog):
+    """A kernel that failed to compile would leave every test passing, on the scan."""
+    yield
+    if shutil.which(build.compiler()[0]):
+        records = caplog.get_records("call")
+        assert not [
+            r.message for r in records if r.name == "jaxsp" and r.levelno >= logging.WARNING
+        ]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_compiled_programs():
+    """Each holds memory maps, and a process may have only so many."""
+    yield
+    if (
+        len(Path("/proc/self/maps").read_text().splitlines() if Path("/proc").exists() else [])
+        > 30_000
+    ):
+        jax.clear_caches()
+
+
+def example_pairs(name):
+    with (EXAMPLES / f"{name}.csv").open(encoding="utf-8", newline="") as file:
+        _, *rows = csv.reader(file)
+    return [(left, right) for left, right, _ in rows], [int(label) for *_, label in rows]
+
+
+@pytest.fixture(scope="session")
+def companies():
+    return example_pairs("train"), example_pairs("test")
+
+
+@pytest.fixture(scope="session")
+def matcher(companies):
+    return jaxsp.Matcher().fit(*companies[0])

@@ -1,15 +1,19 @@
 """The commands. Each imports what it needs when it runs, so that help and mistakes are quick."""
 
 import contextlib
+import importlib.metadata
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
+import jax
 import typer
 
 import jaxsp
 from jaxsp.cli.tables import Table, read_table, write_table
+from jaxsp.lattice.kernel.build import cache_folder, compiler
+from jaxsp.lattice.kernel.call import why_no_kernel
 from jaxsp.matching.inputs import RowError, read_labels
 
 app = typer.Typer(
@@ -33,7 +37,7 @@ Encoding = Annotated[str, typer.Option(help="The input's text encoding.")]
 Exact = Annotated[
     bool, typer.Option("--exact", help="Put no ' before cells that a spreadsheet would run.")
 ]
-ModelName = Literal["crf", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap"]
+ModelName = Literal["crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap"]
 
 
 @contextlib.contextmanager
@@ -158,11 +162,11 @@ def explain(
     """Show the best alignment of two strings."""
     from jaxsp.cli.printing import print_alignment
     from jaxsp.matching.explanation import best_steps
-    from jaxsp.matching.inputs import read_pairs
+    from jaxsp.matching.inputs import Reading, read_pairs
 
     try:
         if model is None:
-            strings, ((a, b),) = read_pairs([(left, right)], lowercase=True)
+            strings, ((a, b),) = read_pairs([(left, right)], Reading())
             crf = jaxsp.models.CRF()
             steps = best_steps(crf, crf.init(), strings[a], strings[b])
             print("untrained weights; give --model for a probability")
@@ -209,3 +213,19 @@ def mine(
             )
     rows = ([*pair, str(label)] for pair, label in zip(pairs, labels, strict=True))
     write_table(output, [["left", "right", "label"], *rows], exact)
+
+
+@app.command()
+def info() -> None:
+    """Show versions, devices, and whether sweeps use the CPU kernel or the scan, and why."""
+    reason = why_no_kernel()
+    report = {
+        "jaxsp": importlib.metadata.version("jaxsp"),
+        "JAX": jax.__version__,
+        "devices": ", ".join(device.device_kind for device in jax.devices()),
+        "sweep": f"scan, because {reason}" if reason else f"CPU kernel, built by {compiler()[0]}",
+        "kernel cache": cache_folder(),
+        "XLA cache": jax.config.jax_compilation_cache_dir or "none",
+    }
+    for name, value in report.items():
+        print(f"{name:<14}{value}")

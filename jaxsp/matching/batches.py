@@ -1,7 +1,8 @@
 """Pairs as padded batches, for training and for scoring."""
 
 import functools
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -23,18 +24,22 @@ SCORING_SWEEPS = 10
 # Training data with more positions than this is cut from the pool anew on each pass.
 RESIDENT_POSITIONS = 2**25
 
-PairFunction = Callable[[PyTree, tuple[Text, Text]], Array]
+PairFunction = Callable[[PyTree, tuple[Text, Text]], PyTree]
 
 
 class Batches:
     """Pairs of ids into a pool, whose string 0 is empty and fills up short batches."""
 
-    def __init__(self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool) -> None:
+    def __init__(
+        self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool, cell_cost: int = 1
+    ) -> None:
         self.pool, self.ids = pool, ids
         budget = KERNEL_BUDGET if kernel_is_likely() else SCAN_BUDGET
         budget = budget if jax.default_backend() == "cpu" else ACCELERATOR_BUDGET
         sweeps = TRAINING_SWEEPS if training else SCORING_SWEEPS
-        budget = budget._replace(spare_cells=budget.spare_cells / sweeps)
+        budget = Budget(
+            budget.rows, budget.cells // cell_cost, budget.spare_cells / sweeps / cell_cost
+        )
         self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget, training)
 
     def texts(self, batch: Batch) -> tuple[Text, Text]:
@@ -46,18 +51,27 @@ class Batches:
         positions = sum(batch.rows * (batch.x_size + batch.y_size) for batch in self.plan)
         return jax.device_put(list(lazy)) if positions <= RESIDENT_POSITIONS else lazy
 
+    def run(self, function: PairFunction, params: PyTree) -> Iterator[tuple[np.ndarray, PyTree]]:
+        """For each batch, the numbers of its pairs and a function's results for them."""
+        params, running = jax.device_put(params), []
+        for batch in self.plan:
+            # The next batch is cut and queued while the last one runs.
+            running.append((batch.pairs, _over_batch(function, params, self.texts(batch))))
+            while len(running) > (0 if batch is self.plan[-1] else 2):
+                pairs, results = running.pop(0)
+                yield (
+                    pairs,
+                    jax.tree.map(operator.itemgetter(slice(len(pairs))), jax.device_get(results)),
+                )
+
     def map(
         self, function: PairFunction, params: PyTree, advance: Callable[[int], None]
     ) -> Float[np.ndarray, " pairs"]:
         """A function's value for each pair, in the pairs' own order."""
-        values, running = np.empty(len(self.ids)), []
-        for batch in self.plan:
-            # The next batch is cut and queued while the last one runs.
-            running.append((batch, _over_batch(function, params, self.texts(batch))))
-            while len(running) > (0 if batch is self.plan[-1] else 2):
-                done, result = running.pop(0)
-                values[done.pairs] = np.asarray(result)[: len(done.pairs)]
-                advance(len(done.pairs))
+        values = np.empty(len(self.ids))
+        for pairs, results in self.run(function, params):
+            values[pairs] = results
+            advance(len(pairs))
         return values
 
 

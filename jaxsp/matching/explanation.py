@@ -14,6 +14,7 @@ from jaxsp.lattice.paths import viterbi
 from jaxsp.models.base import Model
 from jaxsp.text.buckets import SIZES
 from jaxsp.text.encoding import Text, encode
+from jaxsp.text.symbols import Symbols
 
 
 class Step(NamedTuple):
@@ -43,6 +44,7 @@ class Explanation:
         left, right: The strings as compared, after normalising.
         probability: The match probability, which sums over all alignments.
         steps: The best alignment on the match side. Joined, its texts give ``left`` and ``right``.
+            A token is followed by a space.
     """
 
     left: str
@@ -71,13 +73,18 @@ def _best(model: Model, params: PyTree, x: Text, y: Text) -> Alignment:
 
 
 def best_steps(
-    model: Model, params: PyTree, left: str, right: str, exchanged: bool = False
+    model: Model, params: PyTree, left: Symbols, right: Symbols, exchanged: bool = False
 ) -> tuple[Step, ...]:
     """The steps from left to right. If ``exchanged``, the model sees right as x and left as y."""
     x, y = (right, left) if exchanged else (left, right)
-    encoded = (encode(s, int(SIZES[np.searchsorted(SIZES, len(s))])) for s in (x, y))
+    stacks = [encode([s], int(SIZES[np.searchsorted(SIZES, len(s))])) for s in (x, y)]
+    encoded = jax.tree.map(lambda array: array[0], stacks)
     names, steps = model.edit_names(exchanged), []
     for edit, x_part, y_part in _best(model, params, *encoded).script():
         texts = (y[y_part], x[x_part]) if exchanged else (x[x_part], y[y_part])
-        steps.append(Step("copy" if texts[0] == texts[1] else names[edit], *texts))
+        steps.append(Step("copy" if texts[0] == texts[1] else names[edit], *map(_spelt, texts)))
     return tuple(steps)
+
+
+def _spelt(symbols: Symbols) -> str:
+    return symbols if isinstance(symbols, str) else "".join(token + " " for token in symbols)

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsp.text.encoding import MAX_LENGTH, normalize
+from jaxsp.text.symbols import Symbols, normalize
 
+MAX_LENGTH = 5000
 _LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -25,10 +26,30 @@ class RowError(ValueError):
         return f"Row {self.row} (counting from 0): {self.problem}"
 
 
-class Pairs(NamedTuple):
-    """Distinct normalised strings, by length and then text. String 0 is "", the missing value."""
+class Reading(NamedTuple):
+    """How cells become strings of symbols."""
 
-    strings: list[str]
+    lowercase: bool = True
+    tokens: bool = False
+    limit: int = MAX_LENGTH
+
+    def normalize(self, text: Symbols) -> Symbols:
+        if isinstance(text, tuple):
+            return tuple(normalize(token, self.lowercase) for token in text)
+        normal = normalize(text, self.lowercase)
+        return tuple(normal.split()) if self.tokens else normal
+
+    def text_of(self, value: Any) -> Symbols | None:
+        if not (self.tokens and isinstance(value, list | tuple | np.ndarray)):
+            return as_text(value)
+        tokens: Any = tuple(map(as_text, value))
+        return None if None in tokens else tokens
+
+
+class Pairs(NamedTuple):
+    """Distinct normalised strings, by length and then text. String 0 is empty: a missing value."""
+
+    strings: list[Symbols]
     ids: Int[np.ndarray, "pairs 2"]
 
     @property
@@ -58,36 +79,64 @@ def as_cells(table: Any) -> np.ndarray:
         by_position = hasattr(table, "iloc")
         names = getattr(table, "column_names", table.columns)
         columns = [table.iloc[:, k] if by_position else table[name] for k, name in enumerate(names)]
-        return np.stack([as_cells(column) for column in columns], axis=1)
-    if hasattr(table, "to_pylist") or hasattr(table, "to_list"):
-        table = table.to_pylist() if hasattr(table, "to_pylist") else table.to_list()
-    return np.asarray(list(table) if hasattr(table, "__next__") else table, dtype=object)
+        return np.stack([string_cells(column) for column in columns], axis=1)
+    return np.asarray(_as_list(table), dtype=object)
 
 
-def read_strings(cells: np.ndarray, lowercase: bool) -> tuple[list[str], np.ndarray]:
+def _as_list(column: Any) -> Any:
+    if hasattr(column, "to_pylist") or hasattr(column, "to_list"):
+        return column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    return list(column) if hasattr(column, "__next__") else column
+
+
+def string_cells(column: Any) -> np.ndarray:
+    """One column as an object array, whose cells may be lists of tokens."""
+    if isinstance(column, str | bytes | Mapping | Set) or hasattr(column, "columns"):
+        raise ValueError(f"Give a list or a column of strings, not a {type(column).__name__}.")
+    return np.fromiter(_as_list(column), object)
+
+
+def read_strings(cells: np.ndarray, reading: Reading) -> tuple[list[Symbols], np.ndarray]:
     """The distinct normalised strings of some cells, and each cell's index among them."""
     values = cells.ravel().tolist()
 
     def row_of(index: int) -> int:
         return int(np.unravel_index(index, cells.shape)[0])
 
-    texts: list[Any] = values if set(map(type, values)) <= {str} else list(map(as_text, values))
+    texts: list[Any] = (
+        values if set(map(type, values)) <= {str} else list(map(reading.text_of, values))
+    )
     distinct = dict.fromkeys(texts)
     if None in distinct:
         index = texts.index(None)
         found = type(values[index]).__name__
-        raise RowError(row_of(index), f"expected text or a number, but found {found}.")
-    normal = [normalize(text, lowercase) for text in distinct]
+        hint = " For lists of tokens, set tokens=True." if found in ("list", "tuple") else ""
+        raise RowError(row_of(index), f"expected text or a number, but found {found}.{hint}")
+    normal = list(map(reading.normalize, distinct))
     for text, result in zip(distinct, normal, strict=True):
         # Folding case can lengthen a string, which is not the user's doing.
-        if len(result) > MAX_LENGTH and len(text) > MAX_LENGTH:
-            problem = f"a string has {len(text):,} characters, and the limit is {MAX_LENGTH:,}."
+        if len(result) > reading.limit and len(text) > reading.limit:
+            size = f"{len(result):,} tokens" if reading.tokens else f"{len(text):,} characters"
+            problem = f"a string has {size}, and the limit is {reading.limit:,}."
             raise RowError(row_of(texts.index(text)), problem)
-    strings = sorted(sorted({"", *normal}), key=len)
+    strings = sorted(sorted({reading.normalize(""), *normal}), key=len)
     rank = {text: index for index, text in enumerate(strings)}
     index_of = dict(zip(distinct, map(rank.__getitem__, normal), strict=True))
     ids = np.fromiter(map(index_of.__getitem__, texts), np.int32, len(texts))
     return strings, ids.reshape(cells.shape)
+
+
+def read_columns(reading: Reading, **columns: np.ndarray) -> tuple[Any, ...]:
+    """`read_strings` for columns of any lengths: the shared strings, then each one's ids."""
+    starts = np.cumsum([0, *map(len, columns.values())])
+    try:
+        strings, ids = read_strings(np.concatenate(list(columns.values())), reading)
+    except RowError as error:
+        k = int(np.searchsorted(starts, error.row, side="right")) - 1
+        raise RowError(
+            error.row - int(starts[k]), f"in {list(columns)[k]}, {error.problem}"
+        ) from None
+    return strings, *np.split(ids, starts[1:-1])
 
 
 def pair_cells(pairs: Any) -> np.ndarray:
@@ -109,8 +158,8 @@ def pair_cells(pairs: Any) -> np.ndarray:
     )
 
 
-def read_pairs(pairs: Any, lowercase: bool) -> Pairs:
-    return Pairs(*read_strings(pair_cells(pairs), lowercase))
+def read_pairs(pairs: Any, reading: Reading) -> Pairs:
+    return Pairs(*read_strings(pair_cells(pairs), reading))
 
 
 def read_labels(labels: Any, count: int) -> tuple[Int[np.ndarray, " pairs"], np.ndarray]:

@@ -1,8 +1,10 @@
 """A scikit-learn classifier over pairs of strings."""
 
+import contextlib
+import functools
 import numbers
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Self
 
 import jax
@@ -13,15 +15,23 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsp.matching import model_file, training
+from jaxsp.matching import all_pairs, model_file, training
 from jaxsp.matching.batches import Batches
 from jaxsp.matching.explanation import Explanation, best_steps
-from jaxsp.matching.inputs import read_labels, read_pairs, read_weights
-from jaxsp.matching.progress import progress
+from jaxsp.matching.inputs import (
+    Reading,
+    read_columns,
+    read_labels,
+    read_pairs,
+    read_weights,
+    string_cells,
+)
+from jaxsp.matching.progress import Advance, progress
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.generative import Generative
 from jaxsp.recipe.result import Learner, Result, Stop
 from jaxsp.text.encoding import Pool
+from jaxsp.text.symbols import as_string
 
 # Finite, because scikit-learn's metrics refuse infinities. Its probability is exactly zero.
 MISSING_LOG_ODDS = -1e6
@@ -34,16 +44,17 @@ class Matcher(ClassifierMixin, BaseEstimator):
     true/false or yes/no. A pair with a missing or blank side has probability zero.
 
     Args:
-        model: "crf", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap", or an object
-            from `jaxsp.models`.
+        model: "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap", or an
+            object from `jaxsp.models`.
         learner: "lbfgs", "bfgs", "em", "adam", or a learner from `jaxsp.recipe`. "auto" is L-BFGS
-            for the CRF and EM for the generative models.
+            for the CRF, Adam for the neural CRF and EM for the generative models.
         scoring: "forward" sums over alignments; "viterbi" takes the best one.
         sigma: The width of the Gaussian prior on the CRF's weights.
         max_iter: The limit on the learner's steps.
         tol: Training stops once steps lower the loss by less than this share of it.
         symmetric: Whether (a, b) and (b, a) are the same pair. If so, the model always sees the
             shorter string as x.
+        tokens: Whether symbols are the parts between spaces, or a list's items, not characters.
         lowercase: Whether to fold case.
         random_state: The seed for "adam"'s shuffling. Nothing else is random.
         verbose: Whether to show progress on standard error.
@@ -72,6 +83,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         max_iter: int = 200,
         tol: float = 1e-3,
         symmetric: bool = True,
+        tokens: bool = False,
         lowercase: bool = True,
         random_state: int = 0,
         verbose: bool = False,
@@ -83,6 +95,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         self.max_iter = max_iter
         self.tol = tol
         self.symmetric = symmetric
+        self.tokens = tokens
         self.lowercase = lowercase
         self.random_state = random_state
         self.verbose = verbose
@@ -90,7 +103,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def fit(self, pairs: Any, labels: Any, *, sample_weight: Any = None) -> Self:
         """Trains on labelled pairs. Those with a missing side are left out, with a warning."""
         model, settings = self._checked_settings()
-        read = read_pairs(pairs, self.lowercase)
+        read = read_pairs(pairs, self._reading)
         targets, classes = read_labels(labels, len(read.ids))
         weights = read_weights(sample_weight, len(read.ids))
         used = read.present & (weights > 0)
@@ -105,13 +118,13 @@ class Matcher(ClassifierMixin, BaseEstimator):
         params, result = self._learn(model, settings, pool, ids, targets, weights)
         calibration = 1.0, 0.0
         if not isinstance(model, Discriminative):
-            values = self._similarities(model, params, pool, ids)
+            values = self._similarities(model, params, pool, ids, lambda done: None)
             calibration, fitted_line = training.calibrate(values, targets, weights)
             result = result or fitted_line
         assert result is not None
         if result.stop is Stop.NOT_FINITE:
             raise ValueError(f"Training failed: {result.stop.value}.")
-        if not result.converged and self.learner in ("auto", "lbfgs", "bfgs", "em"):
+        if not result.converged and settings.learner in ("lbfgs", "bfgs", "em"):
             message = f"Training stopped early: {result.stop.value}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.model_, self.params_, self.calibration_ = model, jax.device_get(params), calibration
@@ -121,12 +134,9 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def decision_function(self, pairs: Any) -> Float[np.ndarray, " pairs"]:
         """The log-odds of a match; -1e6 for a pair with a missing side."""
         check_is_fitted(self)
-        read = read_pairs(pairs, self.lowercase)
-        ids = self._oriented(read.ids[read.present])
-        values = self._similarities(self.model_, self.params_, Pool(read.strings), ids)
-        log_odds = np.full(len(read.ids), MISSING_LOG_ODDS)
-        log_odds[read.present] = self.calibration_[0] * values + self.calibration_[1]
-        return log_odds
+        read = read_pairs(pairs, self._reading)
+        with progress(self.verbose, "Scoring", len(read.ids)) as advance:
+            return self._log_odds(Pool(read.strings), advance, read.ids)
 
     def predict_proba(self, pairs: Any) -> Float[np.ndarray, "pairs 2"]:
         """For each pair, the probabilities of a non-match and of a match."""
@@ -144,29 +154,52 @@ class Matcher(ClassifierMixin, BaseEstimator):
         correct = matches == read_labels(labels, len(matches))[0]
         return float(np.average(correct, weights=read_weights(sample_weight, len(matches))))
 
+    def cdist(self, queries: Any, choices: Any) -> Float[np.ndarray, "queries choices"]:
+        """The match probability of every query with every choice, in float32."""
+        with self._all_pairs(queries, string_cells(choices)) as problem:
+            return all_pairs.probability_matrix(*problem)
+
+    def extract(
+        self, queries: Any, choices: Any, limit: int = 5, min_probability: float = 0.0
+    ) -> list[list[all_pairs.Choice]]:
+        """For each query, its likeliest choices as (choice, probability, position), best first.
+
+        It scores every pair but never holds the whole matrix. Missing strings match nothing.
+        """
+        if not isinstance(limit, numbers.Integral) or limit < 1:
+            raise ValueError(f"limit must be a whole number, at least 1, but is {limit!r}.")
+        if not 0 <= min_probability <= 1:
+            raise ValueError(f"min_probability must be from 0 to 1, but is {min_probability}.")
+        cells = string_cells(choices)
+        with self._all_pairs(queries, cells) as problem:
+            positions, scores = all_pairs.best_choices(*problem, limit)
+        kept = (scores > MISSING_LOG_ODDS) & (expit(scores) >= min_probability)
+        return [
+            [
+                all_pairs.Choice(cells[k], float(p), int(k))
+                for k, p in zip(at[keep], row[keep], strict=True)
+            ]
+            for at, row, keep in zip(positions, expit(scores), kept, strict=True)
+        ]
+
     def explain(self, left: Any, right: Any) -> Explanation:
         """The pair's probability and its best alignment. Print the result to see them."""
         probability = float(self.predict_proba([(left, right)])[0, 1])
-        strings, ((a, b),) = read_pairs([(left, right)], self.lowercase)
+        strings, ((a, b),) = read_pairs([(left, right)], self._reading)
         exchanged = bool(self.symmetric and a > b)
         steps = best_steps(self.model_, self.params_, strings[a], strings[b], exchanged)
-        return Explanation(strings[a], strings[b], probability, steps)
+        return Explanation(as_string(strings[a]), as_string(strings[b]), probability, steps)
 
     def save(self, path: model_file.Path) -> None:
         """Writes one file, atomically. A learner given as an object is saved as "auto"."""
         check_is_fitted(self)
-        settings = self.get_params(deep=False) | {"verbose": False}
-        if not isinstance(self.learner, str):
-            settings["learner"] = "auto"
-        header = {
-            "settings": {name: model_file.describe(value) for name, value in settings.items()},
-            "model": model_file.describe(self.model_),
+        fitted = {
             "calibration": self.calibration_,
             "classes": self.classes_.tolist(),
             "losses": self.losses_.tolist(),
             "stop": self.stop_.name,
         }
-        model_file.write(path, "matcher", header, self.params_)
+        model_file.write_estimator(path, "matcher", self, fitted)
 
     @classmethod
     def load(cls, path: model_file.Path, extensions: Iterable[Any] = ()) -> Self:
@@ -174,25 +207,23 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
         ``extensions`` lists the edits, features and model classes of your own that it used.
         """
-        extensions = list(extensions)
 
-        def build(header: dict[str, Any], fill: Any) -> Self:
-            settings = header["settings"].items()
-            matcher = cls(**{key: model_file.rebuild(value, extensions) for key, value in settings})
-            matcher.model_ = model_file.rebuild(header["model"], extensions)
-            matcher.params_ = fill(jax.eval_shape(matcher.model_.init))
+        def finish(matcher: Self, header: dict[str, Any]) -> None:
             slope, intercept = map(float, header["calibration"])
             matcher.calibration_, matcher.classes_ = (slope, intercept), np.array(header["classes"])
             matcher.losses_, matcher.stop_ = np.array(header["losses"]), Stop[header["stop"]]
-            return matcher
 
-        return model_file.read(path, "matcher", build)
+        return model_file.read_estimator(path, "matcher", cls, extensions, finish)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = True
         tags.classifier_tags.multi_class = False
         return tags
+
+    @property
+    def _reading(self) -> Reading:
+        return Reading(self.lowercase, self.tokens)
 
     def _checked_settings(self) -> tuple[Model, training.Settings]:
         def require(name: str, valid: bool, expected: str) -> None:
@@ -211,7 +242,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
         model = model_file.MODELS[self.model]() if isinstance(self.model, str) else self.model
         viterbi = self.scoring == "viterbi"
         limits = self.max_iter, self.tol, self.random_state
-        return model, training.Settings(self.learner, viterbi, self.sigma, *limits)
+        learner = model.learner if self.learner == "auto" else self.learner
+        return model, training.Settings(learner, viterbi, self.sigma, *limits)
 
     def _oriented(self, ids: np.ndarray) -> np.ndarray:
         if not self.symmetric:
@@ -233,7 +265,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
                 advance(1, f"loss {loss:.5g}")
 
             if isinstance(model, Discriminative):
-                data = Batches(pool, ids, training=True).examples(targets, weights)
+                data = Batches(pool, ids, True, model.cell_cost).examples(targets, weights)
                 result = training.train_discriminative(model, data, settings, on_step)
             elif isinstance(model, Generative):
                 rows = targets == 1
@@ -246,11 +278,30 @@ class Matcher(ClassifierMixin, BaseEstimator):
         return result.params, result
 
     def _similarities(
-        self, model: Model, params: PyTree, pool: Pool, ids: np.ndarray
+        self, model: Model, params: PyTree, pool: Pool, ids: np.ndarray, advance: Advance
     ) -> Float[np.ndarray, " pairs"]:
         function = training.similarity(model, self.scoring == "viterbi")
-        with progress(self.verbose, "Scoring", len(ids)) as advance:
-            return Batches(pool, ids, training=False).map(function, jax.device_put(params), advance)
+        return Batches(pool, ids, False, model.cell_cost).map(function, params, advance)
+
+    def _log_odds(
+        self, pool: Pool, advance: Advance, ids: np.ndarray
+    ) -> Float[np.ndarray, " pairs"]:
+        present, log_odds = (ids[:, 0] > 0) & (ids[:, 1] > 0), np.full(len(ids), MISSING_LOG_ODDS)
+        advance(len(ids) - np.count_nonzero(present))
+        values = self._similarities(
+            self.model_, self.params_, pool, self._oriented(ids[present]), advance
+        )
+        log_odds[present] = self.calibration_[0] * values + self.calibration_[1]
+        return log_odds
+
+    @contextlib.contextmanager
+    def _all_pairs(
+        self, queries: Any, choices: np.ndarray
+    ) -> Iterator[tuple[all_pairs.LogOdds, np.ndarray, np.ndarray]]:
+        check_is_fitted(self)
+        strings, *ids = read_columns(self._reading, queries=string_cells(queries), choices=choices)
+        with progress(self.verbose, "Scoring", len(ids[0]) * len(ids[1])) as advance:
+            yield functools.partial(self._log_odds, Pool(strings), advance), ids[0], ids[1]
 
 
 def _require_both_classes(targets: np.ndarray, used: np.ndarray) -> None:

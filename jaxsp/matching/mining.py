@@ -8,7 +8,7 @@ import scipy.sparse
 from jaxtyping import Int
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from jaxsp.matching.inputs import RowError, as_cells, as_text, pair_cells, read_strings
+from jaxsp.matching.inputs import Reading, RowError, as_cells, as_text, pair_cells, read_strings
 
 MAX_RECORDS = 100_000  # every record is compared with every other
 MAX_MATCHES = 1_000_000
@@ -38,7 +38,7 @@ def pairs_from_clusters(
     for row, name in enumerate(names):
         if not (name and name.strip()):
             raise RowError(row, "expected a cluster id. Give a record with no duplicate its own.")
-    texts, ids = read_strings(cells, lowercase=True)
+    texts, ids = read_strings(cells, Reading())
     rows = np.flatnonzero(ids)
     _, group, sizes = np.unique(
         np.char.strip(np.array(names, str))[rows], return_inverse=True, return_counts=True
@@ -59,7 +59,7 @@ def pairs_from_matches(matches: Any, negatives_per_match: int = 10) -> LabelledP
     that is not in it may be mined as a non-match. Pairs with a missing side are left out.
     """
     cells = pair_cells(matches)
-    texts, ids = read_strings(cells, lowercase=True)
+    texts, ids = read_strings(cells, Reading())
     present = np.flatnonzero(ids.min(axis=1, initial=len(texts)) > 0)
     cells, ids = cells[present], ids[present]
     links = scipy.sparse.coo_array((np.ones(len(ids)), ids.T), shape=(len(texts),) * 2)
@@ -79,7 +79,7 @@ def _labelled(cells: np.ndarray, matches: list[Any], misses: list[Any]) -> Label
 
 
 def _non_matches(
-    documents: list[str], groups: np.ndarray, split: int | None, matches: int, per_match: int
+    documents: list[Any], groups: np.ndarray, split: int | None, matches: int, per_match: int
 ) -> Int[np.ndarray, "pairs 2"]:
     """Pairs a < b of different groups, the most similar first; with a split, a < split <= b."""
     if per_match < 1:

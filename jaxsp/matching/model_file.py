@@ -24,10 +24,16 @@ FORMAT, VERSION = "jaxsp", 1
 MAX_BYTES = 2**30
 MODELS: dict[str, type[Model]] = {
     "crf": models.CRF,
+    "neural": models.NeuralCRF,
     "ristad-yianilos": models.RistadYianilos,
     "pair-hmm": models.PairHMM,
     "levenshtein": models.Levenshtein,
     "affine-gap": models.AffineGap,
+}
+_SAVED_AS: dict[str, type] = {
+    **MODELS,
+    "neural transduction": models.NeuralTransduction,
+    "memoryless transduction": models.MemorylessTransduction,
 }
 
 Path = str | os.PathLike[str]
@@ -44,7 +50,7 @@ def describe(value: Any) -> Any:
         return {"extension": f"{type(value).__name__} {value.name}"}
     if dataclasses.is_dataclass(value):
         settings = {f.name: describe(getattr(value, f.name)) for f in dataclasses.fields(value)}
-        name = next((name for name, kind in MODELS.items() if type(value) is kind), None)
+        name = next((name for name, kind in _SAVED_AS.items() if type(value) is kind), None)
         return {"model": name or f"class {type(value).__name__}", "settings": settings}
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
@@ -57,7 +63,7 @@ def describe(value: Any) -> Any:
 
 def rebuild(description: Any, extensions: Iterable[Any] = ()) -> Any:
     """Undoes `describe`."""
-    known: dict[str, Any] = dict(MODELS)
+    known: dict[str, Any] = dict(_SAVED_AS)
     for item in extensions:
         is_class = isinstance(item, type)
         known[f"class {item.__name__}" if is_class else describe(item)["extension"]] = item
@@ -87,24 +93,49 @@ def _named(params: PyTree) -> dict[str, Any]:
     }
 
 
-def write(path: Path, kind: str, header: dict[str, Any], params: PyTree) -> None:
-    text = json.dumps({"format": FORMAT, "version": VERSION, "kind": kind, **header})
+def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any]) -> None:
+    """Saves its settings, ``model_`` and ``params_``, and whatever else it has fitted."""
+    settings = estimator.get_params(deep=False) | {"verbose": False}
+    if callable(settings.get("learner")):
+        settings["learner"] = "auto"
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "kind": kind,
+        "settings": {name: describe(value) for name, value in settings.items()},
+        "model": describe(estimator.model_),
+        **fitted,
+    }
+    arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
     with replacing(path) as file:
-        arrays = {"header": np.frombuffer(text.encode(), np.uint8), **_named(params)}
-        np.savez(file, allow_pickle=False, **arrays)
+        np.savez(file, allow_pickle=False, **arrays, **_named(estimator.params_))
 
 
-def read(
-    path: Path, kind: str, build: Callable[[dict[str, Any], Callable[[PyTree], PyTree]], Loaded]
+def read_estimator(
+    path: Path,
+    kind: str,
+    cls: Callable[..., Loaded],
+    extensions: Iterable[Any],
+    finish: Callable[[Loaded, dict[str, Any]], None],
 ) -> Loaded:
-    """Calls ``build(header, fill)``, where ``fill(template)`` gives the saved parameters."""
+    """Undoes `write_estimator`. ``finish(estimator, header)`` restores what else was fitted."""
+    known = list(extensions)
+
+    def build(archive: Any) -> Loaded:
+        header = _header(path, archive, kind)
+        estimator: Any = cls(**{k: rebuild(v, known) for k, v in header["settings"].items()})
+        estimator.model_ = rebuild(header["model"], known)
+        estimator.params_ = _fill(archive, jax.eval_shape(estimator.model_.init))
+        finish(estimator, header)
+        return estimator
+
     with open(path, "rb") as file:
         if file.read(4) != b"PK\x03\x04":
             raise ModelFileError(f"{path} is not a jaxsp model file.")
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as archive:
-                return build(_header(path, archive, kind), lambda like: _fill(archive, like))
+                return build(archive)
         except ModelFileError:
             raise
         except _DAMAGE as error:

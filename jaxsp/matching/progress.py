@@ -3,9 +3,11 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
+Advance = Callable[..., None]
+
 
 @contextlib.contextmanager
-def progress(show: bool, what: str, total: int | None) -> Iterator[Callable[..., None]]:
+def progress(show: bool, what: str, total: int | None) -> Iterator[Advance]:
     """Gives ``advance(steps, note="")``. The bar is erased when the work ends."""
     if not show:
         yield lambda steps, note="": None

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep
 
 LEARNERS = ("auto", "lbfgs", "bfgs", "em", "adam")
+ADAM_EPOCHS, ADAM_STEPS = 12, 400  # the least of each
 
 
 class Settings(NamedTuple):
@@ -63,20 +65,33 @@ class _Likelihood:
 _likelihood = functools.lru_cache(maxsize=32)(_Likelihood)
 
 
-def _learner(settings: Settings, auto: str, em: Callable[[], Learner]) -> Learner:
-    if not isinstance(settings.learner, str):
-        return settings.learner
-    match auto if settings.learner == "auto" else settings.learner:
+def adam(examples: int, epochs: int | None, seed: int, most_epochs: int = 1000) -> Learner:
+    """AdamW with a warm-up and a cosine decay. By default, few examples get more epochs."""
+    size = int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
+    steps_per_epoch = math.ceil(examples / size)
+    epochs = epochs or min(max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch)), most_epochs)
+    steps = max(epochs * steps_per_epoch, 2)
+    rate = optax.warmup_cosine_decay_schedule(1e-4, 1e-2, steps // 20, steps, 1e-4)
+    optimizer = optax.chain(
+        optax.clip_by_global_norm(2.0 * size), optax.adamw(rate, weight_decay=0.1)
+    )
+    return recipe.minibatch(optimizer, epochs, size, seed)
+
+
+def _learner(
+    settings: Settings, data: Sequence[recipe.Examples], em: Callable[[], Learner]
+) -> Learner:
+    match settings.learner:
         case "lbfgs":
             return recipe.lbfgs(settings.max_steps, settings.tolerance)
         case "bfgs":
             return recipe.bfgs(tolerance=settings.tolerance, iterations=settings.max_steps)
         case "adam":
-            return recipe.minibatch(_ADAM, settings.max_steps, 256, settings.seed)
-    return em()
-
-
-_ADAM = optax.adam(0.02)
+            examples = sum(np.count_nonzero(np.asarray(chunk.weights)) for chunk in data)
+            return adam(int(examples), None, settings.seed, settings.max_steps)
+        case str():
+            return em()
+    return settings.learner
 
 
 def train_discriminative(
@@ -84,7 +99,7 @@ def train_discriminative(
 ) -> recipe.Result:
     search, loss = _label_search(model, settings.viterbi)
     learner = _learner(
-        settings, "lbfgs", lambda: recipe.em(search, None, settings.max_steps, settings.tolerance)
+        settings, data, lambda: recipe.em(search, None, settings.max_steps, settings.tolerance)
     )
     objective = recipe.Objective(loss, data, recipe.gaussian_prior(settings.sigma))
     return learner(objective, model.init(), on_step)
@@ -96,7 +111,7 @@ def train_generative(
     loss = _likelihood(model)
     limits = settings.max_steps, settings.tolerance
     learner = _learner(
-        settings, "em", lambda: recipe.closed_form_em(loss.score, model.m_step, *limits)
+        settings, matches, lambda: recipe.closed_form_em(loss.score, model.m_step, *limits)
     )
     result = learner(recipe.Objective(loss, matches, loss.prior), model.init(), on_step)
     return result._replace(params=model.normalize(result.params))

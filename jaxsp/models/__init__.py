@@ -1,11 +1,14 @@
 """Models that turn parameters and a pair of strings into a lattice."""
 
+from jaxsp.models.base import Discriminative
 from jaxsp.models.crf import CRF
 from jaxsp.models.edits import ALL_EDITS, CHARACTER_EDITS, DEFAULT_EDITS, EditRule, only_where
 from jaxsp.models.features import DEFAULT_FEATURES, PAPER_FEATURES, Feature
 from jaxsp.models.fixed import AffineGap, Levenshtein
 from jaxsp.models.generative import PairHMM, RistadYianilos
+from jaxsp.models.neural import NeuralCRF
 from jaxsp.models.side import Side
+from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction
 from jaxsp.text.encoding import Text, encode
 
 __all__ = [
@@ -16,9 +19,13 @@ __all__ = [
     "DEFAULT_FEATURES",
     "PAPER_FEATURES",
     "AffineGap",
+    "Discriminative",
     "EditRule",
     "Feature",
     "Levenshtein",
+    "MemorylessTransduction",
+    "NeuralCRF",
+    "NeuralTransduction",
     "PairHMM",
     "RistadYianilos",
     "Side",

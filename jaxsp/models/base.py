@@ -1,7 +1,9 @@
 """What `Matcher` needs of a model. Models are frozen, and parameters are passed to them."""
 
 import abc
-from typing import Self
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +12,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from jaxsp.lattice.inference import log_partition
 from jaxsp.lattice.structure import Lattice
 from jaxsp.text.encoding import Pool, Text
+from jaxsp.text.symbols import Symbols
 
 ALPHABET_SIZE = 48
 
@@ -19,9 +22,17 @@ def total(lattice: Lattice, viterbi: bool) -> Float[Array, ""]:
 
 
 class Model(abc.ABC):
-    """Turns parameters and an encoded pair into a lattice."""
+    """Turns parameters and an encoded pair into a lattice. Subclass it as a frozen dataclass.
 
-    def adapt(self, strings: list[str]) -> Self:
+    Attributes:
+        learner: What ``learner="auto"`` stands for.
+        cell_cost: Its memory and time for each padded cell, next to the CRF's. It sizes batches.
+    """
+
+    learner: ClassVar[str] = "lbfgs"
+    cell_cost: ClassVar[int] = 1
+
+    def adapt(self, strings: Sequence[Symbols]) -> Self:
         """The model with any alphabet or lexicon that was left open drawn from these strings."""
         return self
 
@@ -78,5 +89,8 @@ class Distance(Model):
         return -total(self.match_lattice(params, *pair), viterbi) / characters
 
 
-def alphabet_of(strings: list[str]) -> str:
-    return Pool(strings).frequent_characters(ALPHABET_SIZE)
+def with_alphabet(model: Any, strings: Sequence[Symbols], size: int = ALPHABET_SIZE) -> Any:
+    """The model with the most frequent symbols as its alphabet, unless it has one."""
+    if model.alphabet is not None:
+        return model
+    return dataclasses.replace(model, alphabet=Pool(strings).frequent_symbols(size))

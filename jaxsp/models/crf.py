@@ -12,12 +12,13 @@ from jaxtyping import Array, Int, PyTree
 
 from jaxsp.lattice import Edit
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Discriminative, alphabet_of
+from jaxsp.models.base import Discriminative, with_alphabet
 from jaxsp.models.edits import BUILT_IN_EDITS, DEFAULT_EDITS, EditRule
 from jaxsp.models.features import BUILT_IN_FEATURES, DEFAULT_FEATURES, Feature
 from jaxsp.models.merging import merge_terms
 from jaxsp.models.side import KINDS, Side
 from jaxsp.text.encoding import Pool, Text, word_ids
+from jaxsp.text.symbols import Symbols
 
 LEXICON_SIZE = 20
 NON_MATCH_SHRINK = 0.5
@@ -58,7 +59,7 @@ class CRF(Discriminative):
     states: int | Literal["gap", "edit"] = "gap"
     order: int = 1
     lexicon: Sequence[str] | None = None
-    alphabet: str | None = None
+    alphabet: Symbols | None = None
 
     def __post_init__(self) -> None:
         for name in ("edits", "features", "lexicon"):
@@ -80,13 +81,11 @@ class CRF(Discriminative):
                 raise ValueError(f"Feature {feature.name!r} names unknown edits: {unknown}.")
         word_ids(self.lexicon or ())
 
-    def adapt(self, strings: list[str]) -> Self:
-        lexicon, alphabet = self.lexicon, self.alphabet
-        if lexicon is None:
-            lexicon = Pool(strings).frequent_words(LEXICON_SIZE)
-        if alphabet is None:
-            alphabet = alphabet_of(strings)
-        return dataclasses.replace(self, lexicon=lexicon, alphabet=alphabet)
+    def adapt(self, strings: Sequence[Symbols]) -> Self:
+        lexicon = (
+            Pool(strings).frequent_words(LEXICON_SIZE) if self.lexicon is None else self.lexicon
+        )
+        return with_alphabet(dataclasses.replace(self, lexicon=lexicon), strings)
 
     def init(self) -> PyTree:
         """Hand-set weights. The non-match side is the match side moved towards zero.

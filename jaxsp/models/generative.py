@@ -6,7 +6,8 @@ The symbols are the alphabet's characters, then one for each class of unseen cha
 import abc
 import dataclasses
 import math
-from typing import Self
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +16,10 @@ from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Distance, alphabet_of, total
+from jaxsp.models.base import Distance, total, with_alphabet
 from jaxsp.models.side import KINDS, Side
 from jaxsp.text.encoding import Text
+from jaxsp.text.symbols import Symbols
 
 # A symbol for unseen characters stands for this many, each as likely as the next.
 UNSEEN_CHARACTERS = 100
@@ -33,17 +35,17 @@ class Generative(Distance):
         smoothing: The count added to every event, so that none is impossible.
     """
 
-    alphabet: str | None = None
+    alphabet: Symbols | None = None
     smoothing: float = 0.01
+
+    learner: ClassVar[str] = "em"
 
     def __post_init__(self) -> None:
         if not self.smoothing > 0:
             raise ValueError(f"smoothing must be positive, but is {self.smoothing}.")
 
-    def adapt(self, strings: list[str]) -> Self:
-        if self.alphabet is not None:
-            return self
-        return dataclasses.replace(self, alphabet=alphabet_of(strings))
+    def adapt(self, strings: Sequence[Symbols]) -> Self:
+        return with_alphabet(self, strings)
 
     @abc.abstractmethod
     def normalize(self, log_counts: PyTree) -> PyTree:

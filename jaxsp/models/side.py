@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
-from jaxsp.text.encoding import Kind, Text, word_ids
+from jaxsp.text.encoding import Text, word_ids
+from jaxsp.text.symbols import Kind, Symbols, code_of
 
 KINDS = len(Kind) - 1
 
@@ -22,7 +23,7 @@ class Side:
 
     other: "Side"
 
-    def __init__(self, text: Text, alphabet: str, lexicon: Sequence[str]) -> None:
+    def __init__(self, text: Text, alphabet: Symbols, lexicon: Sequence[str]) -> None:
         self._text, self._alphabet, self._lexicon = text, alphabet, lexicon
         self.length = text.length
         self.size = np.shape(text.code)[-1] - 1
@@ -30,7 +31,7 @@ class Side:
 
     @classmethod
     def pair(
-        cls, x: Text, y: Text, alphabet: str = "", lexicon: Sequence[str] = ()
+        cls, x: Text, y: Text, alphabet: Symbols = "", lexicon: Sequence[str] = ()
     ) -> tuple["Side", "Side"]:
         if np.ndim(x.code) != 1 or np.ndim(y.code) != 1:
             raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
@@ -82,7 +83,7 @@ class Side:
     def symbol(self) -> Int[Array, " n+1"]:
         """The index in the model's alphabet. Each class of unseen character has one after it."""
         unseen = len(self._alphabet) + jnp.maximum(self.kind - 1, 0)
-        return _index_in(np.array(list(map(ord, self._alphabet)), np.int32), self.code, unseen)
+        return _index_in(np.array(list(map(code_of, self._alphabet)), np.int32), self.code, unseen)
 
     @cached_property
     def in_word(self) -> Bool[Array, " n+1"]:
@@ -132,6 +133,10 @@ class Side:
 
 
 def _index_in(known: np.ndarray, values: Array, default: Array | int) -> Array:
+    if len(known) > 64:
+        order = np.argsort(known).astype(np.int32)
+        place = jnp.minimum(jnp.searchsorted(known[order], values), len(known) - 1)
+        return jnp.where(jnp.array(known[order])[place] == values, jnp.array(order)[place], default)
     # A chain of selects fuses into one vectorised loop; a search or a gather does not.
     index = jnp.broadcast_to(default, values.shape).astype(jnp.int32)
     for number, value in enumerate(known):

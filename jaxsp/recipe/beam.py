@@ -74,7 +74,7 @@ def beam_search(score: Score, decoder: Decoder, max_length: int, width: int) -> 
             return (states, outputs, totals, token == END), None
 
         start = decoder.start(params, x)
-        dtype = jax.eval_shape(decoder.scores, params, x, start).dtype
+        dtype = jax.eval_shape(lambda: decoder.scores(params, x, start)).dtype
         beam = (
             jax.tree.map(lambda array: jnp.stack([array] * width), start),
             jnp.zeros((width, max_length), jnp.int32),

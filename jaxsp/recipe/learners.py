@@ -14,6 +14,8 @@ from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 
+MIXED_CHUNKS = 32
+
 
 def grid_search(grid: PyTree) -> Learner:
     """Tries parameters stacked on a leading axis, and keeps the first with the lowest loss.
@@ -56,22 +58,24 @@ def minibatch(
 ) -> Learner:
     """Follows the gradient of each minibatch's summed loss, plus its share of the prior.
 
-    Each epoch shuffles the chunks and cuts each into shuffled batches; without a ``batch_size``,
-    a chunk is a batch. One step is one epoch, and its loss is the sum over its batches as they
-    were met. If that is not finite, the result holds the parameters from before the epoch.
+    Each epoch shuffles the chunks, cuts them into shuffled batches, and mixes the batches of 32
+    chunks at a time. Without a ``batch_size``, a chunk is a batch. One step is one epoch, and its
+    loss is the sum over its batches as they were met. If that is not finite, the result holds the
+    parameters from before the epoch.
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         rng, chunks, params = np.random.default_rng(seed), objective.chunks, as_floats(params)
-        sizes = [chunk.size for chunk in chunks]
-        share = 1 / sum(math.ceil(size / (batch_size or size)) for size in sizes)
+        share = 1 / sum(len(_batches(chunk, batch_size, rng)) for chunk in chunks)
         update = functools.partial(_update, objective.loss, optimizer, objective.penalty, share)
         carry, losses = (params, optimizer.init(params)), [float(objective(params))]
         for _ in range(epochs):
             total = 0.0
-            for index in rng.permutation(len(chunks)):
-                for batch in _batches(chunks[index], batch_size, rng):
-                    carry, value = update(batch, carry)
+            order = rng.permutation(len(chunks))
+            for group in np.split(order, range(MIXED_CHUNKS, len(order), MIXED_CHUNKS)):
+                batches = [b for index in group for b in _batches(chunks[index], batch_size, rng)]
+                for index in rng.permutation(len(batches)):
+                    carry, value = update(batches[index], carry)
                     total += float(value)
             if not (np.isfinite(total) and jnp.isfinite(optax.tree.norm(carry[0]))):
                 return Result(params, np.array(losses), Stop.NOT_FINITE)
@@ -90,9 +94,10 @@ def _batches(chunk: Examples, size: int | None, rng: np.random.Generator) -> lis
     weights = np.ones(chunk.size) if chunk.weights is None else chunk.weights
     chunk = jax.tree.map(np.asarray, chunk._replace(weights=weights))
     # Repeats with no weight fill the last batch, so that one compilation serves them all.
-    rows = np.resize(rng.permutation(chunk.size), math.ceil(chunk.size / size) * size)
+    used = rng.permutation(np.flatnonzero(chunk.weights))
+    rows = np.resize(used, math.ceil(len(used) / size) * size)
     shuffled = jax.tree.map(lambda array: array[rows], chunk)
-    shuffled.weights[chunk.size :] = 0
+    shuffled.weights[len(used) :] = 0
     return [
         jax.tree.map(lambda array, start=start: array[start : start + size], shuffled)
         for start in range(0, len(rows), size)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Int
 
 # Coarse, so that different data sets meet the same shapes in the compilation cache.
-SIZES = np.array(sorted(base << shift for base in (16, 24) for shift in range(20)))
+SIZES = np.array(sorted(base << shift for base in (8, 12) for shift in range(21)))
 
 
 class Budget(NamedTuple):
@@ -57,7 +57,7 @@ def plan_batches(
         most = min(budget.rows, 2 ** int(math.log2(max(budget.cells / (x_size * y_size), 1))))
         if tight:
             needed = math.ceil(len(pairs) / math.ceil(len(pairs) / most))
-            rows = needed if needed < SIZES[0] else int(SIZES[np.searchsorted(SIZES, needed)])
+            rows = int(SIZES[np.searchsorted(SIZES, needed)])
         else:
             rows = 4 ** math.ceil(math.log2(len(pairs)) / 2)
         rows = min(rows, most)

@@ -1,48 +1,14 @@
 """Strings as arrays of characters, character classes and word ids."""
 
-import enum
-import unicodedata
+import collections
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-MAX_LENGTH = 5000
-
-
-class Kind(enum.IntEnum):
-    """The class of a character. Those from LETTER on make up words."""
-
-    NONE = 0
-    SPACE = 1
-    PUNCTUATION = 2
-    LETTER = 3
-    DIGIT = 4
-    SYMBOL = 5
-
-
-_KIND_OF_CATEGORY = {
-    "L": Kind.LETTER,
-    "M": Kind.LETTER,  # vowel signs and accents
-    "N": Kind.DIGIT,
-    "P": Kind.PUNCTUATION,
-    "Z": Kind.SPACE,
-}
-
-
-def kind_of(character: str) -> Kind:
-    category = unicodedata.category(character)
-    if character.isspace():
-        return Kind.SPACE
-    if character.isascii() and category[0] == "S":
-        return Kind.PUNCTUATION
-    return _KIND_OF_CATEGORY.get(category[0], Kind.SYMBOL)
-
-
-def normalize(text: str, lowercase: bool = True) -> str:
-    """Composes accents, trims and collapses white space, and folds case."""
-    return unicodedata.normalize("NFC", " ".join((text.casefold() if lowercase else text).split()))
+from jaxsp.text.symbols import Kind, Symbols, code_of, kind_of
 
 
 class Text(NamedTuple):
@@ -52,7 +18,7 @@ class Text(NamedTuple):
 
     Attributes:
         length: The number of characters.
-        code: Unicode code points.
+        code: Unicode code points, or hashes of tokens.
         kind: Character classes.
         word: A hash of the word that the character is in or follows; 0 before the first word.
     """
@@ -66,17 +32,12 @@ class Text(NamedTuple):
 class Pool:
     """Strings encoded once, end to end, from which padded batches are cut."""
 
-    def __init__(self, strings: Sequence[str]) -> None:
+    def __init__(self, strings: Sequence[Symbols]) -> None:
         self.strings = strings
         self.lengths = np.fromiter(map(len, strings), np.int32, len(strings))
         self.starts = np.cumsum(self.lengths + 1, dtype=np.int64) - self.lengths - 1
-        joined = "\0".join(["", *strings]).encode("utf-32-le", "surrogatepass")
-        code = np.frombuffer(joined, "<i4")
-        kinds = np.zeros(code.max(initial=0) + 1, np.int8)
-        kinds[code] = 1
-        present = np.flatnonzero(kinds)
-        kinds[present] = [kind_of(chr(point)) for point in present]
-        kind = kinds[code]
+        self._of_tokens = not set(map(type, strings)) <= {str, np.str_}
+        code, kind = (_token_arrays if self._of_tokens else _character_arrays)(strings)
         kind[self.starts] = Kind.NONE
         self._arrays = [code, kind, _word_ids(code, kind)]
         self._slack = 0
@@ -92,6 +53,8 @@ class Pool:
 
     def frequent_words(self, count: int) -> tuple[str, ...]:
         """The most frequent words that occur more than once, ties in order of their hashes."""
+        if self._of_tokens:
+            return ()
         _, kind, word = self._arrays
         in_word = np.append(kind >= Kind.LETTER, False)
         begins = np.flatnonzero(in_word[1:] & ~in_word[:-1]) + 1
@@ -100,11 +63,27 @@ class Pool:
         chosen = [first[k] for k in np.argsort(-counts, kind="stable")[:count] if counts[k] > 1]
         return tuple("".join(map(chr, self._arrays[0][begins[k] : ends[k]])) for k in chosen)
 
-    def frequent_characters(self, count: int) -> str:
-        code, kind, _ = self._arrays
-        counts = np.bincount(code[kind != Kind.NONE])
-        chosen = np.argsort(-counts, kind="stable")[: min(count, np.count_nonzero(counts))]
-        return "".join(map(chr, np.sort(chosen)))
+    def frequent_symbols(self, count: int) -> Symbols:
+        """The most frequent, ties in sorted order; given sorted."""
+        counts = collections.Counter(itertools.chain.from_iterable(self.strings))
+        chosen = sorted(sorted(sorted(counts), key=lambda symbol: -counts[symbol])[:count])
+        return tuple(chosen) if self._of_tokens else "".join(chosen)
+
+
+def _character_arrays(strings: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    code = np.frombuffer("\0".join(["", *strings]).encode("utf-32-le", "surrogatepass"), "<i4")
+    kinds = np.zeros(code.max(initial=0) + 1, np.int8)
+    kinds[code] = 1
+    present = np.flatnonzero(kinds)
+    kinds[present] = [kind_of(chr(point)) for point in present]
+    return code, kinds[code]
+
+
+def _token_arrays(strings: Sequence[Symbols]) -> tuple[np.ndarray, np.ndarray]:
+    tokens = [token for string in strings for token in ("\0", *string)]
+    known = {token: (code_of(token), kind_of(token)) for token in set(tokens)}
+    code, kind = np.array([known[token] for token in tokens], np.int32).T
+    return code.copy(), kind.astype(np.int8)
 
 
 def _word_ids(code: np.ndarray, kind: np.ndarray) -> np.ndarray:
@@ -130,9 +109,10 @@ def word_ids(words: Sequence[str]) -> Int[np.ndarray, " words"]:
     return Pool(words).take(np.arange(len(words)), 1).word[:, 1]
 
 
-def encode(strings: str | Sequence[str], size: int | None = None) -> Text:
+def encode(strings: str | Sequence[str | Sequence[Any]], size: int | None = None) -> Text:
     """Encodes one string, or a stack of them for ``vmap``, exactly as given.
 
+    In a stack, a list of tokens, such as words or integer ids, can stand for a string.
     ``size`` is the number of characters to pad to; by default, the longest string's.
 
     >>> encode(["ab", "c"]).length.tolist()
@@ -140,7 +120,7 @@ def encode(strings: str | Sequence[str], size: int | None = None) -> Text:
     """
     if isinstance(strings, str):
         return Text(*(array[0] for array in encode([strings], size)))
-    pool = Pool(list(strings))
+    pool = Pool([s if isinstance(s, str) else tuple(map(str, s)) for s in strings])
     longest = int(pool.lengths.max(initial=0))
     if size is not None and size < longest:
         raise ValueError(
