@@ -225,7 +225,7 @@ def info() -> None:
         "devices": ", ".join(device.device_kind for device in jax.devices()),
         "sweep": f"scan, because {reason}" if reason else f"CPU kernel, built by {compiler()[0]}",
         "kernel cache": cache_folder(),
-        "XLA cache": jax.config.jax_compilation_cache_dir or "none",
+        "XLA cache": jax.config.values["jax_compilation_cache_dir"] or "none",
     }
     for name, value in report.items():
         print(f"{name:<14}{value}")

@@ -32,7 +32,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_path("jaxsp") / "xla"
         jax.config.update("jax_compilation_cache_dir", str(cache))
     # By default JAX keeps only programs that took over a second to compile.

@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
 class Table:
     path: Path
     header: list[str]
-    rows: list[tuple[str, ...]]
+    rows: list[list[str]]
 
     def find(self, name: str) -> list[int]:
         """The columns of that name; failing an exact match, in any letter case."""
@@ -58,14 +58,9 @@ def read_table(path: Path, columns: Sequence[str], encoding: str) -> Table:
         raise ValueError(f"Unknown encoding {encoding!r}.") from error
     if not text.strip():
         raise ValueError(f"{path} is empty.")
-    header, *rows = _parse(path, text[_header_start(text, columns) :].lstrip("\n"))
-    width = max((k + 1 for k, name in enumerate(header) if name is not None), default=1)
-    rows = [row for row in rows if any(cell and cell.strip() for cell in row)]
-    table = Table(
-        path,
-        [name or "" for name in header[:width]],
-        [tuple(cell or "" for cell in row[:width]) for row in rows],
-    )
+    header, *rows = _parse(path, text[_header_start(text, columns) :].lstrip("\n")) or [[]]
+    width = len(header)
+    table = Table(path, header, [row[:width] + [""] * (width - len(row)) for row in rows])
     for name in columns:
         table.column(name)
     for number, row in enumerate(rows, 1):
@@ -88,29 +83,35 @@ def _header_start(text: str, columns: Sequence[str]) -> int:
     return sum(len(line) + 1 for line in lines[: named.index(max(named))])
 
 
-def _parse(path: Path, text: str) -> list[tuple[str | None, ...]]:
-    """Cells by row, with None where a row is shorter than the longest."""
-    fixed = "header=false, skip=0, all_varchar=true, comment='', quote='\"', escape='\"'"
+def _sniff_separator(header: str) -> str:
+    """The header alone shows the separator; cells full of commas could mislead."""
     with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        copy = Path(folder, "table.csv")
+        copy = Path(folder, "header.csv")
+        copy.write_text(header + "\n", "utf-8")
+        query = "select Delimiter from sniff_csv(?, header=false, all_varchar=true, comment='')"
         try:
-            # The header alone shows the separator; cells full of commas could mislead.
-            copy.write_text(text.partition("\n")[0] + "\n", "utf-8")
-            query = f"select Delimiter from sniff_csv(?, {fixed})"
-            ((separator,),) = database.execute(query, [str(copy)]).fetchall()
-            copy.write_text(text, "utf-8")
-            query = (
-                f"from read_csv(?, {fixed}, delim=?, nullstr=?, null_padding=true, "
-                "parallel=false, sample_size=-1)"
-            )
-            return database.execute(query, [str(copy), separator, "\uffff"]).fetchall()
+            return database.execute(query, [str(copy)]).fetchall()[0][0]
         except duckdb.Error as error:
-            line = re.search(r"Line: (\d+)", str(error))
-            where = f" near row {int(line[1]) - 1} after the header" if line else ""
-            raise ValueError(
-                f"{path} cannot be read as a table{where}. Look for a quote that is never "
-                'closed; a quote inside quoted text is written twice, as "".'
-            ) from error
+            raise csv.Error("its separator is not clear") from error
+
+
+def _parse(path: Path, text: str) -> list[list[str]]:
+    """The rows that are not blank. DuckDB's own reader drops all that follows an open quote."""
+    rows: list[list[str]] = []
+    csv.field_size_limit(max(len(text), csv.field_size_limit()))
+    try:
+        separator = _sniff_separator(text.partition("\n")[0])
+        reader = csv.reader(
+            io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=True
+        )
+        rows.extend(row for row in reader if any(map(str.strip, row)))
+    except csv.Error as error:
+        where = f"row {len(rows)} after the header" if rows else "the header"
+        raise ValueError(
+            f"{path}, {where}: {error}. Look for a quote that is never closed; text with a quote "
+            'in it goes in quotes, with its own written twice, as "".'
+        ) from error
+    return rows
 
 
 def _as_text_in_a_spreadsheet(cell: str) -> str:

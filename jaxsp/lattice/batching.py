@@ -31,7 +31,7 @@ def on_whole_batch(sweep: BatchSweep, inputs: PyTree, results: PyTree) -> PyTree
     shapes, results_tree = jax.tree.flatten(results)
     trees = inputs_tree, results_tree
     found = _sweep.bind(*leaves, sweep=sweep, trees=trees, shapes=tuple(shapes), batch=())
-    return results_tree.unflatten(found)
+    return jax.tree.unflatten(results_tree, found)
 
 
 def _shapes(*leaves: Any, shapes: Any, batch: tuple[int, ...], **_: Any) -> list[Any]:

@@ -108,9 +108,7 @@ def _top_k(lattice: Checked, k: int) -> Alignment:
 
     def merge(terms: Sequence[Array]) -> tuple[Array, Array]:
         shape = np.broadcast_shapes(*map(jnp.shape, terms), (k,))
-        return tuple(
-            jax.lax.top_k(jnp.concat([jnp.broadcast_to(t, shape) for t in terms], axis=-1), k)
-        )
+        return jax.lax.top_k(jnp.concat([jnp.broadcast_to(t, shape) for t in terms], axis=-1), k)
 
     def split(first: bool, terms: Sequence[Array], flow: Array) -> list[Array]:
         flow = flow * jnp.arange(1, k + 1) if first else flow

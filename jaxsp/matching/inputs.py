@@ -65,7 +65,7 @@ def as_text(value: Any) -> str | None:
         return ""
     if isinstance(value, float | np.floating):
         # A column of whole numbers turns into floats as soon as one is missing.
-        whole = value.is_integer() and abs(value) < 2**53
+        whole = value.is_integer() and abs(float(value)) < 2**53
         return "" if math.isnan(value) else str(int(value) if whole else value)
     return str(value) if isinstance(value, numbers.Number | np.bool_) else None
 

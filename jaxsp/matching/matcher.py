@@ -73,6 +73,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
     [1, 0]
     """
 
+    stop_: Stop
+
     def __init__(
         self,
         model: str | Model = "crf",

@@ -67,7 +67,7 @@ class Generative(Distance):
     def prior(self, params: PyTree) -> Float[Array, ""]:
         """The Dirichlet penalty that smoothing stands for."""
         parts = jax.tree.map(lambda w, p: jnp.sum(w * p), params, self._prior_shape())
-        return -self.smoothing * sum(jax.tree.leaves(parts))
+        return -self.smoothing * jnp.asarray(sum(jax.tree.leaves(parts)))
 
     def score(self, params: PyTree, x: Text, y: Text, viterbi: bool = False) -> Float[Array, ""]:
         """log p(x, y), or the log-probability of the best alignment."""
@@ -99,8 +99,8 @@ class Generative(Distance):
         )
         return (
             Edit(1, 1, pair, 0),
-            Edit(1, 0, (OnX(delete[left.symbol] + x_spell),), 1 % states),
-            Edit(0, 1, (OnY(insert[right.symbol] + y_spell),), 2 % states),
+            Edit(1, 0, (OnX(jnp.asarray(delete)[left.symbol] + x_spell),), 1 % states),
+            Edit(0, 1, (OnY(jnp.asarray(insert)[right.symbol] + y_spell),), 2 % states),
         )
 
 

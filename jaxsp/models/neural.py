@@ -45,15 +45,15 @@ class NeuralCRF(Discriminative):
 
     def init(self) -> PyTree:
         keys = jax.random.split(jax.random.key(self.seed), 3)
-        symbols, sides = len(self.alphabet or "") + KINDS, np.array([0.5, 1.0])
+        symbols, sides = len(self.alphabet or "") + KINDS, jnp.array([0.5, 1.0])
         return {
             "encoder": init_encoder(keys[0], symbols, self.width),
             "embedding": 0.1 * jax.random.normal(keys[1], (symbols, self.width)),
             "context": init_linear(keys[2], 2 * self.width, self.width, scale=0.5),
             "sides": {
-                "metric": jnp.outer(np.array([0.0, 1.0]), jnp.ones(self.width)),
+                "metric": jnp.outer(jnp.array([0.0, 1.0]), jnp.ones(self.width)),
                 "own": jnp.zeros((2, self.width, 2)),
-                "same": jnp.outer(sides, np.array([1.0, -1.0])),
+                "same": jnp.outer(sides, jnp.array([1.0, -1.0])),
                 "transitions": jnp.einsum("l,se->lse", sides, np.tile([0.0, -1, -1], (3, 1))),
                 "final": jnp.zeros((2, 3)),
             },

@@ -96,4 +96,4 @@ class Objective:
         leaves, structure = jax.tree.flatten(params)
         value, *parts = np.split(total, np.cumsum([1] + [leaf.size for leaf in leaves])[:-1])
         gradient = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
-        return float(value[0]), structure.unflatten(gradient)
+        return float(value[0]), jax.tree.unflatten(structure, gradient)

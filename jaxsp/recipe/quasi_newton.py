@@ -46,10 +46,11 @@ class _Flat:
 
     def unflatten(self, vector: Vector) -> PyTree:
         stops = np.cumsum([leaf.size for leaf in self.leaves]).tolist()
-        return self.structure.unflatten(
+        leaves = [
             vector[stop - leaf.size : stop].reshape(leaf.shape).astype(leaf.dtype)
             for leaf, stop in zip(self.leaves, stops, strict=True)
-        )
+        ]
+        return jax.tree.unflatten(self.structure, leaves)
 
     def at(self, position: Vector) -> _Point:
         loss, gradient = self.objective.value_and_gradient(self.unflatten(position))
