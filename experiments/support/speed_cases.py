@@ -1,6 +1,6 @@
 """The things that the speed experiment times. Each runs in a process of its own.
 
-A case takes pairs of strings, does its untimed setting up, and returns the call to time.
+A case takes pairs of strings and a trained matcher, sets up, and returns the call to time.
 """
 
 import json
@@ -21,6 +21,7 @@ from jaxsp.models import CHARACTER_EDITS, CRF, Text, encode
 
 Pairs = list[tuple[str, str]]
 Timed = Callable[[], object]
+Case = Callable[[Pairs, jaxsp.Matcher], Timed]
 
 SMALL_CRF = CRF(CHARACTER_EDITS, ("same", "different"))
 STRINGS = 20_000
@@ -82,8 +83,8 @@ def textbook_log_odds(params: dict, pair: tuple[Text, Text]) -> jax.Array:
     return scores[1] - scores[0]
 
 
-def _small(log_odds: Callable, gradient: bool) -> Callable[[Pairs], Timed]:
-    def case(pairs: Pairs) -> Timed:
+def _small(log_odds: Callable, gradient: bool) -> Case:
+    def case(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
         scores = jax.vmap(log_odds, (None, 0))
         function = jax.jit(jax.grad(lambda *a: scores(*a).sum()) if gradient else scores)
         params, encoded = SMALL_CRF.init(), _encoded(pairs)
@@ -92,18 +93,12 @@ def _small(log_odds: Callable, gradient: bool) -> Callable[[Pairs], Timed]:
     return case
 
 
-def _fitted() -> jaxsp.Matcher:
-    return jaxsp.Matcher().fit(*jaxsp.pairs_from_clusters(*datasets.restaurant("name")))
-
-
-def predict_proba(pairs: Pairs) -> Timed:
-    matcher = _fitted()
+def predict_proba(pairs: Pairs, matcher: jaxsp.Matcher) -> Timed:
     return lambda: matcher.predict_proba(pairs)
 
 
-def training_gradient(pairs: Pairs) -> Timed:
+def training_gradient(pairs: Pairs, trained: jaxsp.Matcher) -> Timed:
     """One evaluation of the default model's objective, as L-BFGS makes it."""
-    trained = _fitted()
     caught = []
 
     def catch(objective: recipe.Objective, params: dict, on_step: object = None) -> recipe.Result:
@@ -114,20 +109,20 @@ def training_gradient(pairs: Pairs) -> Timed:
     return lambda: caught[0].value_and_gradient(trained.params_)
 
 
-def rapidfuzz(pairs: Pairs) -> Timed:
+def rapidfuzz(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
     left, right = map(list, zip(*pairs, strict=True))
     weighted = {"scorer": distance.Levenshtein.distance, "scorer_kwargs": {"weights": (2, 3, 4)}}
     return lambda: process.cpdist(left, right, workers=-1, **weighted)
 
 
-def highered(pairs: Pairs) -> Timed:
+def highered(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
     from highered import CRFEditDistance
 
     crf = CRFEditDistance()
     return lambda: [crf(left, right) for left, right in pairs]
 
 
-def pyhacrf_gradient(pairs: Pairs) -> Timed:
+def pyhacrf_gradient(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
     from highered import CRFEditDistance
     from pyhacrf import pyhacrf
 
@@ -144,7 +139,7 @@ def pyhacrf_gradient(pairs: Pairs) -> Timed:
 
 
 # For each case, its function and the number of pairs in one call at 24 characters.
-CASES: dict[str, tuple[Callable[[Pairs], Timed], int]] = {
+CASES: dict[str, tuple[Case, int]] = {
     "textbook": (_small(textbook_log_odds, gradient=False), 4096),
     "sweep": (_small(SMALL_CRF.log_odds, gradient=False), 32768),
     "RapidFuzz (2, 3, 4)": (rapidfuzz, 32768),
@@ -157,13 +152,13 @@ CASES: dict[str, tuple[Callable[[Pairs], Timed], int]] = {
 }
 
 
-def measure(name: str, length: str, seed: int, seconds: float) -> dict[str, float]:
+def measure(name: str, length: str, seed: int, model: str) -> dict[str, float]:
     case, count = CASES[name]
     if length != "real" and int(length) > 24:
-        count = max(count * 24**2 // int(length) ** 2, 64 if count > 4096 else 4)
-    call = case(make_pairs(length, count, seed))
+        count = max(count * 24**2 // int(length) ** 2, 64 if count >= 1024 else 2)
+    call = case(make_pairs(length, count, seed), jaxsp.Matcher.load(model))
     times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < seconds:
+    while len(times) < 3 or sum(times[1:]) < 1.0:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
