@@ -49,20 +49,20 @@ def fetch(name: str) -> Path:
     return Path(store.fetch(name))
 
 
-def _lines(name: str, encoding: str = "utf-8") -> list[str]:
+def lines(name: str, encoding: str = "utf-8") -> list[str]:
     return [line for line in fetch(name).read_text(encoding).split("\n") if line.strip()]
 
 
 def restaurant(field: str) -> Records:
     """The "name" or the "address" of each Fodor's and Zagat listing."""
-    rows = list(csv.DictReader(_lines("restaurant/restaurant.csv"), skipinitialspace=True))
+    rows = list(csv.DictReader(lines("restaurant/restaurant.csv"), skipinitialspace=True))
     return Records([row[field] for row in rows], [row["unique_id"] for row in rows])
 
 
 def citeseer(topic: str) -> Records:
     """Each citation's authors and title. The file has one row for each author."""
     papers = collections.defaultdict(list)
-    for line in _lines("citeseer/citeseer-mrdm05.dat", "latin-1"):
+    for line in lines("citeseer/citeseer-mrdm05.dat", "latin-1"):
         *_, author, position, paper, cluster, title = (cell.strip() for cell in line.split("|", 7))
         if int(paper) in CITESEER_TOPICS[topic]:
             papers[int(paper), cluster, title].append((int(position), author))
@@ -75,7 +75,7 @@ def citeseer(topic: str) -> Records:
 
 def secondstring(name: str) -> Records:
     """ "animal", "business", "censusText" or "coraATDV", whose rows are whole citations."""
-    rows = [line.split("\t", 2) for line in _lines(f"secondstring/{name}.txt", "latin-1")]
+    rows = [line.split("\t", 2) for line in lines(f"secondstring/{name}.txt", "latin-1")]
     return Records([" ".join(row[2].split()) for row in rows], [row[1].strip() for row in rows])
 
 
@@ -87,12 +87,12 @@ class Word(NamedTuple):
 
 def cognates() -> list[Word]:
     """IELex's Indo-European word lists, in IPA segments."""
-    lines = _lines("cognates/data-ie-42-208.tsv")
-    rows = csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE)
+    found = lines("cognates/data-ie-42-208.tsv")
+    rows = csv.DictReader(found, delimiter="\t", quoting=csv.QUOTE_NONE)
     return [Word(row["CONCEPT"], tuple(row["TOKENS"].split()), row["COGID"]) for row in rows]
 
 
 def transliteration(split: str) -> list[Pair]:
     """Arabic names and their English spellings: "train", "eval" or "test"."""
-    rows = (line.strip().split("\t") for line in _lines(f"transliteration/ar2en-{split}.txt"))
+    rows = (line.strip().split("\t") for line in lines(f"transliteration/ar2en-{split}.txt"))
     return [(source, target) for source, target in rows]

@@ -12,13 +12,20 @@ from experiments import datasets
 from experiments.support import report
 from experiments.support.protocol import Split, matcher_scores, splits
 
-CORA_TEST_RECORDS = 200
+CORA_LONGEST, CORA_LIMITS = 300, {"max_matches": 40, "max_test": 200}
 
 
 def tf_idf(split: Split) -> np.ndarray:
     vectorizer = TfidfVectorizer(token_pattern=r"\w+").fit(split.strings)
     left, right = (vectorizer.transform(side) for side in zip(*split.test_pairs, strict=True))
     return np.ravel(left.multiply(right).sum(axis=1))
+
+
+def cora() -> datasets.Records:
+    """Without the longest one per cent, which would take most of the time."""
+    rows = zip(*datasets.secondstring("coraATDV"), strict=True)
+    kept = [row for row in rows if len(row[0]) <= CORA_LONGEST]
+    return datasets.Records(*map(list, zip(*kept, strict=True)))
 
 
 def _matcher(model: str, scoring: str = "forward") -> object:
@@ -39,7 +46,7 @@ TASKS = {
     "Restaurant name": functools.partial(datasets.restaurant, "name"),
     "Restaurant address": functools.partial(datasets.restaurant, "address"),
     **{topic: functools.partial(datasets.citeseer, topic) for topic in datasets.CITESEER_TOPICS},
-    "Cora": functools.partial(datasets.secondstring, "coraATDV"),
+    "Cora": cora,
 }
 
 
@@ -50,8 +57,8 @@ def main() -> None:
     panels = figure.subplots(1 + len(tasks) // 4, min(len(tasks) + 1, 4)).ravel()
     results = {task: {name: [] for name in METHODS} for task in tasks}
     for task, axes in zip(tasks, panels, strict=False):
-        sample = CORA_TEST_RECORDS if task == "Cora" else None
-        for index, split in enumerate(splits(TASKS[task](), args.seed, count, max_test=sample)):
+        limits = CORA_LIMITS if task == "Cora" else {}
+        for index, split in enumerate(splits(TASKS[task](), args.seed, count, **limits)):
             print(f"{task}, split {index + 1} of {count}", file=sys.stderr)
             for name, method in METHODS.items():
                 scores = method(split)

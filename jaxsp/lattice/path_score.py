@@ -12,10 +12,10 @@ from jaxsp.lattice.terms import Compare, OnX, OnY, Term
 Steps = Int[Array, " steps"]
 
 
-def path_score(
+def _walk(
     lattice: Checked, edits: Steps, ends: Int[Array, "steps 2"], start: Int[Array, ""]
-) -> Float[Array, ""]:
-    """The sum of a path's log-weights, or -inf if it is not a path through the lattice."""
+) -> tuple[Float[Array, " steps"], Float[Array, ""], Bool[Array, ""]]:
+    """Each step's log-weight, the sum of the first and last states', and whether it is a path."""
     taken = edits >= 0
     count = jnp.sum(taken)
     cells = jnp.concatenate([jnp.zeros((1, 2), ends.dtype), ends])
@@ -33,9 +33,25 @@ def path_score(
         fits &= abs(i - j) <= lattice.band
     valid = jnp.all(jnp.where(jnp.arange(len(edits)) < count, fits, ~taken))
     valid &= jnp.all(cells[count] == lattice.lengths) & (start >= 0) & (start < lattice.states)
-    score = lattice.initial[start] + jnp.sum(scores, where=taken) + lattice.final[states[count]]
+    return jnp.where(taken, scores, 0), lattice.initial[start] + lattice.final[states[count]], valid
+
+
+def path_score(
+    lattice: Checked, edits: Steps, ends: Int[Array, "steps 2"], start: Int[Array, ""]
+) -> Float[Array, ""]:
+    """The sum of a path's log-weights, or -inf if it is not a path through the lattice."""
+    steps, at_the_ends, valid = _walk(lattice, edits, ends, start)
+    score = jnp.sum(steps) + at_the_ends
     score = jnp.where(valid & (score != -np.inf), score, -np.inf)
     return jnp.where(lattice.lengths_fit(), score, np.nan)
+
+
+def step_scores(
+    lattice: Checked, edits: Steps, ends: Int[Array, "steps 2"], start: Int[Array, ""]
+) -> Float[Array, " steps"]:
+    """The score, step by step. The steps share the first and last states' log-weights evenly."""
+    steps, at_the_ends, _ = _walk(lattice, edits, ends, start)
+    return jnp.where(edits >= 0, steps + at_the_ends / jnp.sum(edits >= 0), 0)
 
 
 def _spans(span: Span, begin: Steps, end: Steps) -> Bool[Array, " steps"]:

@@ -1,17 +1,18 @@
 """Every query against every choice, a block at a time so that memory stays bounded."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import expit
 
+from jaxsp.matching.scoring import LogOdds
+
 BLOCK_PAIRS = 2**19
 MAX_MATRIX_CELLS = 2**28
 
 Ids = Int[np.ndarray, " strings"]
-LogOdds = Callable[[Int[np.ndarray, "pairs 2"]], Float[np.ndarray, " pairs"]]
 
 
 class Choice(NamedTuple):

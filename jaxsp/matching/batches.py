@@ -1,5 +1,6 @@
 """Pairs as padded batches, for training and for scoring."""
 
+import dataclasses
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsp.lattice.kernel.call import kernel_is_likely
+from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
 from jaxsp.text.buckets import Batch, Budget, plan_batches
 from jaxsp.text.encoding import Pool, Text
@@ -22,7 +24,7 @@ ACCELERATOR_BUDGET = Budget(rows=65536, cells=2**26, spare_cells=4e9)
 TRAINING_SWEEPS = 200
 SCORING_SWEEPS = 10
 # Training data with more positions than this is cut from the pool anew on each pass.
-RESIDENT_POSITIONS = 2**25
+RESIDENT_POSITIONS = 2**23
 
 PairFunction = Callable[[PyTree, tuple[Text, Text]], PyTree]
 
@@ -46,8 +48,10 @@ class Batches:
         ids = _padded(self.ids, batch)
         return self.pool.take(ids[:, 0], batch.x_size), self.pool.take(ids[:, 1], batch.y_size)
 
-    def examples(self, labels: np.ndarray, weights: np.ndarray) -> Sequence[Examples]:
-        lazy = _LazyExamples(self, labels, weights)
+    def examples(
+        self, labels: np.ndarray, weights: np.ndarray, model: Model | None = None
+    ) -> Sequence[Examples]:
+        lazy = _LazyExamples(self, labels, weights, model)
         positions = sum(batch.rows * (batch.x_size + batch.y_size) for batch in self.plan)
         return jax.device_put(list(lazy)) if positions <= RESIDENT_POSITIONS else lazy
 
@@ -86,9 +90,17 @@ def _padded(array: np.ndarray, batch: Batch) -> np.ndarray:
     return padded
 
 
+@functools.partial(jax.jit, static_argnums=0)
+def _prepared(model: Model | None, pairs: tuple[Text, Text]) -> Any:
+    return jax.vmap(model.prepare)(pairs) if model else pairs
+
+
+@dataclasses.dataclass
 class _LazyExamples(Sequence[Examples]):
-    def __init__(self, batches: Batches, labels: np.ndarray, weights: np.ndarray) -> None:
-        self.batches, self.labels, self.weights = batches, labels, weights
+    batches: Batches
+    labels: np.ndarray
+    weights: np.ndarray
+    model: Model | None
 
     def __len__(self) -> int:
         return len(self.batches.plan)
@@ -96,4 +108,4 @@ class _LazyExamples(Sequence[Examples]):
     def __getitem__(self, index: Any) -> Any:
         batch = self.batches.plan[index]
         labels, weights = _padded(self.labels, batch), _padded(self.weights, batch)
-        return Examples(self.batches.texts(batch), labels, weights)
+        return Examples(_prepared(self.model, self.batches.texts(batch)), labels, weights)

@@ -1,60 +1,102 @@
-"""The best alignment of a pair, in words."""
+"""The best alignment of a pair, and what each part adds to the log-odds."""
 
 import dataclasses
 import functools
+import html
+import itertools
 import unicodedata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import PyTree
+from jaxtyping import Array, PyTree
+from scipy.special import expit
 
 from jaxsp.lattice.alignment import Alignment
+from jaxsp.lattice.checked import check
+from jaxsp.lattice.path_score import step_scores
 from jaxsp.lattice.paths import viterbi
-from jaxsp.models.base import Model
+from jaxsp.matching.scoring import Scorer
+from jaxsp.models.base import Model, total
 from jaxsp.text.buckets import SIZES
-from jaxsp.text.encoding import Text, encode
-from jaxsp.text.symbols import Symbols
+from jaxsp.text.symbols import Symbols, as_string
+
+_SHADES = {"|": "#4caf5030", "~": "#ffb30060", "-": "#f4433650", "+": "#03a9f450"}
 
 
 class Step(NamedTuple):
-    """An edit, with the text that it takes from each string. Equal text is a "copy"."""
+    """An edit, the text that it takes from each string, and what it adds to the log-odds."""
 
     edit: str
     left: str
     right: str
+    contribution: float
+
+    @property
+    def mark(self) -> str:
+        return (
+            "|" if self.edit == "copy" else "-" if not self.right else "+" if not self.left else "~"
+        )
 
     def cells(self) -> tuple[str, str, str]:
         """Its left text, its mark and its right text, printable and of one width."""
         left, right = _printable(self.left), _printable(self.right)
         width = max(_width(left), _width(right))
-        mark = "|" if self.edit == "copy" else "-" if not right else "+" if not left else "~"
         return (
             left + "·" * (width - _width(left)),
-            mark * width,
+            self.mark * width,
             right + "·" * (width - _width(right)),
         )
 
 
 @dataclasses.dataclass(frozen=True)
 class Explanation:
-    """Why a pair might match.
+    """Why a pair might match. It prints as text, and shows as HTML in a notebook.
 
     Attributes:
         left, right: The strings as compared, after normalising.
-        probability: The match probability, which sums over all alignments.
+        log_odds: The log-odds of a match.
         steps: The best alignment on the match side. Joined, its texts give ``left`` and ``right``.
-            A token is followed by a space.
+            Equal text is a "copy", and a token is followed by a space.
+        contributions: Named amounts that add up to the log-odds.
     """
 
     left: str
     right: str
-    probability: float
+    log_odds: float
     steps: tuple[Step, ...]
+    contributions: tuple[tuple[str, float], ...]
+
+    @property
+    def probability(self) -> float:
+        return float(expit(self.log_odds))
+
+    @property
+    def headline(self) -> str:
+        return f"match probability {self.probability:.3f}, log-odds {self.log_odds:+.2f}"
 
     def __str__(self) -> str:
         lines = ["".join(row) for row in zip(*(step.cells() for step in self.steps), strict=True)]
-        return "\n".join([f"match probability {self.probability:.3f}", *lines])
+        parts = [f"{value:+8.2f}  {name}" for name, value in self.contributions]
+        return "\n".join([self.headline, *lines, *parts])
+
+    def _repr_html_(self) -> str:
+        columns = "".join(
+            f'<span title="{html.escape(step.edit)}: {step.contribution:+.2f}" style="display:'
+            f'inline-block;white-space:pre;margin-bottom:4px;background:{_SHADES[step.mark]}">'
+            f"{html.escape(step.cells()[0])}<br>{html.escape(step.cells()[2])}</span>"
+            for step in self.steps
+        )
+        rows = "".join(
+            f'<tr><td style="text-align:right">{value:+.2f}</td>'
+            f'<td style="text-align:left;white-space:pre-wrap">{html.escape(name)}</td></tr>'
+            for name, value in self.contributions
+        )
+        return (
+            f'<div class="tex2jax_ignore mathjax_ignore"><p>{self.headline}</p>'
+            f'<div style="font-family:monospace;font-size:120%">{columns}</div>'
+            f"<table>{rows}</table></div>"
+        )
 
 
 def _printable(text: str) -> str:
@@ -67,24 +109,56 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _best(model: Model, params: PyTree, x: Text, y: Text) -> Alignment:
-    return viterbi(model.match_lattice(params, x, y))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _best(
+    model: Model, by_viterbi: bool, params: PyTree, pair: Any
+) -> tuple[Alignment, Array, Array]:
+    """The alignment, its steps' shares of the similarity, and the whole lattice's."""
+    lattice, scale = model.match_lattice(params, *pair), model.scale(params, pair)
+    best = viterbi(lattice)
+    shares = step_scores(check(lattice), best.edits, best.ends, best.start)
+    return best, scale * shares, scale * total(lattice, by_viterbi)
 
 
-def best_steps(
-    model: Model, params: PyTree, left: Symbols, right: Symbols, exchanged: bool = False
-) -> tuple[Step, ...]:
-    """The steps from left to right. If ``exchanged``, the model sees right as x and left as y."""
-    x, y = (right, left) if exchanged else (left, right)
-    stacks = [encode([s], int(SIZES[np.searchsorted(SIZES, len(s))])) for s in (x, y)]
-    encoded = jax.tree.map(lambda array: array[0], stacks)
-    names, steps = model.edit_names(exchanged), []
-    for edit, x_part, y_part in _best(model, params, *encoded).script():
-        texts = (y[y_part], x[x_part]) if exchanged else (x[x_part], y[y_part])
-        steps.append(Step("copy" if texts[0] == texts[1] else names[edit], *map(_spelt, texts)))
-    return tuple(steps)
+def explain(scorer: Scorer, strings: list[Symbols], left: int, right: int) -> Explanation:
+    (log_odds,) = scorer.over(strings)(np.array([[left, right]]))
+    model, slope = scorer.model, scorer.calibration[0]
+    order = slice(None, None, -1 if scorer.symmetric and left > right else 1)
+    pool = model.pool(strings, scorer.rarity)
+    stacks = [
+        pool.take(np.array([k]), int(SIZES[np.searchsorted(SIZES, pool.lengths[k])]))
+        for k in (left, right)[order]
+    ]
+    pair = tuple(jax.tree.map(lambda array: array[0], stacks))
+    best, shares, aligned = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))
+
+    names, pieces = (
+        model.edit_names(order.step < 0),
+        [model.pieces(strings[k]) for k in (left, right)],
+    )
+    steps: list[Step] = []
+    carried = 0.0  # by steps inside one character's transliteration, which show no text
+    for (edit, *spans), share in zip(best.script(), slope * shares, strict=False):
+        a, b = ("".join(side[span]) for side, span in zip(pieces, spans[order], strict=True))
+        if a or b:
+            steps.append(Step("copy" if a == b else names[edit], a, b, carried + float(share)))
+        carried = 0.0 if a or b else carried + float(share)
+    parts = [("a string is missing", log_odds)]
+    if left and right:
+        others = slope * float(aligned) - sum(step.contribution for step in steps)
+        parts = [*_by_edit(steps), ("other alignments", others)]
+        parts.append((model.remainder, log_odds - slope * float(aligned)))
+    texts = as_string(strings[left]), as_string(strings[right])
+    return Explanation(
+        *texts, float(log_odds), tuple(steps), tuple((n, float(v)) for n, v in parts)
+    )
 
 
-def _spelt(symbols: Symbols) -> str:
-    return symbols if isinstance(symbols, str) else "".join(token + " " for token in symbols)
+def _by_edit(steps: list[Step]) -> list[tuple[str, float]]:
+    """Neighbouring steps of one kind are taken together."""
+    parts = []
+    for edit, group in itertools.groupby(steps, lambda step: step.edit):
+        _, lefts, rights, shares = zip(*group, strict=True)
+        texts = dict.fromkeys(repr("".join(side)) for side in (lefts, rights) if any(side))
+        parts.append((f"{edit} {' → '.join(texts)}", sum(shares)))
+    return parts

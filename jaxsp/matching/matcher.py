@@ -1,40 +1,30 @@
 """A scikit-learn classifier over pairs of strings."""
 
 import contextlib
-import functools
-import numbers
+import os
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Literal, Self
 
 import jax
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import Float, Int, PyTree
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsp.matching import all_pairs, model_file, training
-from jaxsp.matching.batches import Batches
-from jaxsp.matching.explanation import Explanation, best_steps
-from jaxsp.matching.inputs import (
-    Reading,
-    read_columns,
-    read_labels,
-    read_pairs,
-    read_weights,
-    string_cells,
-)
-from jaxsp.matching.progress import Advance, progress
-from jaxsp.models.base import Discriminative, Model
-from jaxsp.models.generative import Generative
-from jaxsp.recipe.result import Learner, Result, Stop
-from jaxsp.text.encoding import Pool
-from jaxsp.text.symbols import as_string
+from jaxsp.matching import all_pairs, decisions, explanation, inputs, model_file, training
+from jaxsp.matching.progress import progress
+from jaxsp.matching.scoring import MISSING_LOG_ODDS, LogOdds, Scorer
+from jaxsp.matching.settings import checked_settings, require_count
+from jaxsp.models.base import Cost, Model
+from jaxsp.models.word_crf import WordCRF
+from jaxsp.recipe.result import Learner, Stop
+from jaxsp.text.words import Rarity
 
-# Finite, because scikit-learn's metrics refuse infinities. Its probability is exactly zero.
-MISSING_LOG_ODDS = -1e6
+PRETRAINED = Path(__file__).with_name("pretrained.jaxsp")
 
 
 class Matcher(ClassifierMixin, BaseEstimator):
@@ -44,12 +34,14 @@ class Matcher(ClassifierMixin, BaseEstimator):
     true/false or yes/no. A pair with a missing or blank side has probability zero.
 
     Args:
-        model: "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap", or an
-            object from `jaxsp.models`.
-        learner: "lbfgs", "bfgs", "em", "adam", or a learner from `jaxsp.recipe`. "auto" is L-BFGS
-            for the CRF, Adam for the neural CRF and EM for the generative models.
+        model: "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein",
+            "affine-gap", or an object from `jaxsp.models`. "auto" is "word-crf", or "crf" for tokens.
+        learner: "lbfgs", "bfgs", "em", "adam", or a learner from `jaxsp.recipe`. "auto" is L-BFGS,
+            but Adam for the neural CRF and EM for the generative models.
         scoring: "forward" sums over alignments; "viterbi" takes the best one.
-        sigma: The width of the Gaussian prior on the CRF's weights.
+        prior: The weights that the word CRF starts from and is drawn towards: "pretrained", the
+            path of a saved matcher, or None for hand-set ones. Other CRFs are drawn towards zero.
+        sigma: The width of that Gaussian prior.
         max_iter: The limit on the learner's steps.
         tol: Training stops once steps lower the loss by less than this share of it.
         symmetric: Whether (a, b) and (b, a) are the same pair. If so, the model always sees the
@@ -60,9 +52,9 @@ class Matcher(ClassifierMixin, BaseEstimator):
         verbose: Whether to show progress on standard error.
 
     Attributes:
-        model_: The model, with its alphabet and lexicon filled in.
-        params_: Its learned parameters.
-        calibration_: The slope and intercept that turn its output into log-odds.
+        model_, params_: The model, with its alphabet and lexicon filled in, and its parameters.
+        rarity_: Counts from the corpus, or None.
+        calibration_: The slope and intercept that turn the model's output into log-odds.
         losses_: The objective at the start and after each step.
         stop_: Why training stopped, a `jaxsp.recipe.Stop`.
         classes_: The labels for a non-match and a match.
@@ -77,10 +69,11 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        model: str | Model = "crf",
+        model: str | Model = "auto",
         *,
         learner: str | Learner = "auto",
         scoring: Literal["forward", "viterbi"] = "forward",
+        prior: model_file.Path | None = "pretrained",
         sigma: float = 1.0,
         max_iter: int = 200,
         tol: float = 1e-3,
@@ -93,6 +86,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         self.model = model
         self.learner = learner
         self.scoring = scoring
+        self.prior = prior
         self.sigma = sigma
         self.max_iter = max_iter
         self.tol = tol
@@ -102,43 +96,48 @@ class Matcher(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, pairs: Any, labels: Any, *, sample_weight: Any = None) -> Self:
-        """Trains on labelled pairs. Those with a missing side are left out, with a warning."""
-        model, settings = self._checked_settings()
-        read = read_pairs(pairs, self._reading)
-        targets, classes = read_labels(labels, len(read.ids))
-        weights = read_weights(sample_weight, len(read.ids))
-        used = read.present & (weights > 0)
-        _require_both_classes(targets, used)
-        if missing := np.count_nonzero(~read.present):
-            message = f"{missing} of {len(used)} pairs have a missing side and teach nothing."
-            warnings.warn(message, stacklevel=2)
-        ids, targets, weights = self._oriented(read.ids[used]), targets[used], weights[used]
-        pool = Pool(read.strings)
-        model = model.adapt([read.strings[k] for k in np.unique(ids)])
+    @classmethod
+    def pretrained(cls, corpus: Any = None) -> Self:
+        """A matcher that needs no labels. ``corpus`` is as for `fit`."""
+        return cls.load(PRETRAINED).set_params(**cls().get_params()).set_corpus(corpus)
 
-        params, result = self._learn(model, settings, pool, ids, targets, weights)
-        calibration = 1.0, 0.0
-        if not isinstance(model, Discriminative):
-            values = self._similarities(model, params, pool, ids, lambda done: None)
-            calibration, fitted_line = training.calibrate(values, targets, weights)
-            result = result or fitted_line
-        assert result is not None
+    def fit(
+        self, pairs: Any, labels: Any, corpus: Any = None, *, sample_weight: Any = None
+    ) -> Self:
+        """Trains on labelled pairs. Those with a missing side are left out, with a warning.
+
+        ``corpus`` is all the strings to be matched, unlabelled. The word CRF counts rarity in it.
+        """
+        model, settings = checked_settings(self)
+        read = inputs.read_pairs(pairs, self._reading)
+        targets, classes = inputs.read_labels(labels, len(read.ids))
+        weights = inputs.read_weights(sample_weight, len(read.ids))
+        used = training.usable_rows(read, targets, weights)
+        rarity = self._rarity(model, corpus)
+        examples = training.Labelled(read.strings, read.ids[used], targets[used], weights[used])
+        with progress(self.verbose, "Training", None) as advance:
+            scorer, result = training.train(
+                model, self._centre(model), rarity, examples, settings, advance
+            )
         if result.stop is Stop.NOT_FINITE:
             raise ValueError(f"Training failed: {result.stop.value}.")
         if not result.converged and settings.learner in ("lbfgs", "bfgs", "em"):
             message = f"Training stopped early: {result.stop.value}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.model_, self.params_, self.calibration_ = model, jax.device_get(params), calibration
+        self.model_, self.params_ = scorer.model, jax.device_get(scorer.params)
+        self.rarity_, self.calibration_ = rarity, scorer.calibration
         self.classes_, self.losses_, self.stop_ = classes, result.losses, result.stop
+        return self
+
+    def set_corpus(self, corpus: Any) -> Self:
+        """Counts rarity anew, to use a fitted matcher on other data. None forgets it."""
+        check_is_fitted(self)
+        self.rarity_ = self._rarity(self.model_, corpus)
         return self
 
     def decision_function(self, pairs: Any) -> Float[np.ndarray, " pairs"]:
         """The log-odds of a match; -1e6 for a pair with a missing side."""
-        check_is_fitted(self)
-        read = read_pairs(pairs, self._reading)
-        with progress(self.verbose, "Scoring", len(read.ids)) as advance:
-            return self._log_odds(Pool(read.strings), advance, read.ids)
+        return self._log_odds(inputs.read_pairs(pairs, self._reading))
 
     def predict_proba(self, pairs: Any) -> Float[np.ndarray, "pairs 2"]:
         """For each pair, the probabilities of a non-match and of a match."""
@@ -153,12 +152,12 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def score(self, pairs: Any, labels: Any, sample_weight: Any = None) -> float:
         """The share of pairs that it labels correctly."""
         matches = self.decision_function(pairs) > 0
-        correct = matches == read_labels(labels, len(matches))[0]
-        return float(np.average(correct, weights=read_weights(sample_weight, len(matches))))
+        correct = matches == inputs.read_labels(labels, len(matches))[0]
+        return float(np.average(correct, weights=inputs.read_weights(sample_weight, len(matches))))
 
     def cdist(self, queries: Any, choices: Any) -> Float[np.ndarray, "queries choices"]:
         """The match probability of every query with every choice, in float32."""
-        with self._all_pairs(queries, string_cells(choices)) as problem:
+        with self._all_pairs(queries, inputs.string_cells(choices)) as problem:
             return all_pairs.probability_matrix(*problem)
 
     def extract(
@@ -168,11 +167,10 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
         It scores every pair but never holds the whole matrix. Missing strings match nothing.
         """
-        if not isinstance(limit, numbers.Integral) or limit < 1:
-            raise ValueError(f"limit must be a whole number, at least 1, but is {limit!r}.")
+        require_count("limit", limit)
         if not 0 <= min_probability <= 1:
             raise ValueError(f"min_probability must be from 0 to 1, but is {min_probability}.")
-        cells = string_cells(choices)
+        cells = inputs.string_cells(choices)
         with self._all_pairs(queries, cells) as problem:
             positions, scores = all_pairs.best_choices(*problem, limit)
         kept = (scores > MISSING_LOG_ODDS) & (expit(scores) >= min_probability)
@@ -184,13 +182,32 @@ class Matcher(ClassifierMixin, BaseEstimator):
             for at, row, keep in zip(positions, expit(scores), kept, strict=True)
         ]
 
-    def explain(self, left: Any, right: Any) -> Explanation:
-        """The pair's probability and its best alignment. Print the result to see them."""
-        probability = float(self.predict_proba([(left, right)])[0, 1])
-        strings, ((a, b),) = read_pairs([(left, right)], self._reading)
-        exchanged = bool(self.symmetric and a > b)
-        steps = best_steps(self.model_, self.params_, strings[a], strings[b], exchanged)
-        return Explanation(as_string(strings[a]), as_string(strings[b]), probability, steps)
+    def threshold(self, precision: float, pairs: Any, labels: Any = None) -> float:
+        """The lowest probability to accept so that the accepted pairs have this precision.
+
+        Give labelled pairs that it did not train on. Without labels it trusts its probabilities.
+        """
+        probabilities = expit(self.decision_function(pairs))
+        truths = (
+            probabilities if labels is None else inputs.read_labels(labels, len(probabilities))[0]
+        )
+        return decisions.threshold_for(precision, probabilities, truths)
+
+    def suggest(self, pairs: Any, count: int = 20) -> Int[np.ndarray, " count"]:
+        """The positions of the pairs most worth labelling: uncertain, and unlike each other."""
+        require_count("count", count)
+        read = inputs.read_pairs(pairs, self._reading)
+        return decisions.worth_labelling(self._log_odds(read), read.ids, count)
+
+    def explain(self, left: Any, right: Any) -> explanation.Explanation:
+        """The best alignment, and contributions that add up to the log-odds. Print it."""
+        strings, ((a, b),) = inputs.read_pairs([(left, right)], self._reading)
+        return explanation.explain(self._scorer, strings, int(a), int(b))
+
+    def costs(self) -> list[Cost]:
+        """The learned costs, as rows of (edit, feature, left, right, cost) for a data frame."""
+        check_is_fitted(self)
+        return self.model_.costs(self.params_)
 
     def save(self, path: model_file.Path) -> None:
         """Writes one file, atomically. A learner given as an object is saved as "auto"."""
@@ -200,8 +217,10 @@ class Matcher(ClassifierMixin, BaseEstimator):
             "classes": self.classes_.tolist(),
             "losses": self.losses_.tolist(),
             "stop": self.stop_.name,
+            "corpus": self.rarity_.strings if self.rarity_ else 0,
         }
-        model_file.write_estimator(path, "matcher", self, fitted)
+        arrays = {"rarity": self.rarity_.counts} if self.rarity_ else {}
+        model_file.write_estimator(path, "matcher", self, fitted | arrays)
 
     @classmethod
     def load(cls, path: model_file.Path, extensions: Iterable[Any] = ()) -> Self:
@@ -210,10 +229,11 @@ class Matcher(ClassifierMixin, BaseEstimator):
         ``extensions`` lists the edits, features and model classes of your own that it used.
         """
 
-        def finish(matcher: Self, header: dict[str, Any]) -> None:
-            slope, intercept = map(float, header["calibration"])
-            matcher.calibration_, matcher.classes_ = (slope, intercept), np.array(header["classes"])
-            matcher.losses_, matcher.stop_ = np.array(header["losses"]), Stop[header["stop"]]
+        def finish(matcher: Self, saved: dict[str, Any]) -> None:
+            slope, intercept = map(float, saved["calibration"])
+            matcher.calibration_, matcher.classes_ = (slope, intercept), np.array(saved["classes"])
+            matcher.losses_, matcher.stop_ = np.array(saved["losses"]), Stop[saved["stop"]]
+            matcher.rarity_ = Rarity(saved["rarity"], saved["corpus"]) if saved["corpus"] else None
 
         return model_file.read_estimator(path, "matcher", cls, extensions, finish)
 
@@ -224,101 +244,45 @@ class Matcher(ClassifierMixin, BaseEstimator):
         return tags
 
     @property
-    def _reading(self) -> Reading:
-        return Reading(self.lowercase, self.tokens)
+    def _reading(self) -> inputs.Reading:
+        return inputs.Reading(self.lowercase, self.tokens)
 
-    def _checked_settings(self) -> tuple[Model, training.Settings]:
-        def require(name: str, valid: bool, expected: str) -> None:
-            if not valid:
-                raise ValueError(f"{name} must be {expected}, but is {getattr(self, name)!r}.")
+    @property
+    def _scorer(self) -> Scorer:
+        check_is_fitted(self)
+        manner = self.scoring == "viterbi", self.symmetric, self.calibration_
+        return Scorer(self.model_, self.params_, self.rarity_, *manner)
 
-        names = list(model_file.MODELS)
-        require("model", isinstance(self.model, Model) or self.model in names, f"one of {names}")
-        learners = list(training.LEARNERS)
-        require("learner", callable(self.learner) or self.learner in learners, f"one of {learners}")
-        require("scoring", self.scoring in ("forward", "viterbi"), "'forward' or 'viterbi'")
-        require("sigma", isinstance(self.sigma, numbers.Real) and self.sigma > 0, "positive")
-        require("tol", isinstance(self.tol, numbers.Real) and self.tol >= 0, "at least 0")
-        whole = isinstance(self.max_iter, numbers.Integral)
-        require("max_iter", whole and self.max_iter >= 0, "a whole number, at least 0")
-        model = model_file.MODELS[self.model]() if isinstance(self.model, str) else self.model
-        viterbi = self.scoring == "viterbi"
-        limits = self.max_iter, self.tol, self.random_state
-        learner = model.learner if self.learner == "auto" else self.learner
-        return model, training.Settings(learner, viterbi, self.sigma, *limits)
+    def _centre(self, model: Model) -> PyTree:
+        """The mean of the prior; None for zero."""
+        if not isinstance(model, WordCRF):
+            if self.prior not in ("pretrained", None):
+                raise ValueError("Only the word CRF can take a saved matcher as its prior.")
+            return None
+        if self.prior is None:
+            return model.init()
+        saved = Matcher.load(PRETRAINED if self.prior == "pretrained" else os.fspath(self.prior))
+        if saved.model_ != model:
+            raise ValueError(f"The prior {self.prior} holds another model: {saved.model_}.")
+        return saved.params_
 
-    def _oriented(self, ids: np.ndarray) -> np.ndarray:
-        if not self.symmetric:
-            return ids
-        return np.stack([np.minimum(*ids.T), np.maximum(*ids.T)], axis=1)
+    def _rarity(self, model: Model, corpus: Any) -> Rarity | None:
+        if corpus is None:
+            return None
+        if not isinstance(model, WordCRF):
+            raise ValueError("Only the word CRF, which is the default model, uses a corpus.")
+        strings, _ = inputs.read_columns(self._reading, corpus=inputs.string_cells(corpus))
+        if len(strings) < 2:
+            raise ValueError("The corpus has no text in it.")
+        return Rarity.of(strings)
 
-    def _learn(
-        self,
-        model: Model,
-        settings: training.Settings,
-        pool: Pool,
-        ids: np.ndarray,
-        targets: np.ndarray,
-        weights: np.ndarray,
-    ) -> tuple[PyTree, Result | None]:
-        with progress(self.verbose, "Training", None) as advance:
-
-            def on_step(params: PyTree, loss: float) -> None:
-                advance(1, f"loss {loss:.5g}")
-
-            if isinstance(model, Discriminative):
-                data = Batches(pool, ids, True, model.cell_cost).examples(targets, weights)
-                result = training.train_discriminative(model, data, settings, on_step)
-            elif isinstance(model, Generative):
-                rows = targets == 1
-                data = Batches(pool, ids[rows], training=True).examples(
-                    targets[rows], weights[rows]
-                )
-                result = training.train_generative(model, data, settings, on_step)
-            else:
-                return model.init(), None
-        return result.params, result
-
-    def _similarities(
-        self, model: Model, params: PyTree, pool: Pool, ids: np.ndarray, advance: Advance
-    ) -> Float[np.ndarray, " pairs"]:
-        function = training.similarity(model, self.scoring == "viterbi")
-        return Batches(pool, ids, False, model.cell_cost).map(function, params, advance)
-
-    def _log_odds(
-        self, pool: Pool, advance: Advance, ids: np.ndarray
-    ) -> Float[np.ndarray, " pairs"]:
-        present, log_odds = (ids[:, 0] > 0) & (ids[:, 1] > 0), np.full(len(ids), MISSING_LOG_ODDS)
-        advance(len(ids) - np.count_nonzero(present))
-        values = self._similarities(
-            self.model_, self.params_, pool, self._oriented(ids[present]), advance
-        )
-        log_odds[present] = self.calibration_[0] * values + self.calibration_[1]
-        return log_odds
+    def _log_odds(self, read: inputs.Pairs) -> Float[np.ndarray, " pairs"]:
+        with progress(self.verbose, "Scoring", len(read.ids)) as advance:
+            return self._scorer.over(read.strings, advance)(read.ids)
 
     @contextlib.contextmanager
-    def _all_pairs(
-        self, queries: Any, choices: np.ndarray
-    ) -> Iterator[tuple[all_pairs.LogOdds, np.ndarray, np.ndarray]]:
-        check_is_fitted(self)
-        strings, *ids = read_columns(self._reading, queries=string_cells(queries), choices=choices)
-        with progress(self.verbose, "Scoring", len(ids[0]) * len(ids[1])) as advance:
-            yield functools.partial(self._log_odds, Pool(strings), advance), ids[0], ids[1]
-
-
-def _require_both_classes(targets: np.ndarray, used: np.ndarray) -> None:
-    found = np.unique(targets[used])
-    if len(found) == 2:
-        return
-    if not len(found):
-        raise ValueError("There is nothing to train on: no pair has text on both sides.")
-    scope = "" if used.all() else " with text on both sides and some weight"
-    advice = (
-        "Add non-matches, or mine them with jaxsp.pairs_from_matches or `jaxsp mine`."
-        if found[0]
-        else "Add some matches."
-    )
-    raise ValueError(
-        f"All {used.sum()} pairs{scope} are labelled {'match' if found[0] else 'non-match'}, "
-        f"and training needs both classes. {advice}"
-    )
+    def _all_pairs(self, queries: Any, choices: np.ndarray) -> Iterator[tuple[LogOdds, Any, Any]]:
+        columns = {"queries": inputs.string_cells(queries), "choices": choices}
+        strings, rows, cells = inputs.read_columns(self._reading, **columns)
+        with progress(self.verbose, "Scoring", len(rows) * len(cells)) as advance:
+            yield self._scorer.over(strings, advance), rows, cells

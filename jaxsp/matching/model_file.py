@@ -3,6 +3,7 @@
 Loading parses JSON and numbers, and builds only classes that are listed here or passed in.
 """
 
+import collections
 import dataclasses
 import json
 import os
@@ -23,6 +24,7 @@ from jaxsp.models.base import Model
 FORMAT, VERSION = "jaxsp", 1
 MAX_BYTES = 2**30
 MODELS: dict[str, type[Model]] = {
+    "word-crf": models.WordCRF,
     "crf": models.CRF,
     "neural": models.NeuralCRF,
     "ristad-yianilos": models.RistadYianilos,
@@ -54,6 +56,8 @@ def describe(value: Any) -> Any:
         return {"model": name or f"class {type(value).__name__}", "settings": settings}
     if isinstance(value, list | tuple):
         return [describe(item) for item in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, str | int | float):
@@ -98,17 +102,18 @@ def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any
     settings = estimator.get_params(deep=False) | {"verbose": False}
     if callable(settings.get("learner")):
         settings["learner"] = "auto"
+    arrays = {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)}
     header = {
         "format": FORMAT,
         "version": VERSION,
         "kind": kind,
         "settings": {name: describe(value) for name, value in settings.items()},
         "model": describe(estimator.model_),
-        **fitted,
+        **{name: value for name, value in fitted.items() if name not in arrays},
     }
-    arrays = {"header": np.frombuffer(json.dumps(header).encode(), np.uint8)}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, **arrays, **_named(estimator.params_))
+        np.savez_compressed(file, allow_pickle=False, **arrays, **_named(estimator.params_))
 
 
 def read_estimator(
@@ -116,9 +121,9 @@ def read_estimator(
     kind: str,
     cls: Callable[..., Loaded],
     extensions: Iterable[Any],
-    finish: Callable[[Loaded, dict[str, Any]], None],
+    finish: Callable[[Loaded, Any], None],
 ) -> Loaded:
-    """Undoes `write_estimator`. ``finish(estimator, header)`` restores what else was fitted."""
+    """Undoes `write_estimator`. ``finish(estimator, fitted)`` restores the rest."""
     known = list(extensions)
 
     def build(archive: Any) -> Loaded:
@@ -126,7 +131,7 @@ def read_estimator(
         estimator: Any = cls(**{k: rebuild(v, known) for k, v in header["settings"].items()})
         estimator.model_ = rebuild(header["model"], known)
         estimator.params_ = _fill(archive, jax.eval_shape(estimator.model_.init))
-        finish(estimator, header)
+        finish(estimator, collections.ChainMap(header, archive))
         return estimator
 
     with open(path, "rb") as file:

@@ -3,44 +3,103 @@
 import dataclasses
 import functools
 import math
+import warnings
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
 import numpy as np
 import optax
-from jaxtyping import Array, Float, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsp import recipe
-from jaxsp.matching.batches import PairFunction
-from jaxsp.models.base import Discriminative, Distance, Model
+from jaxsp.matching.batches import Batches
+from jaxsp.matching.inputs import Pairs
+from jaxsp.matching.progress import Advance
+from jaxsp.matching.scoring import Scorer, oriented
+from jaxsp.matching.settings import Settings
+from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.generative import Generative
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep
+from jaxsp.text.symbols import Symbols
+from jaxsp.text.words import Rarity
 
-LEARNERS = ("auto", "lbfgs", "bfgs", "em", "adam")
 ADAM_EPOCHS, ADAM_STEPS = 12, 400  # the least of each
 
 
-class Settings(NamedTuple):
-    learner: str | Learner
-    viterbi: bool
-    sigma: float
-    max_steps: int
-    tolerance: float
-    seed: int
+class Labelled(NamedTuple):
+    strings: list[Symbols]
+    ids: Int[np.ndarray, "pairs 2"]
+    labels: Int[np.ndarray, " pairs"]
+    weights: Float[np.ndarray, " pairs"]
+
+
+def usable_rows(pairs: Pairs, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Which pairs have text on both sides and some weight. They must hold both classes."""
+    used = pairs.present & (weights > 0)
+    found = np.unique(labels[used])
+    if not len(found):
+        raise ValueError("There is nothing to train on: no pair has text on both sides.")
+    if len(found) == 1:
+        scope = "" if used.all() else " with text on both sides and some weight"
+        advice = (
+            "Add non-matches, or mine them with jaxsp.pairs_from_matches or `jaxsp mine`."
+            if found[0]
+            else "Add some matches."
+        )
+        raise ValueError(
+            f"All {used.sum()} pairs{scope} are labelled {'match' if found[0] else 'non-match'}, "
+            f"and training needs both classes. {advice}"
+        )
+    if missing := np.count_nonzero(~pairs.present):
+        message = f"{missing} of {len(used)} pairs have a missing side and teach nothing."
+        warnings.warn(message, stacklevel=3)
+    return used
+
+
+def train(
+    model: Model,
+    centre: PyTree,
+    rarity: Rarity | None,
+    data: Labelled,
+    settings: Settings,
+    advance: Advance,
+) -> tuple[Scorer, recipe.Result]:
+    """``centre`` is the mean of a discriminative model's prior, and its start; or None."""
+    model = model.adapt([data.strings[k] for k in np.unique(data.ids)])
+    pool, ids = model.pool(data.strings, rarity), oriented(data.ids, settings.symmetric)
+
+    def examples(rows: np.ndarray) -> Sequence[recipe.Examples]:
+        batches = Batches(pool, ids[rows], True, model.cell_cost)
+        return batches.examples(data.labels[rows], data.weights[rows], model)
+
+    def on_step(params: PyTree, loss: float) -> None:
+        advance(1, f"loss {loss:.5g}")
+
+    def scorer(params: PyTree, calibration: tuple[float, float] = (1.0, 0.0)) -> Scorer:
+        return Scorer(model, params, rarity, settings.viterbi, settings.symmetric, calibration)
+
+    if isinstance(model, Discriminative):
+        if centre is not None:
+            settings = settings._replace(sigma=settings.sigma * _trust(data))
+        result = _train_discriminative(model, centre, examples(data.labels >= 0), settings, on_step)
+        return scorer(result.params), result
+    learned = None
+    if isinstance(model, Generative):
+        learned = _train_generative(model, examples(data.labels == 1), settings, on_step)
+    params = learned.params if learned else model.init()
+    line, result = _calibrate(scorer(params).over(data.strings)(ids), data.labels, data.weights)
+    return scorer(params, line), learned or result
+
+
+def _trust(data: Labelled) -> float:
+    """How much to widen a pretrained prior. Validation favours a wide one for large data sets."""
+    rarer = np.bincount(data.labels, data.weights).min()
+    return float(np.clip((rarer / 100) ** 0.35, 0.8, 2))
 
 
 # JAX finds compiled code by a function's identity, so equal models must get the same functions.
-@functools.lru_cache(maxsize=32)
-def similarity(model: Model, viterbi: bool) -> PairFunction:
-    """The number that is higher for a likelier match: log-odds, or minus a distance."""
-    if isinstance(model, Discriminative):
-        return functools.partial(model.log_odds, viterbi=viterbi)
-    assert isinstance(model, Distance)
-    return lambda params, pair: -model.distance(params, pair, viterbi)
-
-
 @functools.lru_cache(maxsize=32)
 def _label_search(model: Discriminative, viterbi: bool) -> tuple[recipe.Search, Loss]:
     search = recipe.enumeration(functools.partial(model.score, viterbi=viterbi), np.arange(2))
@@ -94,18 +153,24 @@ def _learner(
     return settings.learner
 
 
-def train_discriminative(
-    model: Discriminative, data: Sequence[recipe.Examples], settings: Settings, on_step: OnStep
+def _train_discriminative(
+    model: Discriminative,
+    centre: PyTree,
+    data: Sequence[recipe.Examples],
+    settings: Settings,
+    on_step: OnStep,
 ) -> recipe.Result:
     search, loss = _label_search(model, settings.viterbi)
     learner = _learner(
         settings, data, lambda: recipe.em(search, None, settings.max_steps, settings.tolerance)
     )
-    objective = recipe.Objective(loss, data, recipe.gaussian_prior(settings.sigma))
-    return learner(objective, model.init(), on_step)
+    objective = recipe.Objective(
+        loss, data, recipe.gaussian_prior(settings.sigma, jax.device_put(centre))
+    )
+    return learner(objective, model.init() if centre is None else centre, on_step)
 
 
-def train_generative(
+def _train_generative(
     model: Generative, matches: Sequence[recipe.Examples], settings: Settings, on_step: OnStep
 ) -> recipe.Result:
     loss = _likelihood(model)
@@ -124,7 +189,7 @@ def _line_score(line: Array, value: Array, label: Array) -> Array:
 _LOGISTIC_LOSS = recipe.log_loss(recipe.enumeration(_line_score, np.arange(2)))
 
 
-def calibrate(
+def _calibrate(
     values: Float[np.ndarray, " pairs"], labels: np.ndarray, weights: np.ndarray
 ) -> tuple[tuple[float, float], recipe.Result]:
     """The slope and intercept that turn similarities into log-odds, by logistic regression."""

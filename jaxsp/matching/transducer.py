@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import numbers
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self
@@ -18,6 +17,7 @@ from jaxsp.matching import model_file, training
 from jaxsp.matching.batches import Batches
 from jaxsp.matching.inputs import Pairs, Reading, read_strings, string_cells
 from jaxsp.matching.progress import progress
+from jaxsp.matching.settings import require_count
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction, Transduction
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import as_string
@@ -67,8 +67,8 @@ class Transducer(BaseEstimator):
         """Trains on examples. Those with a missing side are left out, with a warning."""
         if not isinstance(self.model, Transduction) and self.model not in list(_MODELS):
             raise ValueError(f"model must be one of {list(_MODELS)}, but is {self.model!r}.")
-        _require_count("epochs", 1 if self.epochs is None else self.epochs)
-        _require_count("beam_width", self.beam_width)
+        require_count("epochs", 1 if self.epochs is None else self.epochs)
+        require_count("beam_width", self.beam_width)
         read = self._read(sources, targets)
         ids = read.ids[read.present]
         if not len(ids):
@@ -110,8 +110,8 @@ class Transducer(BaseEstimator):
         the padded source's, plus eight. A missing source has no outputs.
         """
         check_is_fitted(self)
-        _require_count("n", n)
-        _require_count("beam_width", self.beam_width)
+        require_count("n", n)
+        require_count("beam_width", self.beam_width)
         strings, ids = read_strings(string_cells(sources), self._reading)
         width, found = max(n, self.beam_width), [[] for _ in strings]  # type: ignore[var-annotated]
         pairs = np.repeat(np.arange(1, len(strings)), 2).reshape(-1, 2)
@@ -171,11 +171,6 @@ class Transducer(BaseEstimator):
         if len(sides[0]) != len(sides[1]):
             raise ValueError(f"There are {len(sides[0])} sources but {len(sides[1])} targets.")
         return Pairs(*read_strings(np.stack(sides, axis=1), self._reading))
-
-
-def _require_count(name: str, value: Any) -> None:
-    if not isinstance(value, numbers.Integral) or value < 1:
-        raise ValueError(f"{name} must be a whole number, at least 1, but is {value!r}.")
 
 
 # These are equal for equal models, so JAX finds their compiled code again.

@@ -9,6 +9,7 @@ from jaxsp.models.generative import PairHMM, RistadYianilos
 from jaxsp.models.neural import NeuralCRF
 from jaxsp.models.side import Side
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction
+from jaxsp.models.word_crf import WordCRF
 from jaxsp.text.encoding import Text, encode
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "RistadYianilos",
     "Side",
     "Text",
+    "WordCRF",
     "encode",
     "only_where",
 ]

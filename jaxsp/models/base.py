@@ -3,16 +3,18 @@
 import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int, PyTree
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from jaxsp.lattice.inference import log_partition
 from jaxsp.lattice.structure import Lattice
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import Symbols
+from jaxsp.text.words import Rarity
 
 ALPHABET_SIZE = 48
 
@@ -21,20 +23,50 @@ def total(lattice: Lattice, viterbi: bool) -> Float[Array, ""]:
     return log_partition(lattice, temperature=0 if viterbi else 1)
 
 
+class Cost(NamedTuple):
+    """One learned cost: of an edit under some feature, or of an edit of particular symbols."""
+
+    edit: str
+    feature: str
+    left: str
+    right: str
+    cost: float
+
+
+def table_costs(edit: str, feature: str, symbols: Sequence[str], weights: ArrayLike) -> list[Cost]:
+    """Rows for a table over pairs of symbols, or a vector over single ones."""
+    rows = []
+    for index, weight in np.ndenumerate(np.asarray(weights)):
+        names = [symbols[k] for k in index]
+        left, right = [*names, ""][:2] if edit != "insert" else ["", *names][-2:]
+        rows.append(Cost(edit, feature, left, right, -float(weight)))
+    return rows
+
+
 class Model(abc.ABC):
     """Turns parameters and an encoded pair into a lattice. Subclass it as a frozen dataclass.
 
     Attributes:
         learner: What ``learner="auto"`` stands for.
         cell_cost: Its memory and time for each padded cell, next to the CRF's. It sizes batches.
+        remainder: What an explanation calls the log-odds that the match lattice does not give.
     """
 
     learner: ClassVar[str] = "lbfgs"
     cell_cost: ClassVar[int] = 1
+    remainder: ClassVar[str] = "the baseline"
 
     def adapt(self, strings: Sequence[Symbols]) -> Self:
         """The model with any alphabet or lexicon that was left open drawn from these strings."""
         return self
+
+    def pool(self, strings: Sequence[Symbols], rarity: Rarity | None = None) -> Pool:
+        """The strings, encoded as this model reads them."""
+        return Pool(strings)
+
+    def prepare(self, pair: Any) -> Any:
+        """Work on a pair that needs no parameters, so that training does it only once."""
+        return pair
 
     @abc.abstractmethod
     def init(self) -> PyTree:
@@ -43,6 +75,22 @@ class Model(abc.ABC):
     @abc.abstractmethod
     def match_lattice(self, params: PyTree, x: Text, y: Text) -> Lattice:
         """The alignments of a pair taken as a match."""
+
+    @abc.abstractmethod
+    def similarity(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
+        """The number that is higher for a likelier match."""
+
+    def scale(self, params: PyTree, pair: Any) -> Float[ArrayLike, ""]:
+        """What the match lattice's total is multiplied by in the similarity."""
+        return 1.0
+
+    def pieces(self, string: Symbols) -> list[str]:
+        """The text that each position of the encoded string stands for."""
+        return list(string) if isinstance(string, str) else [token + " " for token in string]
+
+    def costs(self, params: PyTree) -> list[Cost]:
+        """Minus the weights, by name."""
+        raise ValueError(f"{type(self).__name__} has no table of learned costs.")
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
         """A name for each edit of that lattice; if ``exchanged``, as seen from y."""
@@ -53,6 +101,8 @@ class Model(abc.ABC):
 
 class Discriminative(Model):
     """A model with a match side and a non-match side."""
+
+    remainder: ClassVar[str] = "the non-match side"
 
     @abc.abstractmethod
     def lattice(self, params: PyTree, x: Text, y: Text, label: Int[Array, ""] | int) -> Lattice:
@@ -77,6 +127,9 @@ class Discriminative(Model):
         scores = jax.vmap(lambda label: self.score(params, pair, label, viterbi))(jnp.arange(2))
         return scores[1] - scores[0]
 
+    def similarity(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
+        return self.log_odds(params, pair, viterbi)
+
 
 class Distance(Model):
     """A model of how far apart two strings are, which knows nothing of non-matches."""
@@ -85,8 +138,13 @@ class Distance(Model):
         self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = False
     ) -> Float[Array, ""]:
         """Minus the log-partition or the best score, per character of the pair."""
-        characters = jnp.maximum(pair[0].length + pair[1].length, 1)
-        return -total(self.match_lattice(params, *pair), viterbi) / characters
+        return -total(self.match_lattice(params, *pair), viterbi) * self.scale(params, pair)
+
+    def scale(self, params: PyTree, pair: Any) -> Float[Array, ""]:
+        return 1 / jnp.maximum(pair[0].length + pair[1].length, 1)
+
+    def similarity(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
+        return -self.distance(params, pair, viterbi)
 
 
 def with_alphabet(model: Any, strings: Sequence[Symbols], size: int = ALPHABET_SIZE) -> Any:

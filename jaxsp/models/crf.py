@@ -12,11 +12,11 @@ from jaxtyping import Array, Int, PyTree
 
 from jaxsp.lattice import Edit
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Discriminative, with_alphabet
+from jaxsp.models.base import Cost, Discriminative, table_costs, with_alphabet
 from jaxsp.models.edits import BUILT_IN_EDITS, DEFAULT_EDITS, EditRule
 from jaxsp.models.features import BUILT_IN_FEATURES, DEFAULT_FEATURES, Feature
 from jaxsp.models.merging import merge_terms
-from jaxsp.models.side import KINDS, Side
+from jaxsp.models.side import KINDS, Side, symbol_names
 from jaxsp.text.encoding import Pool, Text, word_ids
 from jaxsp.text.symbols import Symbols
 
@@ -143,6 +143,35 @@ class CRF(Discriminative):
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
         return tuple((exchanged and arc.rule.mirror) or arc.rule.name for arc in self._arcs)
+
+    def costs(self, params: PyTree) -> list[Cost]:
+        """The non-match side's weights less the match side's."""
+        gain = jax.tree.map(lambda both: np.asarray(both[1] - both[0]), params)
+        names = {"symbols": symbol_names(self.alphabet), "words": [*(self.lexicon or ()), "other"]}
+        rows = [
+            Cost(arc.rule.name, f"state {state} to {arc.target}", "", "", -float(weight))
+            for arc, column in zip(self._arcs, gain["transitions"].T, strict=True)
+            for state, weight in enumerate(column)
+            if arc.source in (None, state)
+        ]
+        for feature in self._features:
+            for row, index in enumerate(self._arcs_of(feature)):
+                arc, weights = self._arcs[index], gain["features"][feature.name][row]
+                name = feature.name + (
+                    f", to state {arc.target}" if isinstance(self.states, int) else ""
+                )
+                name += "" if arc.source is None else f", from state {arc.source}"
+                if (
+                    len(set(feature.shape)) == 1
+                    and len(feature.shape) < 3
+                    and feature.shape[0] in names
+                ):
+                    rows += table_costs(arc.rule.name, name, names[str(feature.shape[0])], weights)
+                else:
+                    for place, weight in np.ndenumerate(weights):
+                        label = f"{name} {list(place)}" if place else name
+                        rows.append(Cost(arc.rule.name, label, "", "", -float(weight)))
+        return rows
 
     @cached_property
     def _rules(self) -> list[EditRule]:

@@ -7,7 +7,7 @@ from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice import Compare, Edit
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Distance, total
+from jaxsp.models.base import Distance
 from jaxsp.text.encoding import Text
 
 
@@ -42,8 +42,10 @@ class AffineGap(Distance):
     def distance(
         self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = True
     ) -> Float[Array, ""]:
-        longer = jnp.maximum(jnp.maximum(pair[0].length, pair[1].length), 1)
-        return -total(self.match_lattice(params, *pair), viterbi=True) / longer
+        return super().distance(params, pair, viterbi=True)
+
+    def scale(self, params: PyTree, pair: tuple[Text, Text]) -> Float[Array, ""]:
+        return 1 / jnp.maximum(jnp.maximum(pair[0].length, pair[1].length), 1)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -16,8 +16,8 @@ from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Distance, total, with_alphabet
-from jaxsp.models.side import KINDS, Side
+from jaxsp.models.base import Cost, Distance, table_costs, total, with_alphabet
+from jaxsp.models.side import KINDS, Side, symbol_names
 from jaxsp.text.encoding import Text
 from jaxsp.text.symbols import Symbols
 
@@ -72,6 +72,12 @@ class Generative(Distance):
     def score(self, params: PyTree, x: Text, y: Text, viterbi: bool = False) -> Float[Array, ""]:
         """log p(x, y), or the log-probability of the best alignment."""
         return total(self.match_lattice(params, x, y), viterbi)
+
+    def costs(self, params: PyTree) -> list[Cost]:
+        """Minus the log-probability of emitting each symbol or pair."""
+        names = symbol_names(self.alphabet)
+        tables = {edit: params.get(edit, params.get("gap")) for edit in self.edit_names()}
+        return [row for edit, w in tables.items() for row in table_costs(edit, "emit", names, w)]
 
     @property
     def _symbols(self) -> int:

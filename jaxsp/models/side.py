@@ -14,6 +14,11 @@ from jaxsp.text.symbols import Kind, Symbols, code_of
 KINDS = len(Kind) - 1
 
 
+def symbol_names(alphabet: Symbols | None) -> list[str]:
+    """What each value of `Side.symbol` stands for."""
+    return [*(alphabet or ""), *(f"other {kind.name.lower()}" for kind in list(Kind)[1:])]
+
+
 class Side:
     """One string of a pair. Each array has an entry for each position 0 to n.
 

@@ -39,29 +39,31 @@ class Pool:
         self._of_tokens = not set(map(type, strings)) <= {str, np.str_}
         code, kind = (_token_arrays if self._of_tokens else _character_arrays)(strings)
         kind[self.starts] = Kind.NONE
-        self._arrays = [code, kind, _word_ids(code, kind)]
+        self.arrays = [code, kind, _word_ids(code, kind)]
         self._slack = 0
 
     def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Text:
         """The strings at ``rows``, laid out for ``size`` characters."""
+        return Text(self.lengths[rows], *self.cut(rows, size))
+
+    def cut(self, rows: Int[np.ndarray, " batch"], size: int) -> list[np.ndarray]:
         if size >= self._slack:
-            self._arrays = [np.pad(array, (0, size + 1 - self._slack)) for array in self._arrays]
+            self.arrays = [np.pad(array, (0, size + 1 - self._slack)) for array in self.arrays]
             self._slack = size + 1
-        windows = (np.lib.stride_tricks.sliding_window_view(a, size + 1) for a in self._arrays)
         starts = self.starts[rows]
-        return Text(self.lengths[rows], *(window[starts] for window in windows))
+        return [np.lib.stride_tricks.sliding_window_view(a, size + 1)[starts] for a in self.arrays]
 
     def frequent_words(self, count: int) -> tuple[str, ...]:
         """The most frequent words that occur more than once, ties in order of their hashes."""
         if self._of_tokens:
             return ()
-        _, kind, word = self._arrays
+        _, kind, word = self.arrays
         in_word = np.append(kind >= Kind.LETTER, False)
         begins = np.flatnonzero(in_word[1:] & ~in_word[:-1]) + 1
         ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
         _, first, counts = np.unique(word[begins], return_index=True, return_counts=True)
         chosen = [first[k] for k in np.argsort(-counts, kind="stable")[:count] if counts[k] > 1]
-        return tuple("".join(map(chr, self._arrays[0][begins[k] : ends[k]])) for k in chosen)
+        return tuple("".join(map(chr, self.arrays[0][begins[k] : ends[k]])) for k in chosen)
 
     def frequent_symbols(self, count: int) -> Symbols:
         """The most frequent, ties in sorted order; given sorted."""

@@ -77,7 +77,7 @@ def test_a_failed_save_leaves_the_old_file(matcher, saved, monkeypatch):
         raise OSError("disk full")
 
     before = saved.read_bytes()
-    monkeypatch.setattr(np, "savez", fail)
+    monkeypatch.setattr(np, "savez_compressed", fail)
     with pytest.raises(OSError, match="disk full"):
         matcher.save(saved)
     assert (list(saved.parent.iterdir()), saved.read_bytes()) == ([saved], before)

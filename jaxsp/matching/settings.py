@@ -1,0 +1,51 @@
+"""An estimator's arguments, checked."""
+
+import numbers
+import os
+from typing import Any, NamedTuple
+
+from jaxsp.matching.model_file import MODELS
+from jaxsp.models.base import Model
+from jaxsp.models.word_crf import WordCRF
+from jaxsp.recipe.result import Learner
+
+LEARNERS = ["auto", "lbfgs", "bfgs", "em", "adam"]
+
+
+class Settings(NamedTuple):
+    learner: str | Learner
+    viterbi: bool
+    symmetric: bool
+    sigma: float
+    max_steps: int
+    tolerance: float
+    seed: int
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, but is {value!r}.")
+
+
+def checked_settings(matcher: Any) -> tuple[Model, Settings]:
+    def require(name: str, valid: bool, expected: str) -> None:
+        if not valid:
+            raise ValueError(f"{name} must be {expected}, but is {getattr(matcher, name)!r}.")
+
+    model, learner, names = matcher.model, matcher.learner, ["auto", *MODELS]
+    require("model", isinstance(model, Model) or model in names, f"one of {names}")
+    require("learner", callable(learner) or learner in LEARNERS, f"one of {LEARNERS}")
+    require("scoring", matcher.scoring in ("forward", "viterbi"), "'forward' or 'viterbi'")
+    require("prior", isinstance(matcher.prior, str | os.PathLike | None), "a path or None")
+    require("sigma", isinstance(matcher.sigma, numbers.Real) and matcher.sigma > 0, "positive")
+    require("tol", isinstance(matcher.tol, numbers.Real) and matcher.tol >= 0, "at least 0")
+    require_count("max_iter", matcher.max_iter, least=0)
+    # EM needs a score that is linear in the weights, and dense BFGS needs few of them.
+    classic = matcher.tokens or learner in ("em", "bfgs")
+    if isinstance(model, str):
+        model = MODELS[("crf" if classic else "word-crf") if model == "auto" else model]()
+    if classic and isinstance(model, WordCRF):
+        raise ValueError("The word CRF cannot take tokens, EM or BFGS. Use model='crf'.")
+    learner = model.learner if learner == "auto" else learner
+    limits = matcher.sigma, matcher.max_iter, matcher.tol, matcher.random_state
+    return model, Settings(learner, matcher.scoring == "viterbi", matcher.symmetric, *limits)

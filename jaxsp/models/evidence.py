@@ -1,0 +1,130 @@
+"""What the word CRF observes of a pair. None of it depends on the parameters."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+from jaxsp.text.words import COUNT_STEPS, Flag, Words
+
+SYMBOLS = (*"abcdefghijklmnopqrstuvwxyz0123456789 ", "punctuation", "other")
+WORD_BUCKETS = 2**13
+TYPICAL_RARITY = 0.7  # stands in when there is no corpus
+
+POSITION_FEATURES = (
+    *("any", "space", "punctuation", "digit", "begins a word", "in parentheses", "first word"),
+    *("shared word", "shared prefix only", "shared trigram", "unshared word with a digit"),
+    *("rarity of shared word", "rarity of unshared word", "rarity of shared trigram"),
+    *("shortness of unshared word", "length of unshared word"),
+)
+SIDE_FEATURES, PAIR_FEATURES = 20, 5
+WHOLE_FEATURES = 2 * SIDE_FEATURES + PAIR_FEATURES
+
+
+class SideEvidence(NamedTuple):
+    length: Int[Array, ""]
+    code: Int[Array, " n+1"]
+    symbol: Int[Array, " n+1"]  # an index into SYMBOLS
+    word_starts: Bool[Array, " n+1"]
+    word_ends: Bool[Array, " n+1"]
+    unshared: Int[Array, " n+1"]  # at the start of a word that the other lacks, its bucket; or 0
+    features: Float[Array, "features n+1"]
+
+
+class Evidence(NamedTuple):
+    x: SideEvidence
+    y: SideEvidence
+    whole: Float[Array, " features"]  # each within a few units of zero, at any length
+
+
+def observe(x: Words, y: Words) -> Evidence:
+    if jnp.ndim(x.code) != 1 or jnp.ndim(y.code) != 1:
+        raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
+    (left, x_summary), (right, y_summary) = _side(x, y), _side(y, x)
+    both = [
+        jnp.sqrt(x_summary[0] * y_summary[0]),  # near the cosines of words' and trigrams' TF-IDF
+        jnp.sqrt(x_summary[1] * y_summary[1]),
+        jnp.minimum(x.length, y.length) / jnp.maximum(jnp.maximum(x.length, y.length), 1),
+        x.identity == y.identity,
+        x.corpus_size > 0,
+    ]
+    whole = jnp.concatenate([x_summary, y_summary, jnp.stack(both)])
+    return Evidence(left, right, 2 * whole - 1)
+
+
+def _inside(text: Words) -> Bool[Array, " n+1"]:
+    return jnp.arange(len(text.code)) <= text.length
+
+
+def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " features"]]:
+    inside = _inside(own)
+    flags = jnp.where(inside, own.flags, 0)
+
+    def flagged(flag: Flag) -> Array:
+        return flags & flag.value > 0
+
+    def in_other(mine: Array, theirs: Array) -> Array:
+        found = jnp.any(jnp.where(_inside(other), theirs, 0)[:, None] == mine, axis=0)
+        return found & (mine != 0) & inside
+
+    def rarity(count: Array) -> Array:
+        """1 for what occurs once, and 0 for what occurs as often as there are strings."""
+        known = 1 - count / (COUNT_STEPS * jnp.maximum(own.corpus_size, 1))
+        return jnp.where(own.corpus_size > 0, jnp.maximum(known, 0), TYPICAL_RARITY)
+
+    space, punctuation, digit, begins, bracketed, first, last, has_digit = map(flagged, Flag)
+    shared, begun = in_other(own.word, other.word), in_other(own.prefix, other.prefix)
+    echoed, in_word = in_other(own.trigram, other.trigram), inside & (own.trigram != 0)
+    unshared = inside & (own.word != 0) & ~shared
+    word_rarity, trigram_rarity = rarity(own.word_count), rarity(own.trigram_count)
+    size = jnp.clip(own.word_size, 1, 16).astype(word_rarity.dtype)
+    features = [
+        *(inside, space, punctuation, digit, begins, bracketed, first),
+        *(shared, begun & unshared, echoed, has_digit & unshared),
+        2 * (word_rarity - TYPICAL_RARITY) * shared,
+        2 * (word_rarity - TYPICAL_RARITY) * unshared,
+        2 * (trigram_rarity - TYPICAL_RARITY) * echoed,
+        *(unshared / size, unshared * size / 8),
+    ]
+
+    def share(of: Array, where: Array) -> Array:
+        return jnp.sum(of * where, dtype=size.dtype) / (jnp.sum(of, dtype=size.dtype) + 1e-6)
+
+    def several(where: Array) -> Array:
+        count = jnp.sum(where, dtype=size.dtype)
+        return count / (count + 1)
+
+    missing, foreign = begins & unshared, begins & ~begun
+    summary = [
+        share(begins * word_rarity**2, shared),
+        share(in_word * trigram_rarity**2, echoed),
+        share(begins * word_rarity**2, begun),
+        share(begins, shared),
+        share(in_word & ~bracketed, echoed),
+        share(in_word & has_digit, echoed),
+        *(several(begins & shared), several(missing & ~bracketed), several(foreign & ~bracketed)),
+        *(several(missing & bracketed), several(missing & (size <= 2))),
+        *(several(missing & has_digit), several(begins & shared & has_digit)),
+        several(digit & ~echoed),
+        *(jnp.max(word_rarity * foreign), jnp.max(word_rarity * shared)),
+        jnp.max((1 - word_rarity) * missing),
+        *(jnp.any(first & shared), jnp.any(last & shared)),
+        own.length / (own.length + 20),
+    ]
+
+    folded = own.code | 32
+    symbol = jnp.select(
+        [
+            (folded >= ord("a")) & (folded <= ord("z")),
+            (own.code >= ord("0")) & (own.code <= ord("9")),
+        ],
+        [folded - ord("a"), own.code - ord("0") + SYMBOLS.index("0")],
+        SYMBOLS.index("other") - punctuation - 2 * space,
+    )
+    word_starts = jnp.pad(begins[1:], (0, 1))
+    word_ends = (word_starts | (jnp.arange(len(inside)) == own.length)) & (own.word != 0)
+    bucket = jnp.where(missing, jnp.maximum(own.word & (WORD_BUCKETS - 1), 1), 0)
+    evidence = SideEvidence(
+        own.length, own.code, symbol, word_starts, word_ends, bucket, jnp.stack(features)
+    )
+    return evidence, jnp.stack(summary)
