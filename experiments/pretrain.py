@@ -4,7 +4,9 @@ Copy the file that it writes over jaxsp/matching/pretrained.jaxsp.
 """
 
 import functools
+import importlib.resources
 import re
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,7 +25,11 @@ MODEL = WordCRF()
 SOURCES = [name for name in suite.PERMISSIVE if name != "business"]
 SHAPES = {32: 2048, 64: 1024, 160: 256}  # the pairs in a chunk of each length; longer are left out
 WITHOUT_CORPUS = 0.3  # the share of pairs that teach it to do without rarity
+COPY_EVERY = 100
 SIGMA = 1.5
+NARROW = {"words": 0.15}  # few words mean the same in every task
+FOLDS = 3
+SHIPPED = Path(str(importlib.resources.files("jaxsp") / "matching" / "pretrained.jaxsp"))
 
 _LOSS = recipe.log_loss(recipe.enumeration(MODEL.score, np.arange(2)))
 _prepare = jax.jit(jax.vmap(MODEL.prepare))
@@ -55,8 +61,11 @@ def _sampled(
 def _source(name: str, count: int, seed: int) -> tuple[list[recipe.Examples], list[str]]:
     """Its examples, and its words."""
     train, test, corpus, _ = suite.TASKS[name](seed, False)
+    # These sets hold few exact copies, which are the plainest matches of all.
+    copies = [(text, text) for text, _ in train.pairs[:: COPY_EVERY // 2]]
     everything = suite.Labelled(
-        train.pairs + test.pairs, np.concatenate([train.labels, test.labels])
+        train.pairs + test.pairs + copies,
+        np.concatenate([train.labels, test.labels, np.ones(len(copies), int)]),
     )
     words = re.findall(r"\b[a-z]{2,}\b", " ".join(corpus[:: 1 + len(corpus) // 500]).lower())
     return _sampled(everything, corpus, count, seed), words
@@ -85,15 +94,29 @@ def pretrain(path: Path, sources: Iterable[str], seed: int, quick: bool) -> np.n
     for task in generated_tasks([word for found in words for word in found], seed, count // 8):
         parts += _sampled(task, [text for pair in task.pairs for text in pair], count, seed)
     start = MODEL.init()
-    tight = recipe.gaussian_prior(0.1 * SIGMA)  # few words mean the same in every task
 
     def prior(params: dict) -> jax.Array:
-        return recipe.gaussian_prior(SIGMA, start)(params) + tight(params["words"])
+        return sum(
+            recipe.gaussian_prior(NARROW.get(name, SIGMA), start[name])(params[name])
+            for name in params
+        )
 
     result = recipe.lbfgs(300, 2e-4)(recipe.Objective(_LOSS, _chunks(parts), prior), start)
     holder = jaxsp.Matcher(MODEL, prior=None, learner=lambda *_: result)
     holder.fit([("a", "a"), ("a", "b")], [1, 0]).save(path)
     return result.losses
+
+
+def prior_without(task: str, folder: Path) -> Path:
+    """Pretrained weights that have not seen a task. Those that it has to train, it keeps."""
+    if task not in SOURCES:
+        return SHIPPED
+    fold = SOURCES.index(task) % FOLDS
+    path = folder / f"without-fold-{fold}-{zlib.crc32(SHIPPED.read_bytes()):08x}.jaxsp"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        pretrain(path, [name for name in SOURCES if name not in SOURCES[fold::FOLDS]], 0, False)
+    return path
 
 
 def main() -> None:

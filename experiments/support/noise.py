@@ -1,4 +1,4 @@
-"""Generated pairs, for kinds of text that the public sets lack: addresses, codes and long titles."""
+"""Generated pairs, for kinds of text that the public sets lack, such as addresses and codes."""
 
 import random
 import string
@@ -74,6 +74,12 @@ class Noise:
         name, filler = self.words(1, 2), self.rng.sample(_FILLERS, self.rng.randint(0, 1))
         return [*name, *filler, self.rng.choice(list(_FORMS))], retype, len(name)
 
+    def institution(self) -> tuple[Words, Callable[[Words], Words], int]:
+        def retype(words: Words) -> Words:
+            return ["".join(w[0] for w in words)] if self.maybe(0.3) else words
+
+        return self.words(3, 4), retype, 3
+
     def product(self) -> tuple[Words, Callable[[Words], Words], int]:
         def retype(words: Words) -> Words:
             code = words[0].replace("-", self.rng.choice(["", "-", " "]))
@@ -109,5 +115,12 @@ class Noise:
 
 def generated_tasks(vocabulary: list[str], seed: int, records: int) -> list[Labelled]:
     noise = Noise(vocabulary, seed)
-    kinds = noise.address, noise.person, noise.company, noise.product, noise.title
+    kinds = (
+        noise.address,
+        noise.person,
+        noise.company,
+        noise.institution,
+        noise.product,
+        noise.title,
+    )
     return [noise.pairs(kind, records) for kind in kinds]

@@ -32,9 +32,18 @@ def save_plot(figure: Figure, folder: Path, name: str) -> None:
     print(f"\nPlot: {folder / name}.png")
 
 
+def _f1_curve(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    precision, recall, cuts = precision_recall_curve(labels, scores)
+    return (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1], cuts
+
+
 def best_f1(labels: np.ndarray, scores: np.ndarray) -> float:
-    precision, recall, _ = precision_recall_curve(labels, scores)
-    return float(np.max(2 * precision * recall / np.maximum(precision + recall, 1e-12)))
+    return float(_f1_curve(labels, scores)[0].max())
+
+
+def best_threshold(labels: np.ndarray, scores: np.ndarray) -> float:
+    f1, cuts = _f1_curve(labels, scores)
+    return float(cuts[f1.argmax()])
 
 
 def mean_and_spread(values: Sequence[float]) -> str:

@@ -1,23 +1,23 @@
 """Results as a person reads them."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from rich.console import Console
 from rich.text import Text
 from scipy.special import expit
 from sklearn import metrics
 
-from jaxsp.matching.explanation import Step
+from jaxsp.matching.decisions import threshold_for
+from jaxsp.matching.explanation import Explanation
 
 _COLOURS = {"|": "green", "~": "bold yellow", "-": "bold red", "+": "bold cyan"}
 
 
-def print_alignment(steps: Sequence[Step]) -> None:
-    """Three coloured lines, wrapped to the terminal, and then each edit that is not a copy."""
+def print_explanation(explanation: Explanation) -> None:
+    """The alignment in colour, wrapped to the terminal, and then the contributions."""
     console = Console(highlight=False)
+    print(explanation.headline)
     lines = [Text() for _ in range(3)]
-    for step in steps:
+    for step in explanation.steps:
         cells = step.cells()
         if lines[1] and len(lines[1]) + len(cells[1]) > console.width:
             console.print(*lines, "", sep="\n", soft_wrap=True)
@@ -25,13 +25,12 @@ def print_alignment(steps: Sequence[Step]) -> None:
         for line, cell in zip(lines, cells, strict=True):
             line.append(cell, _COLOURS[cells[1][0]])
     console.print(*lines, sep="\n", soft_wrap=True)
-    for step in steps:
-        if step.edit != "copy":
-            texts = " → ".join(repr(text) for text in (step.left, step.right) if text)
-            console.print(Text.assemble((f"  {step.edit} ", _COLOURS[step.cells()[1][0]]), texts))
+    for name, value in explanation.contributions:
+        print(f"{value:+8.2f}  {name}")
 
 
-def print_evaluation(labels: np.ndarray, log_odds: np.ndarray) -> None:
+def print_evaluation(labels: np.ndarray, log_odds: np.ndarray, wanted: float | None) -> None:
+    """``wanted`` is a precision to find the threshold for."""
     predicted = (log_odds > 0).astype(int)
     precision, recall, f1, _ = metrics.precision_recall_fscore_support(
         labels, predicted, average="binary", zero_division=np.nan
@@ -48,5 +47,9 @@ def print_evaluation(labels: np.ndarray, log_odds: np.ndarray) -> None:
         scores = (2 * precisions * recalls / np.maximum(precisions + recalls, 1e-12))[:-1]
         report["best F1"] = f"{scores.max():.3f} at probability {expit(cuts[scores.argmax()]):.3g}"
         report["average precision"] = f"{metrics.average_precision_score(labels, log_odds):.3f}"
+    if wanted is not None:
+        cut = threshold_for(wanted, expit(log_odds), labels)
+        found = np.mean(expit(log_odds[labels == 1]) >= cut)
+        report[f"precision {wanted:g}"] = f"at probability {cut:.6g}, with recall {found:.3f}"
     for name, value in report.items():
         print(f"{name:<18}{value.replace('nan', 'undefined')}")

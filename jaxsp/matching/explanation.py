@@ -5,11 +5,12 @@ import functools
 import html
 import itertools
 import unicodedata
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, PyTree
+from jaxtyping import PyTree
 from scipy.special import expit
 
 from jaxsp.lattice.alignment import Alignment
@@ -18,7 +19,6 @@ from jaxsp.lattice.path_score import step_scores
 from jaxsp.lattice.paths import viterbi
 from jaxsp.matching.scoring import Scorer
 from jaxsp.models.base import Model, total
-from jaxsp.text.buckets import SIZES
 from jaxsp.text.symbols import Symbols, as_string
 
 _SHADES = {"|": "#4caf5030", "~": "#ffb30060", "-": "#f4433650", "+": "#03a9f450"}
@@ -81,12 +81,6 @@ class Explanation:
         return "\n".join([self.headline, *lines, *parts])
 
     def _repr_html_(self) -> str:
-        columns = "".join(
-            f'<span title="{html.escape(step.edit)}: {step.contribution:+.2f}" style="display:'
-            f'inline-block;white-space:pre;margin-bottom:4px;background:{_SHADES[step.mark]}">'
-            f"{html.escape(step.cells()[0])}<br>{html.escape(step.cells()[2])}</span>"
-            for step in self.steps
-        )
         rows = "".join(
             f'<tr><td style="text-align:right">{value:+.2f}</td>'
             f'<td style="text-align:left;white-space:pre-wrap">{html.escape(name)}</td></tr>'
@@ -94,9 +88,19 @@ class Explanation:
         )
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{self.headline}</p>'
-            f'<div style="font-family:monospace;font-size:120%">{columns}</div>'
+            f'<div style="font-family:monospace;font-size:120%">{steps_as_html(self.steps)}</div>'
             f"<table>{rows}</table></div>"
         )
+
+
+def steps_as_html(steps: Sequence[Step]) -> str:
+    """Two rows of shaded text that wrap together. It needs a monospaced font around it."""
+    return "".join(
+        f'<span title="{html.escape(step.edit)}: {step.contribution:+.2f}" style="display:'
+        f'inline-block;white-space:pre;margin-bottom:4px;background:{_SHADES[step.mark]}">'
+        f"{html.escape(step.cells()[0])}<br>{html.escape(step.cells()[2])}</span>"
+        for step in steps
+    )
 
 
 def _printable(text: str) -> str:
@@ -110,27 +114,31 @@ def _width(text: str) -> int:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
-def _best(
-    model: Model, by_viterbi: bool, params: PyTree, pair: Any
-) -> tuple[Alignment, Array, Array]:
-    """The alignment, its steps' shares of the similarity, and the whole lattice's."""
+def _best(model: Model, by_viterbi: bool, params: PyTree, pair: Any) -> tuple[Alignment, Any]:
+    """The alignment; the similarity due to its steps, to the lattice, and to each position."""
     lattice, scale = model.match_lattice(params, *pair), model.scale(params, pair)
     best = viterbi(lattice)
     shares = step_scores(check(lattice), best.edits, best.ends, best.start)
-    return best, scale * shares, scale * total(lattice, by_viterbi)
+    parts = shares, total(lattice, by_viterbi), *model.position_scores(params, pair)
+    return best, [scale * part for part in parts]
 
 
-def explain(scorer: Scorer, strings: list[Symbols], left: int, right: int) -> Explanation:
-    (log_odds,) = scorer.over(strings)(np.array([[left, right]]))
+def _padded_size(length: int) -> int:
+    """Few sizes, since compiling a shape takes far longer than aligning one pair."""
+    return next((size for size in (64, 256, 1024) if length <= size), int(length))
+
+
+def align(
+    scorer: Scorer, strings: Sequence[Symbols], left: int, right: int
+) -> tuple[list[Step], float]:
+    """The steps of the best alignment, and what all alignments together add to the log-odds."""
     model, slope = scorer.model, scorer.calibration[0]
     order = slice(None, None, -1 if scorer.symmetric and left > right else 1)
-    pool = model.pool(strings, scorer.rarity)
-    stacks = [
-        pool.take(np.array([k]), int(SIZES[np.searchsorted(SIZES, pool.lengths[k])]))
-        for k in (left, right)[order]
-    ]
+    pool = model.pool([strings[k] for k in (left, right)[order]], scorer.rarity)
+    stacks = [pool.take(np.array([k]), _padded_size(pool.lengths[k])) for k in (0, 1)]
     pair = tuple(jax.tree.map(lambda array: array[0], stacks))
-    best, shares, aligned = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))
+    best, parts = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))
+    shares, aligned, on_x, on_y = (slope * part for part in parts)
 
     names, pieces = (
         model.edit_names(order.step < 0),
@@ -138,16 +146,23 @@ def explain(scorer: Scorer, strings: list[Symbols], left: int, right: int) -> Ex
     )
     steps: list[Step] = []
     carried = 0.0  # by steps inside one character's transliteration, which show no text
-    for (edit, *spans), share in zip(best.script(), slope * shares, strict=False):
+    for (edit, *spans), share in zip(best.script(), shares, strict=False):
+        share += on_x[1:][spans[0]].sum() + on_y[1:][spans[1]].sum()
         a, b = ("".join(side[span]) for side, span in zip(pieces, spans[order], strict=True))
         if a or b:
             steps.append(Step("copy" if a == b else names[edit], a, b, carried + float(share)))
         carried = 0.0 if a or b else carried + float(share)
+    return steps, float(aligned + on_x.sum() + on_y.sum())
+
+
+def explain(scorer: Scorer, strings: list[Symbols], left: int, right: int) -> Explanation:
+    (log_odds,) = scorer.over(strings)(np.array([[left, right]]))
+    steps, aligned = align(scorer, strings, left, right)
     parts = [("a string is missing", log_odds)]
     if left and right:
-        others = slope * float(aligned) - sum(step.contribution for step in steps)
+        others = aligned - sum(step.contribution for step in steps)
         parts = [*_by_edit(steps), ("other alignments", others)]
-        parts.append((model.remainder, log_odds - slope * float(aligned)))
+        parts.append((scorer.model.remainder, log_odds - aligned))
     texts = as_string(strings[left]), as_string(strings[right])
     return Explanation(
         *texts, float(log_odds), tuple(steps), tuple((n, float(v)) for n, v in parts)

@@ -35,7 +35,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
     Args:
         model: "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein",
-            "affine-gap", or an object from `jaxsp.models`. "auto" is "word-crf", or "crf" for tokens.
+            "affine-gap", or an object from `jaxsp.models`. "auto" is "word-crf", but "crf" with
+            tokens, EM or BFGS.
         learner: "lbfgs", "bfgs", "em", "adam", or a learner from `jaxsp.recipe`. "auto" is L-BFGS,
             but Adam for the neural CRF and EM for the generative models.
         scoring: "forward" sums over alignments; "viterbi" takes the best one.

@@ -84,6 +84,10 @@ class Model(abc.ABC):
         """What the match lattice's total is multiplied by in the similarity."""
         return 1.0
 
+    def position_scores(self, params: PyTree, pair: Any) -> tuple[Array, Array]:
+        """What each position of x and of y adds to that total in every alignment."""
+        return jnp.zeros(len(pair[0].code)), jnp.zeros(len(pair[1].code))
+
     def pieces(self, string: Symbols) -> list[str]:
         """The text that each position of the encoded string stands for."""
         return list(string) if isinstance(string, str) else [token + " " for token in string]

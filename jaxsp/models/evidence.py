@@ -11,13 +11,15 @@ SYMBOLS = (*"abcdefghijklmnopqrstuvwxyz0123456789 ", "punctuation", "other")
 WORD_BUCKETS = 2**13
 TYPICAL_RARITY = 0.7  # stands in when there is no corpus
 
+# The first few also weigh each edit apart. The rest count whichever edit takes the character.
+EDIT_FEATURES = ("any", "space or punctuation", "digit", "begins a word", "shared word")
 POSITION_FEATURES = (
-    *("any", "space", "punctuation", "digit", "begins a word", "in parentheses", "first word"),
-    *("shared word", "shared prefix only", "shared trigram", "unshared word with a digit"),
+    *(*EDIT_FEATURES, "punctuation", "in parentheses", "first word"),
+    *("shared prefix only", "shared trigram", "unshared word with a digit"),
     *("rarity of shared word", "rarity of unshared word", "rarity of shared trigram"),
     *("shortness of unshared word", "length of unshared word"),
 )
-SIDE_FEATURES, PAIR_FEATURES = 20, 5
+SIDE_FEATURES, PAIR_FEATURES = 21, 4
 WHOLE_FEATURES = 2 * SIDE_FEATURES + PAIR_FEATURES
 
 
@@ -28,35 +30,40 @@ class SideEvidence(NamedTuple):
     word_starts: Bool[Array, " n+1"]
     word_ends: Bool[Array, " n+1"]
     unshared: Int[Array, " n+1"]  # at the start of a word that the other lacks, its bucket; or 0
-    features: Float[Array, "features n+1"]
+    features: tuple[Bool[Array, " n+1"], ...]  # EDIT_FEATURES, after "any"
+    totals: Float[Array, " features"]  # POSITION_FEATURES, summed over the string
 
 
 class Evidence(NamedTuple):
     x: SideEvidence
     y: SideEvidence
+    equal: Bool[Array, ""]
     whole: Float[Array, " features"]  # each within a few units of zero, at any length
 
 
 def observe(x: Words, y: Words) -> Evidence:
     if jnp.ndim(x.code) != 1 or jnp.ndim(y.code) != 1:
         raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
-    (left, x_summary), (right, y_summary) = _side(x, y), _side(y, x)
+    (left, x_summary, _), (right, y_summary, _) = _side(x, y), _side(y, x)
     both = [
         jnp.sqrt(x_summary[0] * y_summary[0]),  # near the cosines of words' and trigrams' TF-IDF
         jnp.sqrt(x_summary[1] * y_summary[1]),
         jnp.minimum(x.length, y.length) / jnp.maximum(jnp.maximum(x.length, y.length), 1),
-        x.identity == y.identity,
         x.corpus_size > 0,
     ]
     whole = jnp.concatenate([x_summary, y_summary, jnp.stack(both)])
-    return Evidence(left, right, 2 * whole - 1)
+    return Evidence(left, right, x.identity == y.identity, 2 * whole - 1)
 
 
 def _inside(text: Words) -> Bool[Array, " n+1"]:
     return jnp.arange(len(text.code)) <= text.length
 
 
-def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " features"]]:
+def position_features(own: Words, other: Words) -> Float[Array, "features n+1"]:
+    return jnp.stack(_side(own, other)[2])
+
+
+def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " features"], list[Array]]:
     inside = _inside(own)
     flags = jnp.where(inside, own.flags, 0)
 
@@ -65,7 +72,7 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
 
     def in_other(mine: Array, theirs: Array) -> Array:
         found = jnp.any(jnp.where(_inside(other), theirs, 0)[:, None] == mine, axis=0)
-        return found & (mine != 0) & inside
+        return found & (mine != 0) & inside[: len(mine)]
 
     def rarity(count: Array) -> Array:
         """1 for what occurs once, and 0 for what occurs as often as there are strings."""
@@ -79,8 +86,8 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
     word_rarity, trigram_rarity = rarity(own.word_count), rarity(own.trigram_count)
     size = jnp.clip(own.word_size, 1, 16).astype(word_rarity.dtype)
     features = [
-        *(inside, space, punctuation, digit, begins, bracketed, first),
-        *(shared, begun & unshared, echoed, has_digit & unshared),
+        *(inside, space | punctuation, digit, begins, shared, punctuation, bracketed, first),
+        *(begun & unshared, echoed, has_digit & unshared),
         2 * (word_rarity - TYPICAL_RARITY) * shared,
         2 * (word_rarity - TYPICAL_RARITY) * unshared,
         2 * (trigram_rarity - TYPICAL_RARITY) * echoed,
@@ -109,6 +116,7 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
         *(jnp.max(word_rarity * foreign), jnp.max(word_rarity * shared)),
         jnp.max((1 - word_rarity) * missing),
         *(jnp.any(first & shared), jnp.any(last & shared)),
+        in_other(jnp.atleast_1d(own.initials), other.word)[0],
         own.length / (own.length + 20),
     ]
 
@@ -124,7 +132,9 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
     word_starts = jnp.pad(begins[1:], (0, 1))
     word_ends = (word_starts | (jnp.arange(len(inside)) == own.length)) & (own.word != 0)
     bucket = jnp.where(missing, jnp.maximum(own.word & (WORD_BUCKETS - 1), 1), 0)
+    totals = jnp.stack([jnp.sum(feature, dtype=size.dtype) for feature in features])
+    by_edit = tuple(features[1 : len(EDIT_FEATURES)])
     evidence = SideEvidence(
-        own.length, own.code, symbol, word_starts, word_ends, bucket, jnp.stack(features)
+        own.length, own.code, symbol, word_starts, word_ends, bucket, by_edit, totals
     )
-    return evidence, jnp.stack(summary)
+    return evidence, jnp.stack(summary), features

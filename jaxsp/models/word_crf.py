@@ -14,12 +14,14 @@ from jaxsp.lattice.structure import Lattice
 from jaxsp.models.base import Cost, Discriminative, table_costs, total
 from jaxsp.models.edits import DEFAULT_EDITS, only_where
 from jaxsp.models.evidence import (
+    EDIT_FEATURES,
     POSITION_FEATURES,
     SYMBOLS,
     WHOLE_FEATURES,
     WORD_BUCKETS,
     Evidence,
     observe,
+    position_features,
 )
 from jaxsp.text.words import Rarity, WordPool, Words, spell
 
@@ -31,7 +33,7 @@ Y_ROWS = ("copy or substitute", "insert", "insert word")
 UNITS = {
     **{"x": 0.3, "y": 0.3, "transitions": 0.3, "initial": 0.3, "final": 0.3, "characters": 0.3},
     **{"words": 1.6, "linear": 0.3, "hidden": 0.15, "offsets": 0.15, "output": 0.3},
-    **{"gain": 0.3, "bias": 1.5},
+    **{"positions": 0.3, "equal": 2.0, "gain": 0.3, "bias": 1.5},
 }
 
 
@@ -39,11 +41,11 @@ UNITS = {
 class WordCRF(Discriminative):
     """An edit CRF over transliterated characters and words, made to be pretrained.
 
-    The match side has three states and the edits of `DEFAULT_EDITS`. Their weights depend on
-    whether the word, its prefix and the trigram there occur in the other string, and on how rare
-    they are. The non-match side has one alignment, of score zero. The log-odds are the match
-    side's log-partition per character, which cannot drift with length, plus a score for the whole
-    pair from a small network.
+    The match side has three states and the edits of `DEFAULT_EDITS`. Each character also scores,
+    whichever edit takes it, by whether its word, prefix and trigram occur in the other string, and
+    by how rare they are. The non-match side has one alignment, of score zero. The log-odds are the
+    match side's log-partition per character, which cannot drift with length, plus a score for the
+    whole pair from a small network.
 
     Its strings must be encoded by its own `encode`.
     """
@@ -64,7 +66,7 @@ class WordCRF(Discriminative):
 
     def init(self) -> PyTree:
         def rows(*bases: float) -> np.ndarray:
-            return np.outer(bases, np.arange(len(POSITION_FEATURES)) == 0)
+            return np.outer(bases, np.arange(len(EDIT_FEATURES)) == 0)
 
         rng = np.random.default_rng(0)
         weights = {
@@ -74,6 +76,8 @@ class WordCRF(Discriminative):
             "initial": np.zeros(3),
             "final": np.zeros(3),
             "characters": np.zeros((len(SYMBOLS), len(SYMBOLS))),
+            "positions": np.zeros((2, len(POSITION_FEATURES))),
+            "equal": np.array(2.0),
             "words": np.zeros(WORD_BUCKETS),
             "linear": np.zeros(WHOLE_FEATURES),
             "hidden": rng.normal(size=(WHOLE_FEATURES, HIDDEN)) / WHOLE_FEATURES**0.5,
@@ -89,17 +93,30 @@ class WordCRF(Discriminative):
         return self._lattice(_weights(params), observe(x, y))
 
     def scale(self, params: PyTree, pair: Any) -> Float[Array, ""]:
-        x, y, _ = self.prepare(pair)
+        x, y, *_ = self.prepare(pair)
         return jnp.exp(UNITS["gain"] * params["gain"]) * 12 / (x.length + y.length + 12)
+
+    def position_scores(self, params: PyTree, pair: Any) -> tuple[Array, Array]:
+        on_x, on_y = _weights(params)["positions"]
+        return on_x @ position_features(*pair), on_y @ position_features(*pair[::-1])
 
     def log_odds(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
         weights, evidence = _weights(params), self.prepare(pair)
-        aligned = self.scale(params, evidence) * total(self._lattice(weights, evidence), viterbi)
+        positions = jnp.sum(
+            weights["positions"] * jnp.stack([evidence.x.totals, evidence.y.totals])
+        )
+        aligned = total(self._lattice(weights, evidence), viterbi) + positions
         hidden = jnp.tanh(evidence.whole @ weights["hidden"] + weights["offsets"])
         whole = evidence.whole @ weights["linear"] + hidden @ weights["output"] + weights["bias"]
         buckets = jnp.concatenate([evidence.x.unshared, evidence.y.unshared])
         words = jnp.sum(weights["words"][buckets], where=buckets > 0)
-        return aligned + whole + words / jnp.sqrt(jnp.maximum(jnp.sum(buckets > 0), 1))
+        words /= jnp.sqrt(jnp.maximum(jnp.sum(buckets > 0), 1))
+        return (
+            self.scale(params, evidence) * aligned
+            + whole
+            + words
+            + weights["equal"] * evidence.equal
+        )
 
     def score(
         self, params: PyTree, pair: Any, label: Int[Array, ""] | int, viterbi: bool = False
@@ -121,6 +138,11 @@ class WordCRF(Discriminative):
             Cost(edit, f"{side}: {feature}", "", "", -float(weight))
             for side, edits in (("x", X_ROWS), ("y", Y_ROWS))
             for edit, row in zip(edits, weights[side], strict=True)
+            for feature, weight in zip(EDIT_FEATURES, row, strict=True)
+        ]
+        rows += [
+            Cost("any edit", f"{side}: {feature}", "", "", -float(weight))
+            for side, row in zip("xy", weights["positions"], strict=True)
             for feature, weight in zip(POSITION_FEATURES, row, strict=True)
         ]
         rows += [
@@ -134,9 +156,9 @@ class WordCRF(Discriminative):
         return rows + table_costs("copy or substitute", "character pair", SYMBOLS, table)
 
     def _lattice(self, weights: PyTree, evidence: Evidence) -> Lattice:
-        x, y, _ = evidence
-        copy, substitute, delete, delete_word = weights["x"] @ x.features
-        paired, insert, insert_word = weights["y"] @ y.features
+        x, y, *_ = evidence
+        copy, substitute, delete, delete_word = (_weigh(row, x.features) for row in weights["x"])
+        paired, insert, insert_word = (_weigh(row, y.features) for row in weights["y"])
         characters = weights["characters"] + weights["characters"].T
         pair = (
             Compare(x.code, y.code, copy, substitute),
@@ -152,6 +174,11 @@ class WordCRF(Discriminative):
         )
         machine = weights["transitions"], weights["initial"], weights["final"]
         return Lattice(edits, (len(copy) - 1, len(paired) - 1), *machine, (x.length, y.length))
+
+
+def _weigh(weights: Array, features: tuple[Array, ...]) -> Array:
+    """Term by term, since a product of matrices would spend most of its time transposing."""
+    return sum((w * f for w, f in zip(weights[1:], features, strict=True)), weights[0])
 
 
 def _weights(params: PyTree) -> dict[str, Array]:

@@ -39,7 +39,7 @@ class Pool:
         self._of_tokens = not set(map(type, strings)) <= {str, np.str_}
         code, kind = (_token_arrays if self._of_tokens else _character_arrays)(strings)
         kind[self.starts] = Kind.NONE
-        self.arrays = [code, kind, _word_ids(code, kind)]
+        self.arrays = [code, kind, hash_words(code, kind)]
         self._slack = 0
 
     def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Text:
@@ -51,7 +51,7 @@ class Pool:
             self.arrays = [np.pad(array, (0, size + 1 - self._slack)) for array in self.arrays]
             self._slack = size + 1
         starts = self.starts[rows]
-        return [np.lib.stride_tricks.sliding_window_view(a, size + 1)[starts] for a in self.arrays]
+        return [_windows(array, starts, size + 1) for array in self.arrays]
 
     def frequent_words(self, count: int) -> tuple[str, ...]:
         """The most frequent words that occur more than once, ties in order of their hashes."""
@@ -72,6 +72,13 @@ class Pool:
         return tuple(chosen) if self._of_tokens else "".join(chosen)
 
 
+def _windows(array: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
+    """Each window is seen as one opaque item, which NumPy copies several times faster."""
+    shape, item = len(array) - size + 1, np.dtype((np.void, size * array.itemsize))
+    items = np.ndarray(shape, item, array.data, strides=array.strides)
+    return items[starts].view(array.dtype).reshape(-1, size)
+
+
 def _character_arrays(strings: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
     code = np.frombuffer("\0".join(["", *strings]).encode("utf-32-le", "surrogatepass"), "<i4")
     kinds = np.zeros(code.max(initial=0) + 1, np.int8)
@@ -88,7 +95,7 @@ def _token_arrays(strings: Sequence[Symbols]) -> tuple[np.ndarray, np.ndarray]:
     return code.copy(), kind.astype(np.int8)
 
 
-def _word_ids(code: np.ndarray, kind: np.ndarray) -> np.ndarray:
+def hash_words(code: np.ndarray, kind: np.ndarray) -> np.ndarray:
     """Hashes, not indices, so that ids agree between pools, processes and saved models."""
     in_word = kind >= Kind.LETTER
     first = np.flatnonzero((in_word & ~np.roll(in_word, 1)) | (kind == Kind.NONE))

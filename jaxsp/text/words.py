@@ -11,12 +11,13 @@ import numpy as np
 from anyascii import anyascii
 from jaxtyping import Float, Int, UInt8
 
-from jaxsp.text.encoding import Pool
+from jaxsp.text.encoding import Pool, hash_words
 from jaxsp.text.symbols import Kind, kind_of
 
 MAX_SPELLING = 6000  # a longer transliteration would cost too much, so the string keeps its script
 COUNT_STEPS = 8  # counts are stored as this many steps for each doubling
 _PREFIX = 3
+_COUNTED_AT_ONCE = 100_000
 
 
 class Flag(enum.IntFlag):
@@ -36,6 +37,7 @@ class Words(NamedTuple):
 
     length: Int[Any, "*batch"]
     identity: Int[Any, "*batch"]  # a hash of the string before transliteration
+    initials: Int[Any, "*batch"]  # the id of the word that its words' first letters would make
     corpus_size: Float[Any, "*batch"]  # log2 of the number of strings counted; 0 with no corpus
     code: Int[Any, "*batch n+1"]
     word: Int[Any, "*batch n+1"]
@@ -61,6 +63,10 @@ def spell(text: str) -> list[str]:
     return parts if sum(map(len, parts)) <= MAX_SPELLING else list(text)
 
 
+def in_latin_letters(text: str) -> str:
+    return text if text.isascii() else "".join(spell(text))
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rarity:
     """How often words and trigrams occur in a corpus, in tables indexed by their hashes."""
@@ -80,21 +86,28 @@ class Rarity:
 
     @classmethod
     def of(cls, corpus: Sequence[Any]) -> "Rarity":
-        pool = WordPool(corpus, None)
-        hashes = pool.arrays[1][pool.arrays[4] & Flag.BEGINS_WORD > 0], pool.trigrams
-        # Mostly empty, so that a rare word seldom shares a common one's bucket.
-        distinct = max(len(np.unique(found)) for found in hashes)
-        size = 2 ** int(np.clip(np.ceil(np.log2(16 * distinct + 1)), 10, 24))
-        counts = [np.bincount(found & (size - 1), minlength=size) for found in hashes]
-        steps = np.round(COUNT_STEPS * np.log2(np.maximum(counts, 1)))
-        return cls(np.minimum(steps, 255).astype(np.uint8), int(np.count_nonzero(pool.lengths)))
+        counts = np.zeros((2, table_size(sum(map(len, corpus)))), np.int64)
+        for start in range(0, len(corpus), _COUNTED_AT_ONCE):
+            pool = WordPool(corpus[start : start + _COUNTED_AT_ONCE], None)
+            for row, hashes in zip(counts, (pool.words, pool.trigrams), strict=True):
+                row += np.bincount(hashes & (len(row) - 1), minlength=len(row))
+        return cls(count_steps(counts), sum(map(bool, corpus)))
+
+
+def table_size(items: int) -> int:
+    """Large enough to be mostly empty, so that a rare item seldom shares a common one's bucket."""
+    return 2 ** int(np.clip(np.ceil(np.log2(8 * items + 1)), 12, 22))
+
+
+def count_steps(counts: np.ndarray) -> UInt8[np.ndarray, "..."]:
+    return np.minimum(np.round(COUNT_STEPS * np.log2(np.maximum(counts, 1))), 255).astype(np.uint8)
 
 
 class WordPool(Pool):
     """A pool whose batches are `Words`."""
 
     def __init__(self, strings: Sequence[Any], rarity: Rarity | None) -> None:
-        super().__init__([s if s.isascii() else "".join(spell(s)) for s in strings])
+        super().__init__(list(map(in_latin_letters, strings)))
         hashes = [zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in strings]
         self.identities = np.array(hashes, np.uint32).view(np.int32)
         self.corpus_size = np.log2(rarity.strings + 1) if rarity else 0
@@ -108,10 +121,14 @@ class WordPool(Pool):
         def total(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(values, first, dtype=np.int32)
 
+        acronyms = np.append(hash_words(code[first], kind[first]), np.int32(0))
+        openings = np.flatnonzero(~is_word)
+        several = np.diff(openings, append=len(first)) > 2
+        self.initials = acronyms[openings + 1] * several
         letters = total(in_word)
         prefix = np.zeros(len(first), np.int32)
         for k in range(_PREFIX):
-            prefix = _mix(prefix, np.where(k < letters, code.take(first + k, mode="clip"), 0))
+            prefix = mix(prefix, np.where(k < letters, code.take(first + k, mode="clip"), 0))
         # Outside a word, a run is the start of a string, which closes any parenthesis.
         change = np.sign(total(code == ord("(")) - total(code == ord(")")))
         changed = np.where((change != 0) | ~is_word, np.arange(len(first)), 0)
@@ -129,9 +146,9 @@ class WordPool(Pool):
 
         kept = np.flatnonzero(in_word | (kind == Kind.NONE))
         joined, trigram = code[kept], np.zeros(len(code), np.int32)
-        trigram[kept] = _mix(_mix(_mix(0, np.roll(joined, 1)), joined), np.roll(joined, -1))
+        trigram[kept] = mix(mix(mix(0, np.roll(joined, 1)), joined), np.roll(joined, -1))
         trigram[self.starts] = 0
-        self._trigram = trigram
+        self.words, self.trigrams = word[begins], trigram[trigram != 0]
         counts = rarity.counts if rarity else np.zeros((2, 1), np.uint8)
         mask = counts.shape[1] - 1
         self.arrays = [
@@ -145,15 +162,13 @@ class WordPool(Pool):
             counts[1].take(trigram & mask),
         ]
 
-    @property
-    def trigrams(self) -> Int[np.ndarray, " trigrams"]:
-        return self._trigram[self._trigram != 0]
-
     def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Any:
         corpus_size = np.full(len(rows), self.corpus_size, np.float32)
-        return Words(self.lengths[rows], self.identities[rows], corpus_size, *self.cut(rows, size))
+        whole = self.lengths[rows], self.identities[rows], self.initials[rows], corpus_size
+        return Words(*whole, *self.cut(rows, size))
 
 
-def _mix(state: np.ndarray | int, code: np.ndarray) -> np.ndarray:
+def mix(state: np.ndarray | int, code: np.ndarray) -> np.ndarray:
+    """One step of a hash."""
     mixed = (state + code + 1).view(np.uint32) * np.uint32(0x9E3779B1)
     return (mixed ^ (mixed >> 15)).view(np.int32)
