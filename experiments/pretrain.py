@@ -27,7 +27,9 @@ SHAPES = {32: 2048, 64: 1024, 160: 256}  # the pairs in a chunk of each length; 
 WITHOUT_CORPUS = 0.3  # the share of pairs that teach it to do without rarity
 COPY_EVERY = 100
 SIGMA = 1.5
-NARROW = {"words": 0.15}  # few words mean the same in every task
+# Few words mean the same in every task. Left free, the lattice's weights would drift until deleting
+# everything is the best alignment, which explains nothing. Equal strings must match in any script.
+NARROW = {"words": 0.15, "x": 0.3, "y": 0.3, "transitions": 0.1, "equal": 0.05}
 FOLDS = 3
 SHIPPED = Path(str(importlib.resources.files("jaxsp") / "matching" / "pretrained.jaxsp"))
 

@@ -77,7 +77,7 @@ class WordCRF(Discriminative):
             "final": np.zeros(3),
             "characters": np.zeros((len(SYMBOLS), len(SYMBOLS))),
             "positions": np.zeros((2, len(POSITION_FEATURES))),
-            "equal": np.array(2.0),
+            "equal": np.array(4.0),
             "words": np.zeros(WORD_BUCKETS),
             "linear": np.zeros(WHOLE_FEATURES),
             "hidden": rng.normal(size=(WHOLE_FEATURES, HIDDEN)) / WHOLE_FEATURES**0.5,
