@@ -1,17 +1,18 @@
 # Each target makes its own virtual environment under .venvs/ on first use.
 PYTHON ?= python3
 VENVS ?= .venvs
-EXTRA := $(if $(filter speed,$(NAME)),speed,experiments)
+EXTRA := $(or $(filter speed linking scale,$(NAME)),experiments)
 
 .PHONY: demo test lint experiment
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/plot/ready
 	@mkdir -p results
-	$(<D)/bin/jaxsp train examples/train.csv -o results/companies.jaxsp
-	$(<D)/bin/jaxsp evaluate examples/test.csv --model results/companies.jaxsp
-	$(<D)/bin/jaxsp score examples/test.csv --model results/companies.jaxsp -o results/scored.csv
-	$(<D)/bin/jaxsp explain "Iron Gate Dental Limited" "IR0N GATE DENTL" --model results/companies.jaxsp
+	$(<D)/bin/jaxsp link examples/invoices.csv examples/suppliers.csv \
+		--on name --on address:street --on town --truth examples/matches.csv \
+		--report results/report.html -o results/links.csv
+	@head -n 4 results/links.csv
+	@echo "The links are in results/links.csv. Open results/report.html to review them."
 
 test: $(VENVS)/test/ready
 	$(<D)/bin/pytest --numprocesses auto --maxprocesses 8 $(ARGS)

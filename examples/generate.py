@@ -12,6 +12,9 @@ FIRST = "alder birch cedar crown delta eagle falcon granite harbor iron juniper 
 SECOND = "bay brook field gate hill lake point ridge stone wood".split()
 TRADES = "bakery builders dental freight hardware insurance plumbing printing".split()
 FORMS = {"limited": "ltd", "incorporated": "inc.", "company": "co", "corporation": "corp."}
+STREETS = "high station church mill park victoria green manor king queen bridge market".split()
+KINDS = {"street": "st", "road": "rd", "avenue": "ave", "lane": "ln"}
+TOWNS = "ashby brayford colham dunwick elmstead farley".split()
 MISREAD = {"o": "0", "l": "1", "s": "5", "e": "c"}
 
 
@@ -19,7 +22,10 @@ def as_typed(words: tuple[str, ...], rng: random.Random) -> str:
     """A name as another system might hold it: shortened, reordered, misread or mistyped."""
     first, second, trade, form = words
     parts = [trade + ",", first, second] if rng.random() < 0.15 else [first, second, trade]
-    text = " ".join([*parts, rng.choice([form, FORMS[form], ""])]).strip()
+    return mistyped(" ".join([*parts, rng.choice([form, FORMS[form], ""])]).strip(), rng)
+
+
+def mistyped(text: str, rng: random.Random) -> str:
     noisy = (
         rng.choice([MISREAD.get(c, c), MISREAD.get(c, c), "", c + c]) if rng.random() < 0.05 else c
         for c in text
@@ -27,20 +33,46 @@ def as_typed(words: tuple[str, ...], rng: random.Random) -> str:
     return rng.choice([str.title, str.upper])("".join(noisy))
 
 
-def write(path: Path, companies: list[tuple[str, ...]], rng: random.Random) -> None:
+def write(name: str, header: str, rows: list) -> None:
+    with Path(__file__).with_name(name).open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([header.split(), *rows])
+
+
+def write_pairs(name: str, companies: list[tuple[str, ...]], rng: random.Random) -> None:
     rows = []
     for company in companies:
         alike = [c for c in companies if sum(map(str.__eq__, c[:3], company[:3])) == 2]
         others = rng.sample(alike, min(2, len(alike))) + rng.sample(companies, 1)
         for other in [company, *others]:
             rows.append([" ".join(company).title(), as_typed(other, rng), int(other == company)])
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows([["left", "right", "label"], *rows])
+    write(name, "left right label", rows)
+
+
+def write_tables(companies: list[tuple[str, ...]], rng: random.Random) -> None:
+    """Invoices, most of them from a known supplier, and which supplier that is."""
+    suppliers, invoices, matches = [], [], []
+    for number, company in enumerate(companies, 1):
+        house, kind = rng.randint(1, 120), rng.choice(list(KINDS))
+        street, town = rng.choice(STREETS), rng.choice(TOWNS)
+        known = number % 8 > 0
+        if known:
+            name, address = " ".join(company).title(), f"{house} {street} {kind}".title()
+            suppliers.append([f"{number:04}", name, address, town.title()])
+        if rng.random() < 0.6:
+            typed = mistyped(f"{house} {street} {rng.choice([kind, KINDS[kind]])}", rng)
+            row = [as_typed(company, rng), typed * (rng.random() < 0.8), town.upper()]
+            invoices.append([f"INV-{len(invoices) + 1:03}", *row, rng.randint(20, 9000)])
+            matches += [[invoices[-1][0], suppliers[-1][0]]] * known
+    write("suppliers.csv", "id name street town", rng.sample(suppliers, len(suppliers)))
+    write("invoices.csv", "id name address town amount", invoices)
+    write("matches.csv", "left_id right_id", matches)
 
 
 if __name__ == "__main__":
     rng = random.Random(0)
     names = rng.sample(list(itertools.product(FIRST, SECOND, TRADES)), 200)
     companies = [(*name, rng.choice(list(FORMS))) for name in names]
-    write(Path(__file__).with_name("train.csv"), companies[:120], rng)
-    write(Path(__file__).with_name("test.csv"), companies[120:], rng)
+    write_pairs("train.csv", companies[:120], rng)
+    write_pairs("test.csv", companies[120:], rng)
+    names = rng.sample(list(itertools.product(FIRST, SECOND, TRADES)), 400)
+    write_tables([(*name, rng.choice(list(FORMS))) for name in names], rng)

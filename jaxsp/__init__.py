@@ -13,6 +13,7 @@ from jaxsp.lattice.structure import Lattice
 from jaxsp.plot import plot_posterior
 
 if TYPE_CHECKING:
+    from jaxsp.linking.joins import dedupe, link
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
     from jaxsp.matching.transducer import Transducer
@@ -22,10 +23,12 @@ __all__ = [
     "Lattice",
     "Matcher",
     "Transducer",
+    "dedupe",
     "entropy",
     "expected_cost",
     "kl_divergence",
     "lattice",
+    "link",
     "local",
     "log_partition",
     "log_probability",
@@ -46,6 +49,8 @@ __all__ = [
 _LOADED_ON_USE = {
     "Matcher": "jaxsp.matching.matcher",
     "Transducer": "jaxsp.matching.transducer",
+    "dedupe": "jaxsp.linking.joins",
+    "link": "jaxsp.linking.joins",
     "pairs_from_clusters": "jaxsp.matching.mining",
     "pairs_from_matches": "jaxsp.matching.mining",
 }

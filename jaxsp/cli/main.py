@@ -1,5 +1,7 @@
 """The ``jaxsp`` program: its process-wide settings, and how it reports a mistake."""
 
+import importlib.metadata
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -8,7 +10,37 @@ import jax
 import platformdirs
 import typer
 
-from jaxsp.cli.commands import app
+from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
+from jaxsp.cli.table_commands import dedupe, link
+from jaxsp.lattice.kernel.build import cache_folder, compiler
+from jaxsp.lattice.kernel.call import why_no_kernel
+
+app = typer.Typer(
+    help="Learn which strings and rows name the same thing.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (link, dedupe):
+    app.command(rich_help_panel="Tables")(command)
+for command in (train, score, evaluate, explain, suggest, mine, costs):  # type: ignore[assignment]
+    app.command(rich_help_panel="Pairs of strings")(command)
+
+
+@app.command()
+def info() -> None:
+    """Show versions, devices, and whether sweeps use the CPU kernel or the scan, and why."""
+    reason = why_no_kernel()
+    report = {
+        "jaxsp": importlib.metadata.version("jaxsp"),
+        "JAX": jax.__version__,
+        "devices": ", ".join(device.device_kind for device in jax.devices()),
+        "sweep": f"scan, because {reason}" if reason else f"CPU kernel, built by {compiler()[0]}",
+        "kernel cache": cache_folder(),
+        "XLA cache": jax.config.values["jax_compilation_cache_dir"] or "none",
+    }
+    for name, value in report.items():
+        print(f"{name:<14}{value}")
 
 
 def _say(kind: str, message: object) -> None:
@@ -37,4 +69,6 @@ def main() -> None:
         jax.config.update("jax_compilation_cache_dir", str(cache))
     # By default JAX keeps only programs that took over a second to compile.
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # Being told to stop unwinds like Ctrl-C, which removes a file that is half written.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -4,13 +4,15 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+_Path = str | os.PathLike[str]
+
 
 @contextlib.contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+def replacing(path: _Path) -> Iterator[BinaryIO]:
     """Opens a file that takes the place of ``path`` only if the block ends without an error."""
     target = Path(path)
     if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
@@ -31,3 +33,18 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[_Path | None], inputs: Iterable[_Path | None]) -> None:
+    """Refuses before the work, not after it."""
+    read = [path for path in inputs if path is not None and os.path.exists(path)]
+    written = [Path(path) for path in outputs if path is not None]
+    for k, output in enumerate(written):
+        if output.is_dir():
+            raise ValueError(f"Cannot write {output}: it is a folder.")
+        if not output.parent.is_dir():
+            raise ValueError(f"Cannot write {output}: there is no folder {output.parent}.")
+        if output.is_file() and any(map(output.samefile, read)):
+            raise ValueError(f"{output} is an input. Choose another name for the output.")
+        if output.resolve() in map(Path.resolve, written[:k]):
+            raise ValueError(f"{output} is named for two outputs. Give each its own name.")

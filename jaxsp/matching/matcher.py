@@ -1,7 +1,6 @@
 """A scikit-learn classifier over pairs of strings."""
 
 import contextlib
-import os
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -260,12 +259,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
             if self.prior not in ("pretrained", None):
                 raise ValueError("Only the word CRF can take a saved matcher as its prior.")
             return None
-        if self.prior is None:
-            return model.init()
-        saved = Matcher.load(PRETRAINED if self.prior == "pretrained" else os.fspath(self.prior))
-        if saved.model_ != model:
-            raise ValueError(f"The prior {self.prior} holds another model: {saved.model_}.")
-        return saved.params_
+        return model.init() if self.prior is None else prior_weights(self.prior)
 
     def _rarity(self, model: Model, corpus: Any) -> Rarity | None:
         if corpus is None:
@@ -287,3 +281,12 @@ class Matcher(ClassifierMixin, BaseEstimator):
         strings, rows, cells = inputs.read_columns(self._reading, **columns)
         with progress(self.verbose, "Scoring", len(rows) * len(cells)) as advance:
             yield self._scorer.over(strings, advance), rows, cells
+
+
+def prior_weights(prior: model_file.Path) -> PyTree:
+    """The word CRF's weights in a saved matcher, or in "pretrained"."""
+    saved = Matcher.load(PRETRAINED if prior == "pretrained" else prior)
+    if not isinstance(saved.model_, WordCRF):
+        found = type(saved.model_).__name__
+        raise ValueError(f"{prior} holds a {found}, and only the default model will do here.")
+    return saved.params_

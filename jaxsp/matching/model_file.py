@@ -90,11 +90,22 @@ def rebuild(description: Any, extensions: Iterable[Any] = ()) -> Any:
     return build(description)
 
 
-def _named(params: PyTree) -> dict[str, Any]:
+def named(params: PyTree) -> dict[str, Any]:
+    """The parameters by their names in the archive."""
     return {
         "params/" + jax.tree_util.keystr(path, simple=True, separator="/"): leaf
         for path, leaf in jax.tree.leaves_with_path(params)
     }
+
+
+def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
+    """Each array is a member, and the rest goes in the header."""
+    arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
+    header = {"format": FORMAT, "version": VERSION, "kind": kind}
+    header |= {name: value for name, value in contents.items() if name not in arrays}
+    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
 
 
 def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any]) -> None:
@@ -102,18 +113,13 @@ def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any
     settings = estimator.get_params(deep=False) | {"verbose": False}
     if callable(settings.get("learner")):
         settings["learner"] = "auto"
-    arrays = {name: value for name, value in fitted.items() if isinstance(value, np.ndarray)}
-    header = {
-        "format": FORMAT,
-        "version": VERSION,
-        "kind": kind,
+    contents = {
         "settings": {name: describe(value) for name, value in settings.items()},
         "model": describe(estimator.model_),
-        **{name: value for name, value in fitted.items() if name not in arrays},
     }
-    arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays, **_named(estimator.params_))
+    write_archive(
+        path, kind, contents | fitted | named(jax.tree.map(np.asarray, estimator.params_))
+    )
 
 
 def read_estimator(
@@ -126,21 +132,25 @@ def read_estimator(
     """Undoes `write_estimator`. ``finish(estimator, fitted)`` restores the rest."""
     known = list(extensions)
 
-    def build(archive: Any) -> Loaded:
-        header = _header(path, archive, kind)
-        estimator: Any = cls(**{k: rebuild(v, known) for k, v in header["settings"].items()})
-        estimator.model_ = rebuild(header["model"], known)
-        estimator.params_ = _fill(archive, jax.eval_shape(estimator.model_.init))
-        finish(estimator, collections.ChainMap(header, archive))
+    def build(saved: Any) -> Loaded:
+        estimator: Any = cls(**{k: rebuild(v, known) for k, v in saved["settings"].items()})
+        estimator.model_ = rebuild(saved["model"], known)
+        estimator.params_ = fill(saved, jax.eval_shape(estimator.model_.init))
+        finish(estimator, saved)
         return estimator
 
+    return read_archive(path, [kind], build)
+
+
+def read_archive(path: Path, kinds: list[str], build: Callable[[Any], Loaded]) -> Loaded:
+    """Calls ``build`` with what `write_archive` was given. Its failure means a damaged file."""
     with open(path, "rb") as file:
         if file.read(4) != b"PK\x03\x04":
             raise ModelFileError(f"{path} is not a jaxsp model file.")
         file.seek(0)
         try:
             with np.load(file, allow_pickle=False) as archive:
-                return build(archive)
+                return build(collections.ChainMap(_header(path, archive, kinds), archive))
         except ModelFileError:
             raise
         except _DAMAGE as error:
@@ -153,7 +163,7 @@ _DAMAGE = (
 )
 
 
-def _header(path: Path, archive: Any, kind: str) -> dict[str, Any]:
+def _header(path: Path, archive: Any, kinds: list[str]) -> dict[str, Any]:
     if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
         raise ModelFileError(f"{path} unpacks to more than the limit of {MAX_BYTES:,} bytes.")
     if archive.zip.testzip() is not None:
@@ -166,14 +176,14 @@ def _header(path: Path, archive: Any, kind: str) -> dict[str, Any]:
             f"{path} has format version {header['version']}, and this jaxsp reads up to "
             f"{VERSION}. Upgrade jaxsp."
         )
-    if header["kind"] != kind:
-        raise ModelFileError(f"{path} holds a {header['kind']}, not a {kind}.")
+    if header["kind"] not in kinds:
+        raise ModelFileError(f"{path} holds a {header['kind']}, not a {kinds[0]}.")
     return header
 
 
-def _fill(archive: Any, template: PyTree) -> PyTree:
+def fill(archive: Any, template: PyTree) -> PyTree:
     leaves = []
-    for name, like in _named(template).items():
+    for name, like in named(template).items():
         leaves.append(archive[name])
         if leaves[-1].shape != np.shape(like) or np.isnan(leaves[-1]).any():
             raise ValueError(f"{name} should hold numbers of shape {np.shape(like)}")

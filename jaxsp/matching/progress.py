@@ -1,6 +1,7 @@
 """Progress bars on standard error."""
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 
 Advance = Callable[..., None]
@@ -9,7 +10,7 @@ Advance = Callable[..., None]
 @contextlib.contextmanager
 def progress(show: bool, what: str, total: int | None) -> Iterator[Advance]:
     """Gives ``advance(steps, note="")``. The bar is erased when the work ends."""
-    if not show:
+    if not (show and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
         yield lambda steps, note="": None
         return
     from rich import console

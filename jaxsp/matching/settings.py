@@ -37,8 +37,10 @@ def checked_settings(matcher: Any) -> tuple[Model, Settings]:
     require("learner", callable(learner) or learner in LEARNERS, f"one of {LEARNERS}")
     require("scoring", matcher.scoring in ("forward", "viterbi"), "'forward' or 'viterbi'")
     require("prior", isinstance(matcher.prior, str | os.PathLike | None), "a path or None")
-    require("sigma", isinstance(matcher.sigma, numbers.Real) and matcher.sigma > 0, "positive")
-    require("tol", isinstance(matcher.tol, numbers.Real) and matcher.tol >= 0, "at least 0")
+    require(
+        "sigma", isinstance(matcher.sigma, numbers.Real) and float(matcher.sigma) > 0, "positive"
+    )
+    require("tol", isinstance(matcher.tol, numbers.Real) and float(matcher.tol) >= 0, "at least 0")
     require_count("max_iter", matcher.max_iter, least=0)
     # EM needs a score that is linear in the weights, and dense BFGS needs few of them.
     classic = matcher.tokens or learner in ("em", "bfgs")

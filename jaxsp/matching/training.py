@@ -82,7 +82,9 @@ def train(
 
     if isinstance(model, Discriminative):
         if centre is not None:
-            settings = settings._replace(sigma=settings.sigma * _trust(data))
+            settings = settings._replace(
+                sigma=settings.sigma * prior_width(data.labels, data.weights)
+            )
         result = _train_discriminative(model, centre, examples(data.labels >= 0), settings, on_step)
         return scorer(result.params), result
     learned = None
@@ -93,9 +95,9 @@ def train(
     return scorer(params, line), learned or result
 
 
-def _trust(data: Labelled) -> float:
+def prior_width(labels: np.ndarray, weights: np.ndarray) -> float:
     """How much to widen a pretrained prior. Validation favours a wide one for large data sets."""
-    rarer = np.bincount(data.labels, data.weights).min()
+    rarer = np.bincount(labels, weights, 2).min()
     return float(np.clip((rarer / 100) ** 0.35, 0.8, 2))
 
 

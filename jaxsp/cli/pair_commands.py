@@ -1,0 +1,222 @@
+"""The commands for pairs of strings."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pyarrow as pa
+import typer
+
+import jaxsp
+from jaxsp.cli.delimited import open_text
+from jaxsp.cli.options import Encoding, Exact, Output
+from jaxsp.cli.reading import read_table
+from jaxsp.cli.writing import write_table
+from jaxsp.linking.frames import Frame
+from jaxsp.matching.atomic import check_outputs
+from jaxsp.matching.inputs import RowError, read_labels
+
+Pairs = Annotated[Path, typer.Argument(metavar="PAIRS", help="A table with a pair in each row.")]
+Saved = Annotated[
+    Path | None,
+    typer.Option("--model", help="A file from `jaxsp train`.", show_default="the pretrained one"),
+]
+Corpus = Annotated[
+    Path | None,
+    typer.Option(help="A text file of all the strings to be matched, one a line, to count rarity."),
+]
+Left = Annotated[str, typer.Option(help="The column of left strings.")]
+Right = Annotated[str, typer.Option(help="The column of right strings.")]
+Label = Annotated[str, typer.Option(help="The column of 1/0, true/false or yes/no.")]
+ModelName = Literal[
+    "auto", "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap"
+]
+
+
+@contextlib.contextmanager
+def _naming_rows_of(table: Frame) -> Iterator[None]:
+    try:
+        yield
+    except RowError as error:
+        if error.problem.startswith("in corpus"):
+            raise ValueError(f"Line {error.row + 1} {error.problem}") from error
+        raise ValueError(f"{table.where(error.row)}: {error.problem}") from error
+
+
+def _pairs(table: Frame, left: str, right: str) -> list[tuple[str, str]]:
+    if table.position(left) == table.position(right):
+        raise ValueError(f"--left and --right both name the column {left!r}.")
+    return list(zip(table.texts(left), table.texts(right), strict=True))
+
+
+def _lines(corpus: Path | None, encoding: str) -> list[str] | None:
+    if corpus is None:
+        return None
+    with open_text(corpus, encoding) as file:
+        return [line.removeprefix("\ufeff") for line in file]
+
+
+def _load(path: Path | None, corpus: Path | None = None, encoding: str = "utf-8") -> Any:
+    matcher = jaxsp.Matcher.pretrained() if path is None else jaxsp.Matcher.load(path)
+    if corpus is not None:
+        matcher.set_corpus(_lines(corpus, encoding))
+    return matcher.set_params(verbose=True)
+
+
+def train(
+    pairs: Pairs,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    left: Left = "left",
+    right: Right = "right",
+    label: Label = "label",
+    corpus: Corpus = None,
+    encoding: Encoding = "utf-8",
+    model_type: Annotated[ModelName, typer.Option(help="The kind of model.")] = "auto",
+    learner: Annotated[
+        Literal["auto", "lbfgs", "bfgs", "em", "adam"], typer.Option(help="How to learn.")
+    ] = "auto",
+    scoring: Annotated[
+        Literal["forward", "viterbi"], typer.Option(help="Sum over alignments, or take the best.")
+    ] = "forward",
+    sigma: Annotated[float, typer.Option(help="The width of the prior on weights.")] = 1.0,
+    max_iter: Annotated[int, typer.Option(help="The limit on training steps.")] = 200,
+) -> None:
+    """Train a matcher on labelled pairs."""
+    check_outputs([output], [pairs, corpus])
+    table = read_table(pairs, [left, right, label], encoding)
+    matcher = jaxsp.Matcher(
+        model_type,
+        learner=learner,
+        scoring=scoring,
+        sigma=sigma,
+        max_iter=max_iter,
+        verbose=True,
+    )
+    with _naming_rows_of(table):
+        matcher.fit(_pairs(table, left, right), table.texts(label), _lines(corpus, encoding))
+    matcher.save(output)
+    print(
+        f"Trained on {len(table)} pairs, and stopped after {len(matcher.losses_) - 1} steps "
+        f"because {matcher.stop_.value}. Saved {output}.",
+        file=sys.stderr,
+    )
+
+
+def score(
+    pairs: Pairs,
+    model: Saved = None,
+    output: Output = None,
+    left: Left = "left",
+    right: Right = "right",
+    corpus: Corpus = None,
+    encoding: Encoding = "utf-8",
+    exact: Exact = False,
+) -> None:
+    """Write the rows with a `probability` column added."""
+    check_outputs([output], [pairs, model, corpus])
+    table = read_table(pairs, [left, right], encoding)
+    if table.has("probability"):
+        raise ValueError(f"{pairs} already has a column 'probability'. Rename or remove it.")
+    with _naming_rows_of(table):
+        found = _load(model, corpus, encoding).predict_proba(_pairs(table, left, right))[:, 1]
+    write_table(output, table.table.append_column("probability", pa.array(found)), exact)
+
+
+def evaluate(
+    pairs: Pairs,
+    model: Saved = None,
+    precision: Annotated[
+        float | None, typer.Option(help="Also find the threshold that reaches this precision.")
+    ] = None,
+    left: Left = "left",
+    right: Right = "right",
+    label: Label = "label",
+    corpus: Corpus = None,
+    encoding: Encoding = "utf-8",
+) -> None:
+    """Measure a matcher on labelled pairs."""
+    from jaxsp.cli.printing import print_evaluation
+
+    table = read_table(pairs, [left, right, label], encoding)
+    if not len(table):
+        raise ValueError(f"{pairs} has no rows to evaluate on.")
+    with _naming_rows_of(table):
+        labels, _ = read_labels(table.texts(label), len(table))
+        log_odds = _load(model, corpus, encoding).decision_function(_pairs(table, left, right))
+    print_evaluation(labels, log_odds, precision)
+
+
+def explain(
+    left: Annotated[str, typer.Argument(metavar="A", help="One string.")],
+    right: Annotated[str, typer.Argument(metavar="B", help="The other.")],
+    model: Saved = None,
+) -> None:
+    """Show the best alignment of two strings, and what each part adds to the log-odds."""
+    from jaxsp.cli.printing import print_explanation
+
+    try:
+        print_explanation(_load(model).explain(left, right))
+    except RowError as error:
+        raise ValueError(error.problem) from error
+
+
+def suggest(
+    pairs: Pairs,
+    model: Saved = None,
+    output: Output = None,
+    count: Annotated[int, typer.Option(help="How many pairs.")] = 20,
+    left: Left = "left",
+    right: Right = "right",
+    corpus: Corpus = None,
+    encoding: Encoding = "utf-8",
+    exact: Exact = False,
+) -> None:
+    """Write the rows that are most worth labelling next."""
+    check_outputs([output], [pairs, model, corpus])
+    table = read_table(pairs, [left, right], encoding)
+    with _naming_rows_of(table):
+        rows = _load(model, corpus, encoding).suggest(_pairs(table, left, right), count)
+    write_table(output, table.table.take(rows), exact)
+
+
+def costs(model: Saved = None, output: Output = None, exact: Exact = False) -> None:
+    """Write a matcher's learned edit costs as a table."""
+    check_outputs([output], [model])
+    write_table(
+        output, pa.Table.from_pylist([row._asdict() for row in _load(model).costs()]), exact
+    )
+
+
+def mine(
+    table_path: Annotated[
+        Path, typer.Argument(metavar="FILE", help="Matching pairs, or records with cluster ids.")
+    ],
+    output: Output = None,
+    left: Left = "left",
+    right: Right = "right",
+    cluster: Annotated[
+        str | None, typer.Option(help="The column of cluster ids, if the rows are records.")
+    ] = None,
+    text: Annotated[str, typer.Option(help="With --cluster, the column of strings.")] = "text",
+    negatives_per_match: Annotated[int, typer.Option(help="Near misses for each match.")] = 10,
+    encoding: Encoding = "utf-8",
+    exact: Exact = False,
+) -> None:
+    """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
+    check_outputs([output], [table_path])
+    table = read_table(table_path, [text, cluster] if cluster else [left, right], encoding)
+    with _naming_rows_of(table):
+        if cluster:
+            records = table.texts(text), table.texts(cluster)
+            pairs, labels = jaxsp.pairs_from_clusters(*records, negatives_per_match)
+        elif table.has("label") and not read_labels(table.texts("label"), len(table))[0].all():
+            raise ValueError(f"{table_path} has non-matches in it. Give only the matches.")
+        else:
+            pairs, labels = jaxsp.pairs_from_matches(
+                _pairs(table, left, right), negatives_per_match
+            )
+    write_table(
+        output, pa.table([*zip(*pairs, strict=True), labels], ["left", "right", "label"]), exact
+    )

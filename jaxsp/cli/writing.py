@@ -1,0 +1,83 @@
+"""A table to a file, whose format is known from its name."""
+
+import codecs
+import contextlib
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from jaxsp.cli.reading import JSON_LINES, PARQUET
+from jaxsp.linking.frames import cell_text, distinct_names
+from jaxsp.matching.atomic import replacing
+
+_LOOKS_LIKE_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+_ROUNDED = ("probability", "cost")
+
+
+def _as_text_in_a_spreadsheet(cell: str) -> str:
+    risky = _LOOKS_LIKE_A_FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return "'" + cell if risky else cell
+
+
+def _text(value: Any) -> str:
+    text = cell_text(value)
+    return json.dumps(value, ensure_ascii=False, default=str) if text is None else text
+
+
+def _plain(name: str, column: pa.Array, as_text: bool, exact: bool) -> list[Any]:
+    """Text; or, unless ``as_text``, None and the numbers that a double can hold."""
+    cells = column.to_pylist()
+    if name in _ROUNDED and pa.types.is_floating(column.type):
+        cells = [cell and float(f"{cell:.6g}") for cell in cells]
+
+    def plain(cell: Any) -> Any:
+        number = isinstance(cell, int | float) and math.isfinite(cell) and abs(cell) < 1e15
+        return cell if not as_text and (cell is None or number) else _text(cell)
+
+    cells = cells if set(map(type, cells)) <= {str} else list(map(plain, cells))
+    return list(map(_as_text_in_a_spreadsheet, cells)) if as_text and not exact else cells
+
+
+def _rows(table: pa.Table, as_text: bool, exact: bool = True) -> Iterator[Sequence[Any]]:
+    """The header, and then the rest."""
+    yield _plain("", pa.array(table.column_names), as_text, exact)
+    for batch in table.to_batches(20_000):
+        named = zip(table.column_names, batch.columns, strict=True)
+        yield from zip(*(_plain(*one, as_text, exact) for one in named), strict=True)
+
+
+def write_table(path: Path | None, table: pa.Table, exact: bool) -> None:
+    """All at once or not at all. Without a path, as CSV to standard output."""
+    suffix = path.suffix.lower() if path else ""
+    with replacing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as file:
+        text = codecs.getwriter("utf-8")(file)
+        if suffix in PARQUET:
+            import pyarrow.parquet
+
+            pyarrow.parquet.write_table(
+                table.rename_columns(distinct_names(table.column_names)), file
+            )
+        elif suffix == ".xlsx":
+            from jaxsp.cli.workbooks import write_workbook
+
+            write_workbook(file, _rows(table, as_text=False), len(table))
+        elif suffix in JSON_LINES:
+            rows = _rows(table, as_text=False)
+            names = distinct_names(next(rows))
+            for row in rows:
+                text.write(
+                    json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n"
+                )
+        else:
+            # With "\n" alone as the line ending, Python before 3.13 leaves a lone "\r" unquoted.
+            writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",")
+            writer.writerows(_rows(table, True, exact))
+        file.flush()

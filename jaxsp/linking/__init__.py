@@ -1,0 +1,1 @@
+"""Whole tables: candidates, scores over several columns, decisions and review."""

@@ -1,0 +1,213 @@
+"""One score for a pair of records, from an edit CRF for each column and from the pair's rivals.
+
+The formulas take NumPy or jax.numpy as ``xp``, so that scoring and training share them.
+"""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Bool, Float, Int, PyTree, UInt8
+
+from jaxsp.linking.kinds import Kind
+from jaxsp.linking.records import Column, Pairs, Records, distinct_pairs
+from jaxsp.matching.progress import Advance
+from jaxsp.matching.scoring import MISSING_LOG_ODDS, Scorer
+from jaxsp.models.word_crf import WordCRF
+from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
+
+CRF = WordCRF()
+NO_RIVAL = -12.0  # the score of a rival that is absent or hopeless
+_PAIRS_AT_ONCE = 2**19
+_NEARNESS = np.array([0.02, 0.25])  # as shares of a number, or as years between dates
+
+
+class Observed(NamedTuple):
+    """What is seen of each pair in each column, apart from its strings."""
+
+    present: Bool[Any, "pairs columns"]
+    rarity: Float[Any, "pairs columns"]  # of the commoner value: 1 if unique, 0 if in every row
+    nearness: Float[Any, "pairs columns 2"]
+
+
+def pair_score(head: PyTree, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
+    """Each column's log-odds count up to a cap, which for agreement grows with rarity."""
+
+    def softplus(x: Any) -> Any:
+        return xp.logaddexp(x, 0)
+
+    shifted = log_odds + head["shift"]
+    most = softplus(head["agree"] + head["agree if rare"] * seen.rarity)
+    least = softplus(head["disagree"])
+    capped = softplus(shifted + least) - softplus(shifted - most) - least
+    evidence = xp.exp(head["gain"]) * (capped + xp.exp(head["beyond caps"]) * shifted)
+    evidence += xp.sum(head["near"] * seen.nearness, axis=-1)
+    return xp.sum(xp.where(seen.present, evidence, 0), axis=-1) + head["bias"]
+
+
+def in_context(
+    head: PyTree, scores: Any, rivals: Float[Any, "pairs 2"], xp: Any = np
+) -> Float[Any, " pairs"]:
+    """Log-odds. ``rivals`` holds the best other score of the left record, and of the right."""
+    rivals = xp.maximum(rivals, NO_RIVAL)
+    margins = xp.tanh((scores[:, None] - rivals) / 4)
+    said = head["margin"] * margins - head["rival"] * xp.logaddexp(rivals, 0)
+    return scores + xp.sum(said, axis=1)
+
+
+def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, "pairs 2"]:
+    """For distinct pairs. A record paired with itself stands for equal rows, and is no rival."""
+    best, second = np.full((2, pairs.max(initial=0) + 1), NO_RIVAL, scores.dtype)
+    scores = np.where(pairs[:, 0] == pairs[:, 1], NO_RIVAL, scores)
+    for side in pairs.T:
+        np.maximum.at(best, side, scores)
+    leads = [scores == best[side] for side in pairs.T]
+    leaders = np.zeros(len(best), int)
+    for side, lead in zip(pairs.T, leads, strict=True):
+        np.maximum.at(second, side[~lead], scores[~lead])
+        leaders += np.bincount(side[lead], minlength=len(best))
+    second = np.where(leaders > 1, best, second)
+    return np.stack(
+        [np.where(a, second[s], best[s]) for s, a in zip(pairs.T, leads, strict=True)], 1
+    )
+
+
+def value_pairs(ids: Int[np.ndarray, "pairs 2"], column: Column) -> tuple[list, Pairs, np.ndarray]:
+    """The strings used, the distinct pairs of them, and the place of each given pair in those."""
+    distinct, places = distinct_pairs(np.sort(ids, axis=1))
+    used, renumbered = np.unique(np.append(0, distinct), return_inverse=True)
+    return [column.strings[k] for k in used], renumbered[1:].reshape(-1, 2), places
+
+
+@dataclasses.dataclass(frozen=True)
+class ColumnModel:
+    name: str
+    kind: Kind
+    words: Rarity
+    value_counts: UInt8[np.ndarray, " buckets"]  # by a value's hash, in the steps of `Rarity`
+
+    @classmethod
+    def of(cls, name: str, column: Column, ids: Int[np.ndarray, " records"]) -> "ColumnModel":
+        size = table_size(len(column.strings))
+        counts = np.bincount(column.hashes[ids[ids > 0]] & size - 1, minlength=size)
+        words = Rarity.of(column.strings if len(column.strings) > 1 else [" "])
+        return cls(name, column.kind, words, count_steps(counts))
+
+
+@dataclasses.dataclass(frozen=True)
+class LinkModel:
+    """All that scoring needs, so that a pair's score depends on no other row.
+
+    Attributes:
+        records: How many were counted for rarity.
+        params: "crfs", with one set of weights for each column, and "head".
+    """
+
+    one_table: bool
+    columns: tuple[ColumnModel, ...]
+    records: int
+    params: PyTree
+
+    def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
+        counts = self.columns[k].value_counts
+        # Two is as rare as a value in a match can be. A small table shows too little to be sure.
+        doublings = np.maximum(counts[hashes & len(counts) - 1] / COUNT_STEPS - 1, 0)
+        return 1 - doublings / np.log2(max(self.records / 2, 16))
+
+    def observe(self, records: Records, pairs: Pairs) -> Observed:
+        ids, rarity, nearness = records.values[pairs], [], []
+        for k, column in enumerate(records.columns):
+            rarity.append(np.minimum(*self.rarity(k, column.hashes[ids[:, :, k].T])))
+            nearness.append(np.zeros((len(pairs), 2), np.float32))
+            if column.kind != "text":
+                a, b = column.sizes[ids[:, :, k].T]
+                scale = 1 if column.kind == "date" else np.maximum(abs(a), abs(b)) + 1e-300
+                nearness[-1][:] = np.nan_to_num(np.exp(-(abs(a - b) / scale)[:, None] / _NEARNESS))
+        present = (ids[:, 0] > 0) & (ids[:, 1] > 0)
+        return Observed(present, np.stack(rarity, 1, dtype=np.float32), np.stack(nearness, 1))
+
+    def scorer(self, k: int) -> Scorer:
+        return Scorer(CRF, self.params["crfs"][k], self.columns[k].words, False, True)
+
+    def column_log_odds(self, records: Records, pairs: Pairs) -> Float[np.ndarray, "pairs columns"]:
+        found = np.zeros((len(pairs), len(self.columns)), np.float32)
+        for k, column in enumerate(records.columns):
+            strings, distinct, places = value_pairs(records.values[pairs, k], column)
+            found[:, k] = self.scorer(k).over(strings)(distinct)[places]
+        return np.where(found == MISSING_LOG_ODDS, 0, found)
+
+    def scores(
+        self, records: Records, pairs: Pairs, advance: Advance = lambda done: None
+    ) -> Float[np.ndarray, " pairs"]:
+        """Before rivals are heard. A pair with no column to compare cannot match."""
+        found = np.empty(len(pairs), np.float32)
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
+            part = pairs[start : start + _PAIRS_AT_ONCE]
+            seen = self.observe(records, part)
+            score = pair_score(self.params["head"], self.column_log_odds(records, part), seen)
+            found[start : start + len(part)] = np.where(
+                seen.present.any(1), score, MISSING_LOG_ODDS
+            )
+            advance(len(part))
+        return found
+
+    def log_odds(self, pairs: Pairs, scores: np.ndarray) -> Float[np.ndarray, " pairs"]:
+        """Of distinct pairs, each beside the others."""
+        return in_context(self.params["head"], scores, best_rivals(pairs, scores))
+
+    def with_params(self, params: PyTree) -> "LinkModel":
+        return dataclasses.replace(self, params=jax.device_get(params))
+
+
+def starting_model(records: Records, names: list[str], crf: PyTree) -> LinkModel:
+    """Counts from the tables, the same CRF in every column, and a head that needs no labels."""
+    found = zip(names, records.columns, records.values.T, strict=True)
+    columns = tuple(ColumnModel.of(*one) for one in found)
+    model = LinkModel(records.one_table, columns, len(records), None)
+    # How well a column tells rows apart: near 1 for names, and low for cities.
+    telling = (
+        np.array(
+            [
+                np.sum(model.rarity(k, column.hashes[ids[ids > 0]])) / max(np.count_nonzero(ids), 1)
+                for k, (column, ids) in enumerate(
+                    zip(records.columns, records.values.T, strict=True)
+                )
+            ]
+        )
+        ** 2
+    )
+    # Prices and dates can be near without being equal. Whole numbers are often codes.
+    measured = np.array([c.kind == "date" or np.any(c.sizes % 1 > 0) for c in records.columns])
+    several, ones = len(columns) > 1, np.ones(len(columns))
+    head = {
+        "shift": several * SHIFT * ones,
+        "agree": (AGREE0 if several else 2.0) * ones,
+        "agree if rare": AGREE1 * np.where(measured, 0.6, 1),
+        "disagree": np.where(measured, 2.5, 2 + DISAGREE * telling) if several else 12 * ones,
+        "gain": 0 * ones,
+        "beyond caps": -3 * ones,
+        "near": np.outer(measured, [0.5, 1.5]),
+        "bias": np.array(-BIAS * several),
+        "margin": np.array([0.0, 0.0] if records.one_table else MARGIN),
+        "rival": np.array([0.0, 0.0] if records.one_table else RIVAL),
+    }
+    head = {name: value.astype(np.float32) for name, value in head.items()}
+    return model.with_params({"crfs": [crf] * len(columns), "head": head})
+
+
+SHIFT, AGREE0, AGREE1, DISAGREE, BIAS, MARGIN, RIVAL = (
+    2.0,
+    -2.0,
+    8.0,
+    4.0,
+    3.0,
+    [1.0, 0.5],
+    [0.4, 0.1],
+)
+
+
+def head_shapes(columns: int) -> dict[str, np.ndarray]:
+    each = ("shift", "agree", "agree if rare", "disagree", "gain", "beyond caps")
+    shapes = {"near": (columns, len(_NEARNESS)), "bias": (), "margin": (2,), "rival": (2,)}
+    return {name: np.zeros(shapes.get(name, columns)) for name in (*each, *shapes)}

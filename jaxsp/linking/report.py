@@ -1,0 +1,117 @@
+"""One self-contained page, on which a person reviews the result and labels pairs."""
+
+import base64
+import hashlib
+import json
+import string
+from html import escape
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+from jaxsp.linking import charts
+from jaxsp.linking.decisions import reaches
+from jaxsp.linking.evaluation import Evaluation
+from jaxsp.linking.frames import Frame, cell_text
+from jaxsp.linking.records import pair_keys
+from jaxsp.linking.scored import Scored
+from jaxsp.matching import model_file
+from jaxsp.matching.atomic import replacing
+from jaxsp.matching.decisions import worth_labelling
+from jaxsp.matching.explanation import align, steps_as_html
+from jaxsp.matching.inputs import string_cells
+
+REVIEWED = 100
+_LONGEST_ALIGNED = 256  # a longer alignment takes seconds to compile, and nobody reads it
+_PAGE = Path(__file__).with_name("page")
+
+
+def _cells(frame: Frame, name: object, rows: np.ndarray) -> list[str]:
+    column = frame.gather(frame.column(frame.position(name)), rows)
+    return [cell_text(cell) or "" for cell in string_cells(column)]
+
+
+def _alignment(scored: Scored, k: int, pair: np.ndarray) -> str:
+    strings, (a, b) = scored.records.columns[k].strings, scored.records.values[pair, k]
+    if not (a and b):
+        return '<span class="note">missing, so no evidence</span>'
+    if max(len(strings[a]), len(strings[b])) > _LONGEST_ALIGNED:
+        return '<span class="note">too long to show</span>'
+    return steps_as_html(align(scored.model.scorer(k), strings, a, b)[0])
+
+
+def _cards(scored: Scored, places: np.ndarray) -> str:
+    pairs = scored.pairs[places]
+    rows, sides = scored.records.first_rows()[pairs], (scored.ids[0], scored.ids[-1])
+    texts = [
+        [_cells(side.frame, name, at) for side, name, at in zip(sides, names, rows.T, strict=True)]
+        for names in scored.on
+    ]
+    cards = []
+    for n, (pair, probability) in enumerate(
+        zip(pairs, expit(scored.log_odds[places]), strict=True)
+    ):
+        ids = [side.texts[int(row)].as_py() for side, row in zip(sides, rows[n], strict=True)]
+        lines = "".join(
+            f"<tr><th>{escape(scored.model.columns[k].name)}</th><td>{escape(left[n])}</td>"
+            f"<td>{escape(right[n])}</td>"
+            f'<td class="aligned">{_alignment(scored, k, pair)}</td></tr>'
+            for k, (left, right) in enumerate(texts)
+        )
+        cards.append(
+            f'<article tabindex="0" data-ids="{escape(json.dumps(ids))}"><table><tr class="top">'
+            f"<th>p = {probability:.2f}</th>"
+            f"<td>id {escape(ids[0])}</td><td>id {escape(ids[1])}</td>"
+            '<td><button data-label="1" aria-pressed="false">Match</button> '
+            '<button data-label="0" aria-pressed="false">Not a match</button></td></tr>'
+            f"{lines}</table></article>"
+        )
+    return "\n".join(cards) or "<p>There are no unlabelled candidates.</p>"
+
+
+def _least_certain(scored: Scored, threshold: float) -> np.ndarray:
+    known = pair_keys(scored.records.pairs_of(scored.labels.rows))
+    open_ = reaches(scored.log_odds, 0) & (scored.pairs[:, 0] != scored.pairs[:, 1])
+    places = np.flatnonzero(open_ & ~np.isin(pair_keys(scored.pairs), known))
+    doubt = scored.log_odds[places] - np.log(threshold / max(1 - threshold, 1e-6))
+    nearest = np.argsort(abs(doubt), kind="stable")[: 3 * REVIEWED]
+    return places[
+        nearest[worth_labelling(doubt[nearest], scored.pairs[places[nearest]] + 1, REVIEWED)]
+    ]
+
+
+def write_report(
+    path: model_file.Path, scored: Scored, evaluation: Evaluation, threshold: float
+) -> None:
+    best = np.zeros(len(scored.records))
+    for side in scored.pairs.T:
+        np.maximum.at(best, side, expit(scored.log_odds))
+    figures = charts.histogram(best[: len(scored.records.left)], threshold)
+    if evaluation.labels.any():
+        figures += charts.precision_and_recall(
+            evaluation.labels, expit(evaluation.log_odds), threshold
+        )
+    rows, labels, _ = scored.labels
+    sides = zip((scored.ids[0], scored.ids[-1]), rows.T, strict=True)
+    earlier = zip(
+        *(ids.texts.take(at).to_pylist() for ids, at in sides), labels.tolist(), strict=True
+    )
+    script = (_PAGE / "review.js").read_text("utf-8")
+    names = " and ".join(Path(ids.frame.name).name for ids in scored.ids if ids.frame.from_file)
+    page = string.Template((_PAGE / "report.html").read_text("utf-8")).substitute(
+        title=escape(
+            f"{'Duplicates' if scored.records.one_table else 'Links'}{names and ': '}{names}"
+        ),
+        summary="".join(
+            f"<tr><th>{name}</th><td>{escape(value)}</td></tr>"
+            for name, value in evaluation.figures.items()
+        ),
+        figures=figures,
+        cards=_cards(scored, _least_certain(scored, threshold)),
+        earlier=escape(json.dumps(list(earlier))),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+    with replacing(path) as file:
+        file.write(page.encode("utf-8", "replace"))

@@ -1,0 +1,55 @@
+"""A link model in the model file."""
+
+from typing import Any, get_args
+
+import jax
+import numpy as np
+
+from jaxsp.linking.kinds import Kind
+from jaxsp.linking.model import CRF, ColumnModel, LinkModel, head_shapes
+from jaxsp.matching import model_file
+from jaxsp.text.words import Rarity
+
+_KINDS = ["link model", "dedupe model"]
+
+
+def save_model(path: model_file.Path, model: LinkModel) -> None:
+    columns = [{"name": c.name, "kind": c.kind, "corpus": c.words.strings} for c in model.columns]
+    contents: dict[str, Any] = {"records": model.records, "columns": columns}
+    for k, column in enumerate(model.columns):
+        contents |= {f"rarity/{k}": column.words.counts, f"values/{k}": column.value_counts}
+    params = model_file.named(jax.tree.map(np.asarray, model.params))
+    model_file.write_archive(path, _KINDS[model.one_table], contents | params)
+
+
+def _build(saved: Any) -> LinkModel | None:
+    if saved["kind"] == "matcher":
+        return None
+    columns = []
+    for k, column in enumerate(saved["columns"]):
+        counts = saved[f"values/{k}"]
+        if column["kind"] not in get_args(Kind) or counts.ndim != 1 or len(counts).bit_count() != 1:
+            raise ValueError(f"column {k} is not described properly")
+        words = Rarity(saved[f"rarity/{k}"], column["corpus"])
+        columns.append(ColumnModel(column["name"], column["kind"], words, counts))
+    shapes = {"crfs": [jax.eval_shape(CRF.init)] * len(columns), "head": head_shapes(len(columns))}
+    one_table = saved["kind"] == _KINDS[1]
+    return LinkModel(
+        one_table, tuple(columns), int(saved["records"]), model_file.fill(saved, shapes)
+    )
+
+
+def load_model(path: model_file.Path, one_table: bool, names: list[str]) -> LinkModel | None:
+    """The model, if it suits columns of these names. None if the file holds a matcher."""
+    model = model_file.read_archive(path, [_KINDS[one_table], "matcher"], _build)
+    if model is None:
+        return None
+    own = [column.name for column in model.columns]
+    folded, wanted = ([name.casefold() for name in found] for found in (own, names))
+    moved = any(name in folded and folded[k] != name for k, name in enumerate(wanted[: len(own)]))
+    if len(own) != len(names) or moved:
+        raise ValueError(
+            f"{path} compares the columns {own}, in that order, but was given {names}. "
+            "Columns may be renamed, but not added, dropped or moved."
+        )
+    return model
