@@ -30,7 +30,9 @@ class Task(NamedTuple):
     valid: Labelled | None = None  # where the data set comes with one
 
 
-def _nearest(queries: list[str], choices: list[str], corpus: list[str], count: int) -> np.ndarray:
+def nearest_rows(
+    queries: list[str], choices: list[str], corpus: list[str], count: int
+) -> np.ndarray:
     vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32).fit(
         corpus
     )
@@ -51,7 +53,7 @@ def one_table(load: Callable[[], Records], seed: int, validate: bool) -> Task:
 
     def candidates(half: Records) -> Labelled:
         strings, entities = half
-        nearest = _nearest(strings, strings, records.strings, NEIGHBOURS + 1)
+        nearest = nearest_rows(strings, strings, records.strings, NEIGHBOURS + 1)
         rows = {
             (min(a, b), max(a, b))
             for a, row in enumerate(nearest)
@@ -66,17 +68,17 @@ def one_table(load: Callable[[], Records], seed: int, validate: bool) -> Task:
     return Task(_capped(candidates(halves[0]), seed), candidates(halves[1]), records.strings)
 
 
-def _table(name: str) -> list[dict[str, str]]:
+def table(name: str) -> list[dict[str, str]]:
     with datasets.fetch(name).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def autofj(name: str, seed: int, validate: bool) -> Task:
     """Each right row with its five nearest left rows; the right rows are split in half."""
-    left, right, truth = (_table(f"autofj/{name}/{part}.csv") for part in ("left", "right", "gt"))
+    left, right, truth = (table(f"autofj/{name}/{part}.csv") for part in ("left", "right", "gt"))
     matches = {(row["id_l"], row["id_r"]) for row in truth}
     choices, queries = ([row["title"] for row in table] for table in (left, right))
-    nearest = _nearest(queries, choices, choices + queries, NEIGHBOURS)
+    nearest = nearest_rows(queries, choices, choices + queries, NEIGHBOURS)
 
     def candidates(rows: np.ndarray) -> Labelled:
         cells = [(left[a], right[b]) for b in rows for a in nearest[b]]
@@ -95,10 +97,10 @@ def _given(
 
 
 def products(name: str, column: str, seed: int, validate: bool) -> Task:
-    left, right = ({row["id"]: row[column] for row in _table(f"{name}/table{t}.csv")} for t in "AB")
+    left, right = ({row["id"]: row[column] for row in table(f"{name}/table{t}.csv")} for t in "AB")
 
     def split(part: str) -> Labelled:
-        rows = _table(f"{name}/{part}.csv")
+        rows = table(f"{name}/{part}.csv")
         pairs = [(left[row["ltable_id"]], right[row["rtable_id"]]) for row in rows]
         return Labelled(pairs, np.array([int(row["label"]) for row in rows]))
 
@@ -124,7 +126,7 @@ def _of_records(load: Callable[[str], Records], name: str) -> Callable[[int, boo
     return functools.partial(one_table, functools.partial(load, name))
 
 
-_AUTOFJ = sorted(
+AUTOFJ = sorted(
     {
         line.split("/")[1]
         for line in datasets.REGISTRY.read_text().splitlines()
@@ -137,7 +139,7 @@ PERMISSIVE: dict[str, Callable[[int, bool], Task]] = {
     "business": _of_records(datasets.secondstring, "business"),
     "census": _of_records(datasets.secondstring, "censusText"),
     "toponyms": toponyms,
-    **{name: functools.partial(autofj, name) for name in _AUTOFJ},
+    **{name: functools.partial(autofj, name) for name in AUTOFJ},
 }
 # With validate, the test pairs are replaced by pairs held out of the training half.
 TASKS: dict[str, Callable[[int, bool], Task]] = {

@@ -136,7 +136,7 @@ def align(
     order = slice(None, None, -1 if scorer.symmetric and left > right else 1)
     pool = model.pool([strings[k] for k in (left, right)[order]], scorer.rarity)
     stacks = [pool.take(np.array([k]), _padded_size(pool.lengths[k])) for k in (0, 1)]
-    pair = tuple(jax.tree.map(lambda array: array[0], stacks))
+    pair = tuple(jax.tree.map(lambda array: array[0], stack) for stack in stacks)
     best, parts = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))
     shares, aligned, on_x, on_y = (slope * part for part in parts)
 
