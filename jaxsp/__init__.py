@@ -11,6 +11,7 @@ from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
 from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
 from jaxsp.lattice.structure import Lattice
 from jaxsp.plot import plot_posterior
+from jaxsp.recipe.sharding import sharded
 
 if TYPE_CHECKING:
     from jaxsp.linking.joins import dedupe, link
@@ -41,6 +42,7 @@ __all__ = [
     "sample",
     "semi_global",
     "semiring_sum",
+    "sharded",
     "top_k",
     "viterbi",
 ]

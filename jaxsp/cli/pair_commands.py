@@ -10,12 +10,12 @@ import pyarrow as pa
 import typer
 
 import jaxsp
+from jaxsp.atomic import check_outputs
 from jaxsp.cli.delimited import open_text
 from jaxsp.cli.options import Encoding, Exact, Output
 from jaxsp.cli.reading import read_table
 from jaxsp.cli.writing import write_table
 from jaxsp.linking.frames import Frame
-from jaxsp.matching.atomic import check_outputs
 from jaxsp.matching.inputs import RowError, read_labels
 
 Pairs = Annotated[Path, typer.Argument(metavar="PAIRS", help="A table with a pair in each row.")]
@@ -82,9 +82,12 @@ def train(
     ] = "forward",
     sigma: Annotated[float, typer.Option(help="The width of the prior on weights.")] = 1.0,
     max_iter: Annotated[int, typer.Option(help="The limit on training steps.")] = 200,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="A file to save progress in, and to resume from.")
+    ] = None,
 ) -> None:
     """Train a matcher on labelled pairs."""
-    check_outputs([output], [pairs, corpus])
+    check_outputs([output, checkpoint], [pairs, corpus])
     table = read_table(pairs, [left, right, label], encoding)
     matcher = jaxsp.Matcher(
         model_type,
@@ -95,7 +98,8 @@ def train(
         verbose=True,
     )
     with _naming_rows_of(table):
-        matcher.fit(_pairs(table, left, right), table.texts(label), _lines(corpus, encoding))
+        labelled = _pairs(table, left, right), table.texts(label)
+        matcher.fit(*labelled, _lines(corpus, encoding), checkpoint=checkpoint)
     matcher.save(output)
     print(
         f"Trained on {len(table)} pairs, and stopped after {len(matcher.losses_) - 1} steps "

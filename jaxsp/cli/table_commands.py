@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 import typer
 
 import jaxsp
+from jaxsp.atomic import check_outputs
 from jaxsp.cli.options import Encoding, Exact, Output
 from jaxsp.cli.reading import read_table
 from jaxsp.cli.writing import write_table
 from jaxsp.linking.frames import Frame
 from jaxsp.linking.labels import PAIR_COLUMNS
-from jaxsp.matching.atomic import check_outputs
 
 File = Path | None
 On = Annotated[

@@ -1,5 +1,6 @@
 """Which scored pairs become links."""
 
+import numbers
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import expit, logit
 from jaxsp.linking.records import Pairs, pair_keys
 from jaxsp.linking.scored import Scored
 from jaxsp.matching.scoring import MISSING_LOG_ODDS
+from jaxsp.matching.settings import require_count
 
 MAX_LINKS = 10**8
 
@@ -20,6 +22,19 @@ class Links(NamedTuple):
 
     def take(self, places: np.ndarray) -> "Links":
         return Links(self.pairs[places], self.log_odds[places])
+
+
+def checked_threshold(top: int | None, threshold: float | None, how: str = "inner") -> float:
+    """Checks the arguments that shape the result, and fills in the threshold's default."""
+    if top is not None:
+        require_count("top", top)
+    if how not in ("inner", "left", "outer"):
+        raise ValueError(f"how must be 'inner', 'left' or 'outer', but is {how!r}.")
+    if threshold is None:
+        return 0.5 if top in (None, 1) else 0.0
+    if not (isinstance(threshold, numbers.Real) and 0 <= threshold <= 1):
+        raise ValueError(f"threshold must be a probability from 0 to 1, but is {threshold!r}.")
+    return threshold
 
 
 def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:

@@ -1,22 +1,20 @@
 """Linking two tables, and finding the duplicates in one."""
 
-import numbers
 import sys
 from typing import Any, Literal
 
 import numpy as np
 from scipy.special import expit
 
+from jaxsp.atomic import check_outputs
 from jaxsp.linking import saving
 from jaxsp.linking.clusters import cluster_rows
-from jaxsp.linking.decisions import decide
+from jaxsp.linking.decisions import checked_threshold, decide
 from jaxsp.linking.evaluation import evaluate
 from jaxsp.linking.frames import Frame
 from jaxsp.linking.report import write_report
 from jaxsp.linking.scored import Request, Scored, score_tables
-from jaxsp.matching.atomic import check_outputs
 from jaxsp.matching.model_file import Path
-from jaxsp.matching.settings import require_count
 
 
 def link(
@@ -78,11 +76,9 @@ def link(
         raise TypeError(
             f"Give tables of one kind, not {frames[0].library} and {frames[1].library}."
         )
-    threshold = checked_decision(top, threshold)
+    threshold = checked_threshold(top, threshold, how)
     if one_to_one and top != 1:
         raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
-    if how not in ("inner", "left", "outer"):
-        raise ValueError(f"how must be 'inner', 'left' or 'outer', but is {how!r}.")
     check_outputs([report, save_model], [model, prior])
     request = Request(on, id, block, neighbours, candidates, labels, truth, model, prior, verbose)
     scored = score_tables(frames, request)
@@ -141,7 +137,7 @@ def dedupe(
     >>> dedupe(table, "name")["cluster_id"].to_pylist()
     [0, 1, 0]
     """
-    frame, threshold = Frame.of(table, "The table"), checked_decision(1, threshold)
+    frame, threshold = Frame.of(table, "The table"), checked_threshold(1, threshold)
     check_outputs([report, save_model], [model, prior])
     request = Request(on, id, block, neighbours, None, labels, truth, model, prior, verbose)
     scored = score_tables([frame], request)
@@ -155,17 +151,6 @@ def dedupe(
     names = ["cluster_id", "cluster_size", "probability", *frame.columns]
     result = frame.assemble(names, added + frame.take(rows))
     return result.set_axis(table.index) if frame.library == "pandas" else result
-
-
-def checked_decision(top: int | None, threshold: float | None) -> float:
-    """The threshold, with its default filled in."""
-    if top is not None:
-        require_count("top", top)
-    if threshold is None:
-        return 0.5 if top in (None, 1) else 0.0
-    if not (isinstance(threshold, numbers.Real) and 0 <= threshold <= 1):
-        raise ValueError(f"threshold must be a probability from 0 to 1, but is {threshold!r}.")
-    return threshold
 
 
 def _joined(scored: Scored, rows: np.ndarray, probabilities: np.ndarray) -> Any:

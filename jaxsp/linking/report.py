@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from jaxsp.atomic import replacing
 from jaxsp.linking import charts
 from jaxsp.linking.decisions import reaches
 from jaxsp.linking.evaluation import Evaluation
@@ -17,7 +18,6 @@ from jaxsp.linking.frames import Frame, cell_text
 from jaxsp.linking.records import pair_keys
 from jaxsp.linking.scored import Scored
 from jaxsp.matching import model_file
-from jaxsp.matching.atomic import replacing
 from jaxsp.matching.decisions import worth_labelling
 from jaxsp.matching.explanation import align, steps_as_html
 from jaxsp.matching.inputs import string_cells

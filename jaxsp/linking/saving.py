@@ -39,9 +39,14 @@ def _build(saved: Any) -> LinkModel | None:
     )
 
 
+def read_model(path: model_file.Path, one_table: bool) -> LinkModel | None:
+    """None if the file holds a matcher."""
+    return model_file.read_archive(path, [_KINDS[one_table], "matcher"], _build)
+
+
 def load_model(path: model_file.Path, one_table: bool, names: list[str]) -> LinkModel | None:
-    """The model, if it suits columns of these names. None if the file holds a matcher."""
-    model = model_file.read_archive(path, [_KINDS[one_table], "matcher"], _build)
+    """`read_model`, if the model suits columns of these names."""
+    model = read_model(path, one_table)
     if model is None:
         return None
     own = [column.name for column in model.columns]

@@ -63,20 +63,26 @@ def _with_copies(records: Records, pairs: Pairs) -> Pairs:
     return np.concatenate([pairs, np.stack([copied, copied], axis=1, dtype=np.int32)])
 
 
+def compared_columns(
+    on: Any, block: Any, neighbours: int | None, candidates: Any
+) -> tuple[list[ColumnNames], list[ColumnNames]]:
+    """Checks the arguments that shape the search, and names the columns in each table."""
+    on, block = column_names(on), column_names(block)
+    if not on:
+        raise ValueError("Name at least one column to compare.")
+    if candidates is not None and (block or neighbours is not None):
+        raise ValueError("Given candidates, there is no search for block or neighbours to shape.")
+    if neighbours is not None:
+        require_count("neighbours", neighbours)
+    return on, block
+
+
 def _checked_names(
     frames: Sequence[Frame], request: Request
 ) -> tuple[list[ColumnNames], list[ColumnNames], ColumnNames]:
-    on, block = column_names(request.on), column_names(request.block)
-    if not on:
-        raise ValueError("Name at least one column to compare.")
+    on, block = compared_columns(request.on, request.block, request.neighbours, request.candidates)
     if request.labels is not None and request.model is not None:
         raise ValueError("Give labels to train a model, or a model that is trained, but not both.")
-    if request.candidates is not None and (block or request.neighbours is not None):
-        raise ValueError(
-            "With candidates given, there is no search for block or neighbours to shape."
-        )
-    if request.neighbours is not None:
-        require_count("neighbours", request.neighbours)
     for names in on + block:
         if len(frames) == 1 and names[0] != names[1]:
             raise ValueError(f"In one table, name one column, not {names[0]!r} and {names[1]!r}.")

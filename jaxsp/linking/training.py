@@ -19,7 +19,7 @@ from jaxsp.linking.model import (
     value_pairs,
 )
 from jaxsp.linking.records import Pairs, Records, distinct_pairs
-from jaxsp.matching.batches import Batches
+from jaxsp.matching.batches import Batches, over_batch
 from jaxsp.matching.progress import Advance
 from jaxsp.matching.training import prior_width
 
@@ -97,9 +97,6 @@ def _loss_and_gradient(free: Any, fixed: Any, one_table: bool) -> Array:
     return jnp.sum(contests.weights * jax.nn.softplus(final * (1 - 2 * contests.labels)))
 
 
-_log_odds = jax.jit(jax.vmap(CRF.log_odds, (None, 0)))
-
-
 def _log_odds_as_loss(params: PyTree, pair: Any, label: Array) -> Array:
     return CRF.log_odds(params, pair)
 
@@ -117,7 +114,7 @@ class _ColumnPairs:
 
     def log_odds(self, params: PyTree) -> np.ndarray:
         found, params = np.empty(len(self.batches.ids), np.float32), jax.device_put(params)
-        running = [_log_odds(params, chunk.x) for chunk in self.chunks]
+        running = [over_batch(CRF.log_odds, params, chunk.x) for chunk in self.chunks]
         for batch, values in zip(self.batches.plan, running, strict=True):
             found[batch.pairs] = np.asarray(values)[: len(batch.pairs)]
         return found[self.places]

@@ -8,11 +8,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Array, Float, Int, PyTree
+from jax.sharding import Mesh
+from jaxtyping import Float, Int, PyTree
 
+from jaxsp.forks import refuse_if_forked
 from jaxsp.lattice.kernel.call import kernel_is_likely
 from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
+from jaxsp.recipe.sharding import current_mesh, map_rows, spread
 from jaxsp.text.buckets import Batch, Budget, plan_batches
 from jaxsp.text.encoding import Pool, Text
 
@@ -35,12 +38,15 @@ class Batches:
     def __init__(
         self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool, cell_cost: int = 1
     ) -> None:
-        self.pool, self.ids = pool, ids
+        refuse_if_forked()
+        self.pool, self.ids, devices = pool, ids, mesh.size if (mesh := current_mesh()) else 1
         budget = KERNEL_BUDGET if kernel_is_likely() else SCAN_BUDGET
         budget = budget if jax.default_backend() == "cpu" else ACCELERATOR_BUDGET
         sweeps = TRAINING_SWEEPS if training else SCORING_SWEEPS
         budget = Budget(
-            budget.rows, budget.cells // cell_cost, budget.spare_cells / sweeps / cell_cost
+            budget.rows * devices,
+            budget.cells * devices // cell_cost,
+            budget.spare_cells / sweeps / cell_cost,
         )
         self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget, training)
 
@@ -60,7 +66,7 @@ class Batches:
         params, running = jax.device_put(params), []
         for batch in self.plan:
             # The next batch is cut and queued while the last one runs.
-            running.append((batch.pairs, _over_batch(function, params, self.texts(batch))))
+            running.append((batch.pairs, over_batch(function, params, self.texts(batch))))
             while len(running) > (0 if batch is self.plan[-1] else 2):
                 pairs, results = running.pop(0)
                 yield (
@@ -79,9 +85,14 @@ class Batches:
         return values
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _over_batch(function: PairFunction, params: PyTree, pairs: tuple[Text, Text]) -> Array:
-    return jax.vmap(function, (None, 0))(params, pairs)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _over_batch(function: PairFunction, mesh: Mesh | None, params: PyTree, pairs: PyTree) -> PyTree:
+    return map_rows(function, mesh, params, pairs)
+
+
+def over_batch(function: PairFunction, params: PyTree, pairs: PyTree) -> PyTree:
+    """On a mesh, spare rows may follow the results."""
+    return _over_batch(function, current_mesh(), params, spread(pairs, current_mesh()))
 
 
 def _padded(array: np.ndarray, batch: Batch) -> np.ndarray:

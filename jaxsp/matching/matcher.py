@@ -102,13 +102,20 @@ class Matcher(ClassifierMixin, BaseEstimator):
         return cls.load(PRETRAINED).set_params(**cls().get_params()).set_corpus(corpus)
 
     def fit(
-        self, pairs: Any, labels: Any, corpus: Any = None, *, sample_weight: Any = None
+        self,
+        pairs: Any,
+        labels: Any,
+        corpus: Any = None,
+        *,
+        sample_weight: Any = None,
+        checkpoint: model_file.Path | None = None,
     ) -> Self:
         """Trains on labelled pairs. Those with a missing side are left out, with a warning.
 
         ``corpus`` is all the strings to be matched, unlabelled. The word CRF counts rarity in it.
+        ``checkpoint`` is a file that is written after each step, and resumed from if it exists.
         """
-        model, settings = checked_settings(self)
+        model, settings = checked_settings(self, checkpoint)
         read = inputs.read_pairs(pairs, self._reading)
         targets, classes = inputs.read_labels(labels, len(read.ids))
         weights = inputs.read_weights(sample_weight, len(read.ids))

@@ -17,7 +17,7 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxsp import models
-from jaxsp.matching.atomic import replacing
+from jaxsp.atomic import replacing
 from jaxsp.models import EditRule, Feature
 from jaxsp.models.base import Model
 

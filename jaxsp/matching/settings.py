@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from jaxsp.matching.model_file import MODELS
 from jaxsp.models.base import Model
 from jaxsp.models.word_crf import WordCRF
+from jaxsp.recipe.checkpoints import Path
 from jaxsp.recipe.result import Learner
 
 LEARNERS = ["auto", "lbfgs", "bfgs", "em", "adam"]
@@ -20,6 +21,7 @@ class Settings(NamedTuple):
     max_steps: int
     tolerance: float
     seed: int
+    checkpoint: Path
 
 
 def require_count(name: str, value: Any, least: int = 1) -> None:
@@ -27,7 +29,7 @@ def require_count(name: str, value: Any, least: int = 1) -> None:
         raise ValueError(f"{name} must be a whole number, at least {least}, but is {value!r}.")
 
 
-def checked_settings(matcher: Any) -> tuple[Model, Settings]:
+def checked_settings(matcher: Any, checkpoint: Path) -> tuple[Model, Settings]:
     def require(name: str, valid: bool, expected: str) -> None:
         if not valid:
             raise ValueError(f"{name} must be {expected}, but is {getattr(matcher, name)!r}.")
@@ -48,6 +50,8 @@ def checked_settings(matcher: Any) -> tuple[Model, Settings]:
         model = MODELS[("crf" if classic else "word-crf") if model == "auto" else model]()
     if classic and isinstance(model, WordCRF):
         raise ValueError("The word CRF cannot take tokens, EM or BFGS. Use model='crf'.")
+    if checkpoint is not None and callable(learner):
+        raise ValueError("Give the checkpoint to your learner, as in lbfgs(checkpoint=path).")
     learner = model.learner if learner == "auto" else learner
-    limits = matcher.sigma, matcher.max_iter, matcher.tol, matcher.random_state
+    limits = matcher.sigma, matcher.max_iter, matcher.tol, matcher.random_state, checkpoint
     return model, Settings(learner, matcher.scoring == "viterbi", matcher.symmetric, *limits)

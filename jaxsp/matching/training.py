@@ -20,6 +20,7 @@ from jaxsp.matching.scoring import Scorer, oriented
 from jaxsp.matching.settings import Settings
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.generative import Generative
+from jaxsp.recipe.checkpoints import Path
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep
 from jaxsp.text.symbols import Symbols
@@ -126,7 +127,9 @@ class _Likelihood:
 _likelihood = functools.lru_cache(maxsize=32)(_Likelihood)
 
 
-def adam(examples: int, epochs: int | None, seed: int, most_epochs: int = 1000) -> Learner:
+def adam(
+    examples: int, epochs: int | None, seed: int, checkpoint: Path, most_epochs: int = 1000
+) -> Learner:
     """AdamW with a warm-up and a cosine decay. By default, few examples get more epochs."""
     size = int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
     steps_per_epoch = math.ceil(examples / size)
@@ -136,22 +139,23 @@ def adam(examples: int, epochs: int | None, seed: int, most_epochs: int = 1000) 
     optimizer = optax.chain(
         optax.clip_by_global_norm(2.0 * size), optax.adamw(rate, weight_decay=0.1)
     )
-    return recipe.minibatch(optimizer, epochs, size, seed)
+    return recipe.minibatch(optimizer, epochs, size, seed, checkpoint=checkpoint)
 
 
 def _learner(
-    settings: Settings, data: Sequence[recipe.Examples], em: Callable[[], Learner]
+    settings: Settings, data: Sequence[recipe.Examples], em: Callable[..., Learner]
 ) -> Learner:
+    steps, tolerance, checkpoint = settings.max_steps, settings.tolerance, settings.checkpoint
     match settings.learner:
         case "lbfgs":
-            return recipe.lbfgs(settings.max_steps, settings.tolerance)
+            return recipe.lbfgs(steps, tolerance, checkpoint=checkpoint)
         case "bfgs":
-            return recipe.bfgs(tolerance=settings.tolerance, iterations=settings.max_steps)
+            return recipe.bfgs(tolerance=tolerance, iterations=steps, checkpoint=checkpoint)
         case "adam":
             examples = sum(np.count_nonzero(np.asarray(chunk.weights)) for chunk in data)
-            return adam(int(examples), None, settings.seed, settings.max_steps)
+            return adam(int(examples), None, settings.seed, checkpoint, steps)
         case str():
-            return em()
+            return em(steps, tolerance, checkpoint=checkpoint)
     return settings.learner
 
 
@@ -163,9 +167,7 @@ def _train_discriminative(
     on_step: OnStep,
 ) -> recipe.Result:
     search, loss = _label_search(model, settings.viterbi)
-    learner = _learner(
-        settings, data, lambda: recipe.em(search, None, settings.max_steps, settings.tolerance)
-    )
+    learner = _learner(settings, data, functools.partial(recipe.em, search, None))
     objective = recipe.Objective(
         loss, data, recipe.gaussian_prior(settings.sigma, jax.device_put(centre))
     )
@@ -176,10 +178,8 @@ def _train_generative(
     model: Generative, matches: Sequence[recipe.Examples], settings: Settings, on_step: OnStep
 ) -> recipe.Result:
     loss = _likelihood(model)
-    limits = settings.max_steps, settings.tolerance
-    learner = _learner(
-        settings, matches, lambda: recipe.closed_form_em(loss.score, model.m_step, *limits)
-    )
+    em = functools.partial(recipe.closed_form_em, loss.score, model.m_step)
+    learner = _learner(settings, matches, em)
     result = learner(recipe.Objective(loss, matches, loss.prior), model.init(), on_step)
     return result._replace(params=model.normalize(result.params))
 

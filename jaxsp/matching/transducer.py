@@ -63,8 +63,11 @@ class Transducer(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, sources: Any, targets: Any) -> Self:
-        """Trains on examples. Those with a missing side are left out, with a warning."""
+    def fit(self, sources: Any, targets: Any, *, checkpoint: model_file.Path | None = None) -> Self:
+        """Trains on examples. Those with a missing side are left out, with a warning.
+
+        ``checkpoint`` is a file that is written after each epoch, and resumed from if it exists.
+        """
         if not isinstance(self.model, Transduction) and self.model not in list(_MODELS):
             raise ValueError(f"model must be one of {list(_MODELS)}, but is {self.model!r}.")
         require_count("epochs", 1 if self.epochs is None else self.epochs)
@@ -82,7 +85,7 @@ class Transducer(BaseEstimator):
         pool = Pool(read.strings)
         batches = Batches(pool, ids, training=True, cell_cost=model.cell_cost)
         data = batches.examples(np.zeros(len(ids), np.int32), np.ones(len(ids)))
-        learner = training.adam(len(ids), self.epochs, self.random_state)
+        learner = training.adam(len(ids), self.epochs, self.random_state, checkpoint)
         with progress(self.verbose, "Training", None) as advance:
             result = learner(
                 recipe.Objective(_Likelihood(model).loss, data),

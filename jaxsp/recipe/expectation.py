@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Objective
 from jaxsp.recipe.quasi_newton import lbfgs
@@ -48,11 +49,13 @@ def em_surrogate(search: Search, objective: Objective, params: PyTree) -> Object
 
 
 def _alternate(
-    step: Callable[[Objective, PyTree], PyTree], max_steps: int, tolerance: float
+    step: Callable[[Objective, PyTree], PyTree], max_steps: int, tolerance: float, checkpoint: Path
 ) -> Learner:
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         params = as_floats(params)
-        losses = [float(objective(params))]
+        saved = Checkpoint(checkpoint, ["em"], objective, params)
+        params, losses = saved.resume(params, [float(objective(params))])
+        params = as_floats(params)
         while len(losses) <= max_steps and not has_settled(losses, tolerance, steps=1):
             following = as_floats(step(objective, params))
             loss = float(objective(following))
@@ -60,6 +63,7 @@ def _alternate(
                 return Result(params, np.array(losses), Stop.NOT_FINITE)
             params = following
             losses.append(loss)
+            saved.save(params, losses)
             if on_step:
                 on_step(params, loss)
         settled = has_settled(losses, tolerance, steps=1)
@@ -69,7 +73,12 @@ def _alternate(
 
 
 def em(
-    search: Search, m_step: Learner | None = None, max_steps: int = 50, tolerance: float = 1e-5
+    search: Search,
+    m_step: Learner | None = None,
+    max_steps: int = 50,
+    tolerance: float = 1e-5,
+    *,
+    checkpoint: Path = None,
 ) -> Learner:
     """EM for an objective whose loss is ``log_loss(search)``.
 
@@ -78,17 +87,23 @@ def em(
         m_step: The learner that lowers `em_surrogate`. The default is ten steps of `lbfgs`.
         max_steps: The limit on rounds.
         tolerance: It stops when a round lowers the loss by less than this share of it.
+        checkpoint: As for `lbfgs`.
     """
     lower = m_step or lbfgs(max_steps=10)
 
     def step(objective: Objective, params: PyTree) -> PyTree:
         return lower(em_surrogate(search, objective, params), params).params
 
-    return _alternate(step, max_steps, tolerance)
+    return _alternate(step, max_steps, tolerance, checkpoint)
 
 
 def closed_form_em(
-    score: Score, m_step: Callable[[PyTree], PyTree], max_steps: int = 50, tolerance: float = 1e-5
+    score: Score,
+    m_step: Callable[[PyTree], PyTree],
+    max_steps: int = 50,
+    tolerance: float = 1e-5,
+    *,
+    checkpoint: Path = None,
 ) -> Learner:
     """EM for a generative model, whose loss is minus ``score`` and whose parameters are logs.
 
@@ -99,4 +114,4 @@ def closed_form_em(
     def step(objective: Objective, params: PyTree) -> PyTree:
         return m_step(Objective(score, objective.data).value_and_gradient(params)[1])
 
-    return _alternate(step, max_steps, tolerance)
+    return _alternate(step, max_steps, tolerance, checkpoint)

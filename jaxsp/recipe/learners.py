@@ -10,8 +10,9 @@ import numpy as np
 import optax
 from jaxtyping import Array, PyTree
 
+from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
-from jaxsp.recipe.objective import Examples, Objective
+from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 
 MIXED_CHUNKS = 32
@@ -44,8 +45,9 @@ def _update(
     loss: Loss, optimizer: Any, prior: Prior, share: float, batch: Examples, carry: Any
 ) -> tuple[Any, Array]:
     params, state = carry
-    objective = Objective(loss, batch, lambda params: share * prior(params))
-    value, gradient = jax.value_and_grad(objective)(params)
+    value, gradient = jax.value_and_grad(
+        lambda params: total_loss(loss, None, params, batch) + share * prior(params)
+    )(params)
     updates, state = optimizer.update(gradient, state, params)
     return (optax.apply_updates(params, updates), state), value
 
@@ -55,21 +57,27 @@ def minibatch(
     epochs: int = 10,
     batch_size: int | None = None,
     seed: int = 0,
+    *,
+    checkpoint: Path = None,
 ) -> Learner:
     """Follows the gradient of each minibatch's summed loss, plus its share of the prior.
 
     Each epoch shuffles the chunks, cuts them into shuffled batches, and mixes the batches of 32
     chunks at a time. Without a ``batch_size``, a chunk is a batch. One step is one epoch, and its
     loss is the sum over its batches as they were met. If that is not finite, the result holds the
-    parameters from before the epoch.
+    parameters from before the epoch. ``checkpoint`` is as for `lbfgs`.
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         rng, chunks, params = np.random.default_rng(seed), objective.chunks, as_floats(params)
         share = 1 / sum(len(_batches(chunk, batch_size, rng)) for chunk in chunks)
         update = functools.partial(_update, objective.loss, optimizer, objective.penalty, share)
-        carry, losses = (params, optimizer.init(params)), [float(objective(params))]
-        for _ in range(epochs):
+        saved = Checkpoint(checkpoint, ["minibatch", batch_size, seed], objective, params)
+        carry, (losses, rng.bit_generator.state) = saved.resume(
+            (params, optimizer.init(params)), [[float(objective(params))], rng.bit_generator.state]
+        )
+        params = as_floats(carry[0])
+        while len(losses) <= epochs:
             total = 0.0
             order = rng.permutation(len(chunks))
             for group in np.split(order, range(MIXED_CHUNKS, len(order), MIXED_CHUNKS)):
@@ -81,6 +89,7 @@ def minibatch(
                 return Result(params, np.array(losses), Stop.NOT_FINITE)
             params = carry[0]
             losses.append(total)
+            saved.save(carry, [losses, rng.bit_generator.state])
             if on_step:
                 on_step(params, total)
         return Result(params, np.array(losses), Stop.MAX_STEPS)

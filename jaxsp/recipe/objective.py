@@ -2,15 +2,18 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
+from jaxsp.forks import refuse_if_forked
 from jaxsp.recipe.losses import Loss, Prior
+from jaxsp.recipe.sharding import current_mesh, map_rows, spread
 
 
 class Examples(NamedTuple):
@@ -25,12 +28,20 @@ class Examples(NamedTuple):
         return len(jax.tree.leaves(self)[0])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _total(loss: Loss, params: PyTree, chunk: Examples) -> Float[Array, ""]:
-    losses = jax.vmap(lambda x, y: loss(params, x, y))(chunk.x, chunk.y)
-    if chunk.weights is None:
-        return jnp.sum(losses)
-    return jnp.sum(chunk.weights * jnp.where(chunk.weights == 0, 0, losses))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def total_loss(loss: Loss, mesh: Mesh | None, params: PyTree, chunk: Examples) -> Float[Array, ""]:
+    def weighted(params: PyTree, example: Examples) -> Array:
+        value, weight = loss(params, example.x, example.y), example.weights
+        return value if weight is None else weight * jnp.where(weight == 0, 0, value)
+
+    return jnp.sum(map_rows(weighted, mesh, params, chunk))
+
+
+def _on_mesh(chunk: Examples, mesh: Mesh) -> Examples:
+    weights = np.ones(chunk.size, np.float32) if chunk.weights is None else chunk.weights
+    xp = jnp if isinstance(weights, jax.core.Tracer) else np
+    padded = xp.pad(xp.asarray(weights), (0, -chunk.size % mesh.size))
+    return spread(chunk._replace(weights=padded), mesh)
 
 
 def _in_one_array(value: Array, gradient: PyTree) -> Float[Array, " size"]:
@@ -38,9 +49,9 @@ def _in_one_array(value: Array, gradient: PyTree) -> Float[Array, " size"]:
     return jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves((value, gradient))])
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _total_and_gradient(loss: Loss, params: PyTree, chunk: Examples) -> Array:
-    return _in_one_array(*jax.value_and_grad(_total, argnums=1)(loss, params, chunk))
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _total_and_gradient(loss: Loss, mesh: Mesh | None, params: PyTree, chunk: Examples) -> Array:
+    return _in_one_array(*jax.value_and_grad(total_loss, argnums=2)(loss, mesh, params, chunk))
 
 
 @jax.jit
@@ -67,6 +78,10 @@ class Objective:
     loss: Loss
     data: Examples | Sequence[Examples]
     prior: Prior | None = None
+    _placed: dict = dataclasses.field(default_factory=dict, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        refuse_if_forked()
 
     @property
     def chunks(self) -> Sequence[Examples]:
@@ -79,18 +94,30 @@ class Objective:
             return self.prior
         return jax.tree_util.Partial(self.prior or _no_prior)
 
+    def chunks_on(self, mesh: Mesh | None) -> Iterable[Examples]:
+        """Data that is held in memory is sent to the devices only once."""
+        if mesh is None:
+            return self.chunks
+        placed = (_on_mesh(chunk, mesh) for chunk in self.chunks)
+        if not isinstance(self.chunks, list | tuple):
+            return placed
+        if mesh not in self._placed:
+            with jax.ensure_compile_time_eval():
+                self._placed[mesh] = list(placed)
+        return self._placed[mesh]
+
     def __call__(self, params: PyTree) -> Float[Array, ""]:
-        return sum(
-            (_total(self.loss, params, chunk) for chunk in self.chunks), self.penalty(params)
-        )
+        mesh = current_mesh()
+        totals = (total_loss(self.loss, mesh, params, chunk) for chunk in self.chunks_on(mesh))
+        return sum(totals, self.penalty(params))
 
     def value_and_gradient(self, params: PyTree) -> tuple[float, PyTree]:
         """Adds the chunks up on the host, in float64, holding only two at a time."""
         running, params = _prior_and_gradient(self.penalty, params)
-        total = np.zeros(running.shape)
-        for chunk in self.chunks:
+        total, mesh = np.zeros(running.shape), current_mesh()
+        for chunk in self.chunks_on(mesh):
             # Each chunk is queued before the one ahead of it is awaited.
-            running, ahead = _total_and_gradient(self.loss, params, chunk), running
+            running, ahead = _total_and_gradient(self.loss, mesh, params, chunk), running
             total += np.asarray(ahead)
         total += np.asarray(running)
         leaves, structure = jax.tree.flatten(params)

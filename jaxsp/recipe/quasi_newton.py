@@ -9,11 +9,14 @@ import jax.flatten_util
 import jax.scipy.optimize
 import numpy as np
 import optax
+from jax.sharding import Mesh
 from jaxtyping import Float, PyTree
 
+from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
-from jaxsp.recipe.objective import Examples, Objective
+from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats, has_settled
+from jaxsp.recipe.sharding import current_mesh
 
 Vector = Float[np.ndarray, " parameters"]
 
@@ -59,13 +62,15 @@ class _Flat:
 
 def _descend(
     flat: _Flat,
-    step: Callable[[_Point], _Point | None],
+    step: Callable[[_Point, PyTree], tuple[_Point | None, PyTree]],
+    memory: PyTree,
     max_steps: int,
     tolerance: float,
+    saved: Checkpoint,
     on_step: OnStep | None,
 ) -> Result:
-    """Repeats a step, which returns None if it cannot lower the loss, until a rule says stop."""
-    point, losses = flat.start, [flat.start.loss]
+    """Repeats a step, which finds no point if it cannot lower the loss, until a rule says stop."""
+    (point, memory), losses = saved.resume((flat.start, memory), [flat.start.loss])
 
     def reason_to_stop() -> Stop | None:
         if not point.finite:
@@ -77,7 +82,7 @@ def _descend(
         return Stop.MAX_STEPS if len(losses) > max_steps else None
 
     while (stop := reason_to_stop()) is None:
-        following = step(point)
+        following, memory = step(point, memory)
         if following is None:
             # Rounding hides any further gain near an optimum, so judge by the gradient.
             near = np.abs(point.gradient).max() <= 1e-3 * np.abs(flat.start.gradient).max()
@@ -85,6 +90,7 @@ def _descend(
             break
         point = following
         losses.append(point.loss)
+        saved.save((point, memory), losses)
         if on_step:
             on_step(flat.unflatten(point.position), point.loss)
     return Result(jax.device_put(flat.unflatten(point.position)), np.array(losses), stop)
@@ -106,11 +112,12 @@ def _line_search(flat: _Flat, start: _Point, direction: Vector) -> _Point | None
     return best
 
 
-def lbfgs(max_steps: int = 200, tolerance: float = 1e-5) -> Learner:
+def lbfgs(max_steps: int = 200, tolerance: float = 1e-5, *, checkpoint: Path = None) -> Learner:
     """L-BFGS, with directions from ``optax.lbfgs``.
 
     It stops when no entry of the gradient exceeds ``tolerance``, or when five steps lower the loss
-    by less than ``tolerance`` of it on average.
+    by less than ``tolerance`` of it on average. Given a ``checkpoint`` file, it saves its state
+    there after each step, and resumes from there if the file exists.
 
     >>> import jax.numpy as jnp
     >>> from jaxsp.recipe import Examples
@@ -123,51 +130,55 @@ def lbfgs(max_steps: int = 200, tolerance: float = 1e-5) -> Learner:
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         flat = _Flat(objective, params)
-        state = fresh = _lbfgs_start(flat.start.position)
+        fresh = _lbfgs_start(flat.start.position)
 
-        def step(point: _Point) -> _Point | None:
-            nonlocal state
+        def step(point: _Point, remembered: PyTree) -> tuple[_Point | None, PyTree]:
             # If remembered curvature misleads, forget it and try straight downhill.
-            for memory in [state] if state is fresh else [state, fresh]:
-                direction, state = _lbfgs_direction(point.gradient, memory, point.position)
+            for memory in [fresh] if remembered is fresh else [remembered, fresh]:
+                direction, memory = _lbfgs_direction(point.gradient, memory, point.position)
                 if found := _line_search(flat, point, np.asarray(direction, np.float64)):
-                    return found
-            return None
+                    break
+            return found, memory
 
-        return _descend(flat, step, max_steps, tolerance, on_step)
+        saved = Checkpoint(checkpoint, ["lbfgs"], objective, flat.unflatten(flat.start.position))
+        return _descend(flat, step, fresh, max_steps, tolerance, saved, on_step)
 
     return learn
 
 
-def bfgs(max_steps: int = 10, tolerance: float = 1e-5, iterations: int = 100) -> Learner:
+def bfgs(
+    max_steps: int = 10, tolerance: float = 1e-5, iterations: int = 100, *, checkpoint: Path = None
+) -> Learner:
     """Dense BFGS from ``jax.scipy``, compiled as one program that holds all the data.
 
     Its line search can give up far from the optimum, so it is restarted while the loss falls. One
-    step is one such run, of at most ``iterations``. It stops by the rules of `lbfgs`.
+    step is one such run, of at most ``iterations``. It stops and resumes as `lbfgs` does.
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         flat = _Flat(objective, params)
-        chunks = list(objective.chunks)
+        mesh = current_mesh()
+        chunks = list(objective.chunks_on(mesh))
+        run = functools.partial(_run_bfgs, objective.loss, mesh, iterations, tolerance, chunks)
 
-        def step(point: _Point) -> _Point | None:
-            start = flat.unflatten(point.position)
-            found = _run_bfgs(
-                objective.loss, iterations, tolerance, chunks, objective.penalty, start
-            )
-            following = flat.at(flat.flatten(found))
+        def step(point: _Point, _: None) -> tuple[_Point | None, None]:
+            found = run(objective.penalty, flat.unflatten(point.position))
+            following = flat.at(flat.flatten(jax.device_get(found)))
             if following.finite and following.loss < point.loss:
-                return following
-            return _line_search(flat, point, -point.gradient / np.linalg.norm(point.gradient))
+                return following, None
+            return _line_search(flat, point, -point.gradient / np.linalg.norm(point.gradient)), None
 
-        return _descend(flat, step, max_steps, tolerance, on_step)
+        start = flat.unflatten(flat.start.position)
+        saved = Checkpoint(checkpoint, ["bfgs", iterations], objective, start)
+        return _descend(flat, step, None, max_steps, tolerance, saved, on_step)
 
     return learn
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
 def _run_bfgs(
     loss: Loss,
+    mesh: Mesh | None,
     iterations: int,
     tolerance: float,
     chunks: list[Examples],
@@ -175,7 +186,10 @@ def _run_bfgs(
     start: PyTree,
 ) -> PyTree:
     vector, unflatten = jax.flatten_util.ravel_pytree(start)
-    objective = Objective(loss, chunks, prior)
+
+    def objective(params: PyTree) -> jax.Array:
+        return sum((total_loss(loss, mesh, params, chunk) for chunk in chunks), prior(params))
+
     found = jax.scipy.optimize.minimize(
         lambda vector: objective(unflatten(vector)),
         vector,

@@ -1,0 +1,63 @@
+"""A learner's whole state after each step, in a file from which a killed run goes on."""
+
+import json
+import os
+import zipfile
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import PyTree
+
+from jaxsp.atomic import replacing
+from jaxsp.recipe.objective import Objective
+
+Path = str | os.PathLike[str] | None
+_FORMAT = "jaxsp checkpoint 1"
+
+
+def _fingerprint(objective: Objective, params: PyTree) -> float:
+    """The objective near the start. At the start itself, such as zero, all data can look alike."""
+    rng = np.random.default_rng(0)
+    moved = jax.tree.map(
+        lambda leaf: (leaf + rng.uniform(0, 0.1, leaf.shape)).astype(leaf.dtype),
+        jax.device_get(params),
+    )
+    return float(objective(moved))
+
+
+class Checkpoint:
+    """A state is a pytree of arrays, and notes are JSON. With no path, it does nothing."""
+
+    def __init__(self, path: Path, settings: list, objective: Objective, params: PyTree) -> None:
+        self.path = path
+        if path is not None:
+            shapes = [np.shape(leaf) for leaf in jax.tree.leaves(params)]
+            self.run = json.dumps([_FORMAT, settings, shapes], default=float)
+            self.fingerprint = _fingerprint(objective, params)
+
+    def save(self, state: PyTree, notes: Any) -> None:
+        if self.path is None or jax.process_index():
+            return
+        header = json.dumps([self.run, self.fingerprint, notes])
+        with replacing(self.path) as file:
+            np.savez(file, *jax.tree.leaves(jax.device_get(state)), header=header)
+
+    def resume(self, state: PyTree, notes: Any) -> tuple[PyTree, Any]:
+        """What was last saved, or else what is given."""
+        if self.path is None or not os.path.exists(self.path):
+            return state, notes
+        leaves, structure = jax.tree.flatten(state)
+        try:
+            with np.load(self.path, allow_pickle=False) as archive:
+                run, fingerprint, notes = json.loads(archive["header"].item())
+                saved = [archive[f"arr_{k}"] for k in range(len(archive) - 1)]
+        except (zipfile.BadZipFile, EOFError, KeyError, TypeError, ValueError) as error:
+            raise ValueError(f"{self.path} is not a jaxsp checkpoint, or is damaged.") from error
+        same = np.isclose(fingerprint, self.fingerprint, rtol=1e-5, equal_nan=True)
+        if not (same and run == self.run and len(saved) == len(leaves)):
+            raise ValueError(
+                f"{self.path} is a checkpoint of a run with other data or settings. "
+                "Delete it to start again, or name another file."
+            )
+        return structure.unflatten(saved), notes

@@ -1,0 +1,60 @@
+"""Examples shared out among devices, with the parameters copied to each."""
+
+import contextlib
+import contextvars
+from collections.abc import Callable, Iterator
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import PyTree
+
+_ROWS, _WHOLE = PartitionSpec("rows"), PartitionSpec()
+_mesh: contextvars.ContextVar[Mesh | None] = contextvars.ContextVar("mesh", default=None)
+current_mesh = _mesh.get
+
+
+@contextlib.contextmanager
+def sharded(mesh: Mesh | None = None) -> Iterator[None]:
+    """Within the block, scoring and full-batch training share their examples among devices.
+
+    It uses every device of ``mesh``, whatever its axes; by default, every device there is. Under
+    ``jax.distributed``, each process makes the same calls on the same data, and gets all results.
+    """
+    if not isinstance(mesh, Mesh | None):
+        raise TypeError(f"Give a jax.sharding.Mesh, not a {type(mesh).__name__}.")
+    devices = np.array(jax.devices()) if mesh is None else mesh.devices.ravel()
+    token = _mesh.set(Mesh(devices, ("rows",)))
+    try:
+        yield
+    finally:
+        _mesh.reset(token)
+
+
+def spread(rows: PyTree, mesh: Mesh | None) -> PyTree:
+    """Sends each device its own rows. Copies of the last row make the shares equal."""
+    if mesh is None:
+        return rows
+
+    def place(array: PyTree) -> jax.Array:
+        count = len(array)
+        index = np.minimum(np.arange(count + -count % mesh.size), count - 1)
+        if isinstance(array, jax.core.Tracer):
+            return array[index]
+        array = np.asarray(array)
+        shape, sharding = (len(index), *array.shape[1:]), NamedSharding(mesh, _ROWS)
+        return jax.make_array_from_callback(shape, sharding, lambda part: array[index[part[0]]])
+
+    return jax.tree.map(place, rows)
+
+
+def map_rows(function: Callable, mesh: Mesh | None, params: PyTree, rows: PyTree) -> PyTree:
+    """``function(params, row)`` for rows that were `spread`. Every device gets all the results."""
+    mapped = jax.vmap(function, (None, 0))
+    if mesh is None:
+        return mapped(params, rows)
+    # Neither a scan's carry nor a foreign call says on which devices it varies.
+    mapped = jax.shard_map(
+        mapped, mesh=mesh, in_specs=(_WHOLE, _ROWS), out_specs=_ROWS, check_vma=False
+    )
+    return jax.lax.with_sharding_constraint(mapped(params, rows), NamedSharding(mesh, _WHOLE))

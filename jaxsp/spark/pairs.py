@@ -1,0 +1,54 @@
+"""A matcher's probabilities for a data frame of pairs."""
+
+from pathlib import Path
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from jaxsp.linking.frames import Frame, position_of, positions_of
+from jaxsp.matching import model_file
+from jaxsp.matching.inputs import RowError
+from jaxsp.matching.matcher import PRETRAINED, Matcher
+from jaxsp.spark.workers import loaded, map_tables
+
+
+def _read_matcher(path: Path) -> Matcher:
+    return Matcher.load(path)
+
+
+def score(
+    pairs: DataFrame,
+    model: model_file.Path | None = None,
+    *,
+    left: str = "left",
+    right: str = "right",
+) -> DataFrame:
+    """The rows, with a ``probability`` column added. Nothing runs until the result is used.
+
+    Args:
+        pairs: A Spark data frame with a pair of strings in each row.
+        model: A file from `Matcher.save`, on the driver. By default, the pretrained matcher.
+        left, right: The columns to compare.
+    """
+    if not isinstance(pairs, DataFrame):
+        raise TypeError(f"pairs must be a Spark data frame, not a {type(pairs).__name__}.")
+    for name in (left, right):
+        position_of(name, pairs.columns, "The data frame")
+    if positions_of("probability", pairs.columns):
+        raise ValueError("The data frame already has a column 'probability'. Rename or drop it.")
+    Matcher.load(model or PRETRAINED)  # a bad file fails here, and not in every task
+    data = Path(model or PRETRAINED).read_bytes()
+
+    def add_probability(table: pa.Table) -> pa.Table:
+        frame = Frame(table, "A batch")
+        texts = list(zip(frame.texts(left), frame.texts(right), strict=True))
+        try:
+            found = loaded(_read_matcher, data).predict_proba(texts)[:, 1]
+        except RowError as error:
+            beginnings = [text[:40] for text in texts[error.row]]
+            raise ValueError(f"In the pair that begins {beginnings}, {error.problem}") from None
+        return table.append_column("probability", pa.array(found))
+
+    schema = StructType([*pairs.schema, StructField("probability", DoubleType())])
+    return map_tables(pairs, add_probability, schema)
