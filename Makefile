@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENVS ?= .venvs
 EXTRA := $(or $(filter speed linking scale,$(NAME)),experiments)
 
-.PHONY: demo test lint experiment
+.PHONY: demo test integration lint experiment
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/plot/ready
@@ -16,6 +16,10 @@ demo: $(VENVS)/plot/ready
 
 test: $(VENVS)/test/ready
 	$(<D)/bin/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+# Needs Java 17 or later, and Chromium.
+integration: $(VENVS)/integration/ready
+	$(<D)/bin/pytest -m integration $(ARGS)
 
 lint: $(VENVS)/lint/ready
 	$(<D)/bin/ruff check

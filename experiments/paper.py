@@ -3,6 +3,7 @@
 import functools
 import sys
 
+import jax
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -41,6 +42,7 @@ METHODS = {
     "Pair HMM, Bilenko": _matcher("pair-hmm", "viterbi"),
     "CRF": _matcher("crf"),
     "CRF, Viterbi": _matcher("crf", "viterbi"),
+    "Word CRF": _matcher("auto"),
 }
 TASKS = {
     "Restaurant name": functools.partial(datasets.restaurant, "name"),
@@ -66,6 +68,7 @@ def main() -> None:
                 if index == 0:
                     precision, recall, _ = precision_recall_curve(split.test_labels, scores)
                     axes.step(recall, precision, where="post", label=name, linewidth=1.2)
+        jax.clear_caches()  # each compiled program holds memory maps, of which there is a limit
         axes.set(title=task, xlabel="recall", ylabel="precision")
     panels[-1].axis("off")
     panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", title="First split")
@@ -73,9 +76,11 @@ def main() -> None:
     rows = [[name, *(report.mean_and_spread(results[t][name]) for t in tasks)] for name in METHODS]
     report.print_table(f"Best F1, mean ± standard deviation of {count} splits", ["", *tasks], rows)
     means = [{name: np.mean(f1) for name, f1 in results[t].items()} for t in tasks if t != "Cora"]
-    beats = sum(m["CRF"] > max(m["Pair HMM, forward"], m["Pair HMM, Bilenko"]) for m in means)
     forward = sum(m["CRF"] > m["CRF, Viterbi"] for m in means)
-    print(f"\nThe CRF beats the better pair HMM on {beats} of {len(means)} of the paper's tasks.")
+    print()
+    for crf in ("CRF", "Word CRF"):
+        beats = sum(m[crf] > max(m["Pair HMM, forward"], m["Pair HMM, Bilenko"]) for m in means)
+        print(f"{crf} beats the better pair HMM on {beats} of {len(means)} of the paper's tasks.")
     print(f"Forward-backward beats Viterbi on {forward} of {len(means)}.")
     report.save_plot(figure, args.out, "paper")
 

@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import jax
+import pandas as pd
 import pytest
 
 import jaxsp
@@ -13,6 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 
 # The arrays here are tiny, so compiling is most of the time.
 jax.config.update("jax_disable_most_optimizations", True)
+jax.config.update("jax_num_cpu_devices", 3)
 
 
 @pytest.fixture
@@ -57,3 +59,24 @@ def companies():
 @pytest.fixture(scope="session")
 def matcher(companies):
     return jaxsp.Matcher().fit(*companies[0])
+
+
+ON = ["name", ("address", "street"), "town"]
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """Invoices, suppliers, and the true links between them."""
+    files = (EXAMPLES / f"{name}.csv" for name in ("invoices", "suppliers", "matches"))
+    return [pd.read_csv(file, dtype=str, keep_default_na=False) for file in files]
+
+
+@pytest.fixture(scope="session")
+def link_model(tables, tmp_path_factory):
+    path = tmp_path_factory.mktemp("models") / "link.jaxsp"
+    jaxsp.link(*tables[:2], ON, save_model=path)
+    return path
+
+
+def id_pairs(links):
+    return set(zip(links["left_id"], links["right_id"], strict=True))

@@ -37,6 +37,8 @@ def splits(
         yield Split([pairs[k] for k in kept], labels[kept], *test.all_pairs(), records.strings)
 
 
-def matcher_scores(split: Split, *model: object, **settings: object) -> np.ndarray:
-    matcher = jaxsp.Matcher(*model, **settings).fit(split.train_pairs, split.train_labels)
+def matcher_scores(split: Split, model: object = "auto", **settings: object) -> np.ndarray:
+    """Only the default model has a use for the unlabelled strings."""
+    corpus = split.strings if model == "auto" else None
+    matcher = jaxsp.Matcher(model, **settings).fit(split.train_pairs, split.train_labels, corpus)
     return matcher.decision_function(split.test_pairs)

@@ -83,7 +83,6 @@ def test_formulas_stay_text_unless_asked(jaxsp):
         ("score in.csv --model model", 'left,right\n"a,b\nc,d\n', "quote"),
         ("score in.csv --model model", "left,right\na," + "b" * 5001, "limit is 5,000"),
         ("score in.csv --model in.csv", CLEAN, "not a jaxsp model"),
-        ("score in.csv", CLEAN, "--model"),
     ],
     ids=lambda value: value[:30],
 )

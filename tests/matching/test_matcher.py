@@ -165,7 +165,7 @@ def test_tokens_are_compared_whole(companies):
     fitted = Matcher(SMALL, tokens=True).fit(*companies[0])
     pairs = [("iron gate", "iron gates"), (["iron", "gate"], ("iron", "zzz")), ([7, 300], [7, 301])]
     assert np.ptp(fitted.decision_function(pairs)) < 1e-5
-    assert fitted.explain("iron gate", "iron").steps[0] == ("copy", "iron ", "iron ")
+    assert fitted.explain("iron gate", "iron").steps[0][:3] == ("copy", "iron ", "iron ")
 
 
 def test_all_pairs_and_top_k_across_blocks(matcher, companies, monkeypatch):

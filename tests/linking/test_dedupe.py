@@ -1,0 +1,40 @@
+import itertools
+
+import pandas as pd
+
+import jaxsp
+
+
+def together(found):
+    groups = found.groupby("cluster_id")["id"]
+    return {pair for _, ids in groups for pair in itertools.combinations(sorted(ids), 2)}
+
+
+def test_it_finds_the_duplicates_and_keeps_the_rows(tables):
+    invoices, suppliers, truth = tables
+    table = pd.concat(
+        [invoices.drop(columns="amount"), suppliers.rename(columns={"street": "address"})]
+    )
+    found = jaxsp.dedupe(table, ["name", "address", "town"])
+    pd.testing.assert_frame_equal(found.iloc[:, 3:], table)
+    pairs, truth = together(found), {(b, a) for a, b in truth.to_numpy()}
+    assert 2 * len(pairs & truth) / (len(pairs) + len(truth)) > 0.9
+    assert (found["cluster_size"] == found.groupby("cluster_id")["id"].transform("size")).all()
+    assert (found["probability"].isna() == (found["cluster_size"] == 1)).all()
+
+
+def test_one_link_does_not_chain_two_groups():
+    names = ["acme tools", "acme tool", None, None, "acme tools"]
+    phones = [None, None, "hx 555 0134", "hx 555-0134", "hx 555 0134"]
+    table = pd.DataFrame({"name": names, "phone": phones})
+    clusters = jaxsp.dedupe(table, ["name", "phone"])["cluster_id"]
+    assert clusters[0] == clusters[1] != clusters[2] == clusters[3]
+    assert clusters[4] in (clusters[0], clusters[2])
+
+
+def test_copies_blanks_and_labels():
+    table = pd.DataFrame({"name": ["Acme Ltd", "", "acme ltd", None, "Zed Bakery", "ACME LTD"]})
+    assert jaxsp.dedupe(table, "name")["cluster_id"].tolist() == [0, 1, 0, 2, 3, 0]
+    clusters = jaxsp.dedupe(table, "name", labels=[(0, 2, 0), (4, 1, 1)])["cluster_id"]
+    assert clusters[0] != clusters[2] and clusters[1] == clusters[4]
+    assert len(jaxsp.dedupe(table[:0], "name")) == 0

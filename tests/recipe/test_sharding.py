@@ -1,0 +1,103 @@
+"""Run as a program, it is one process of several under jax.distributed."""
+
+import multiprocessing
+import socket
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import jaxsp
+from jaxsp import recipe
+from tests.conftest import EXAMPLES, ON, example_pairs
+from tests.recipe.test_learners import CHUNKS, LOSS, SEARCH, X, Y
+
+
+def recipe_results():
+    """Neither 50 nor 40 nor 2 examples divide among three devices."""
+    chunks = [*CHUNKS, recipe.Examples(X[:2], Y[:2])]
+    objective, start = recipe.Objective(LOSS, chunks, recipe.gaussian_prior(2.0)), {"w": np.ones(3)}
+    learners = recipe.lbfgs(5), recipe.bfgs(), recipe.em(SEARCH)
+    return np.concatenate([learner(objective, start).params["w"] for learner in learners])
+
+
+def matcher_results():
+    stop_early = recipe.lbfgs(max_steps=4)
+    matcher = jaxsp.Matcher(learner=stop_early).fit(*example_pairs("train"))
+    return np.append(matcher.losses_, matcher.decision_function(example_pairs("test")[0][:101]))
+
+
+@pytest.mark.parametrize("results", [recipe_results, matcher_results])
+def test_three_devices_agree_with_one(results):
+    with jaxsp.sharded(jax.make_mesh((3, 1), ("a", "b"))):
+        found = results()
+    np.testing.assert_allclose(found, results(), rtol=1e-3, atol=2e-3)
+
+
+def test_each_device_sees_only_its_share():
+    seen = []
+
+    def loss(weight, x, y):
+        jax.debug.callback(lambda *a: seen.append(a), jax.lax.axis_index("rows"), y)
+        return weight * y
+
+    with jaxsp.sharded():
+        assert recipe.Objective(loss, recipe.Examples(None, np.arange(5.0)))(2.0) == 20
+    shares = {(int(device), int(y)) for device, y in seen}
+    assert shares == {(0, 0), (0, 1), (1, 2), (1, 3), (2, 4)}
+
+
+def test_a_sharded_objective_can_be_jitted_and_differentiated():
+    def gradient():
+        def total(w, x):
+            return recipe.Objective(LOSS, recipe.Examples(x, Y[:50]))({"w": w})
+
+        return jax.jit(jax.grad(total))(np.ones(3), X[:50])
+
+    with jaxsp.sharded():
+        found = gradient()
+    np.testing.assert_allclose(found, gradient(), rtol=1e-5)
+
+
+@pytest.mark.slow
+def test_linking_on_three_devices(tables):
+    def link():
+        return jaxsp.link(*tables[:2], ON, labels=tables[2][:60], how="left")
+
+    with jaxsp.sharded():
+        found = link()
+    np.testing.assert_allclose(found["probability"], link()["probability"], atol=0.02)
+
+
+@pytest.mark.slow
+def test_two_processes_agree_with_one(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    commands = [
+        [sys.executable, "-m", "tests.recipe.test_sharding", address, k, tmp_path / k] for k in "01"
+    ]
+    processes = [subprocess.Popen(command, cwd=EXAMPLES.parent) for command in commands]
+    try:
+        assert [process.wait(600) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    one, other = (np.load(tmp_path / f"{k}.npy") for k in "01")
+    np.testing.assert_array_equal(one, other)
+    np.testing.assert_allclose(one, np.append(recipe_results(), matcher_results()), 1e-3, 2e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_gets_an_error_and_does_not_hang(matcher):
+    pool = multiprocessing.get_context("fork").Pool(1)
+    with pool, pytest.raises(RuntimeError, match="forked"):
+        pool.apply_async(matcher.predict, [[("a", "b")]]).get(60)
+
+
+if __name__ == "__main__":
+    address, process, path = sys.argv[1:]
+    jax.distributed.initialize(address, 2, int(process), coordinator_bind_address=address)
+    with jaxsp.sharded():
+        np.save(path, np.append(recipe_results(), matcher_results()))

@@ -1,0 +1,77 @@
+"""Needs the `integration` extra, and Java."""
+
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxsp
+from tests.conftest import ON, id_pairs
+
+pytestmark = pytest.mark.integration
+KEYS = ["left_id", "right_id"]
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    from experiments.support.cluster import local_cluster
+
+    with local_cluster(tmp_path_factory.mktemp("spark")) as session:
+        yield session
+
+
+def link(spark, left, right, on=ON, **options):
+    from jaxsp.spark import link
+
+    return link(spark.createDataFrame(left), spark.createDataFrame(right), on, **options).toPandas()
+
+
+def test_a_failed_task_loses_and_repeats_no_row(spark, matcher, companies, tmp_path):
+    from jaxsp.spark import score
+
+    pairs = [*companies[1][0], (None, "acme")]
+    matcher.save(tmp_path / "model")
+    rows = [(k, *pair) for k, pair in enumerate(pairs)]
+    scored = score(spark.createDataFrame(rows, ["a.b", "left", "right"]), tmp_path / "model")
+    marker = str(tmp_path / "failed")
+
+    def die_once_midway(batches):
+        for batch in batches:
+            yield batch[:10]
+            if not os.path.exists(marker):
+                open(marker, "w").close()
+                os._exit(1)
+            yield batch[10:]
+
+    found = scored.mapInArrow(die_once_midway, scored.schema).toPandas().sort_values("a.b")
+    assert os.path.exists(marker) and found["a.b"].tolist() == list(range(len(pairs)))
+    np.testing.assert_allclose(found["probability"], matcher.predict_proba(pairs)[:, 1], atol=1e-4)
+
+
+def test_given_candidates_get_the_local_probabilities(spark, tables, link_model):
+    every = {"model": link_model, "top": None, "threshold": 0}
+    local = jaxsp.link(*tables[:2], ON, **every)
+    found = link(spark, *tables[:2], candidates=spark.createDataFrame(local[KEYS]), **every)
+    found, local = (links.sort_values(KEYS, ignore_index=True) for links in (found, local))
+    pd.testing.assert_frame_equal(found, local, atol=1e-4, check_dtype=False)
+
+
+def test_its_search_finds_the_local_links_despite_a_common_key(spark, tables, link_model):
+    invoices, suppliers, _ = tables
+    copies = pd.concat([suppliers[:1]] * 3000).assign(id=[f"copy {k}" for k in range(3000)])
+    alike = copies.assign(id="like " + copies["id"], name="Holdings " + copies["id"])
+    both = invoices, pd.concat([suppliers, copies, alike])
+    options = {"model": link_model, "block": "town", "how": "outer"}
+    local, found = jaxsp.link(*both, ON, **options), link(spark, *both, **options)
+    wanted = id_pairs(local.dropna(subset=KEYS))
+    assert len(wanted & id_pairs(found)) >= 0.99 * len(wanted) > 200
+    assert sorted(found["left_id"].dropna()) == sorted(invoices["id"])
+    assert set(found["right_id"].dropna()) == set(both[1]["id"])
+
+
+def test_mistakes_are_named_on_the_driver(spark, tables, link_model):
+    with pytest.raises(ValueError, match="no column 'nmae'"):
+        link(spark, *tables[:2], "nmae", model=link_model)
+    with pytest.raises(ValueError, match=r"the id '\w+' \d+ times in column 'town'"):
+        link(spark, *tables[:2], id="town", model=link_model)
