@@ -166,45 +166,27 @@ def starting_model(records: Records, names: list[str], crf: PyTree) -> LinkModel
     columns = tuple(ColumnModel.of(*one) for one in found)
     model = LinkModel(records.one_table, columns, len(records), None)
     # How well a column tells rows apart: near 1 for names, and low for cities.
-    telling = (
-        np.array(
-            [
-                np.sum(model.rarity(k, column.hashes[ids[ids > 0]])) / max(np.count_nonzero(ids), 1)
-                for k, (column, ids) in enumerate(
-                    zip(records.columns, records.values.T, strict=True)
-                )
-            ]
-        )
-        ** 2
+    filled = (
+        c.hashes[ids[ids > 0]] for c, ids in zip(records.columns, records.values.T, strict=True)
     )
+    telling = np.array([model.rarity(k, h).sum() / max(len(h), 1) for k, h in enumerate(filled)])
     # Prices and dates can be near without being equal. Whole numbers are often codes.
     measured = np.array([c.kind == "date" or np.any(c.sizes % 1 > 0) for c in records.columns])
     several, ones = len(columns) > 1, np.ones(len(columns))
     head = {
-        "shift": several * SHIFT * ones,
-        "agree": (AGREE0 if several else 2.0) * ones,
-        "agree if rare": AGREE1 * np.where(measured, 0.6, 1),
-        "disagree": np.where(measured, 2.5, 2 + DISAGREE * telling) if several else 12 * ones,
+        "shift": several * 2.0 * ones,
+        "agree": (-4.0 if several else 2.0) * ones,
+        "agree if rare": 8.0 * np.where(measured, 0.6, 1),
+        "disagree": np.where(measured, 2.5, 2 + 4 * telling**2) if several else 12 * ones,
         "gain": 0 * ones,
         "beyond caps": -3 * ones,
         "near": np.outer(measured, [0.5, 1.5]),
-        "bias": np.array(-BIAS * several),
-        "margin": np.array([0.0, 0.0] if records.one_table else MARGIN),
-        "rival": np.array([0.0, 0.0] if records.one_table else RIVAL),
+        "bias": np.array(-2.0 * several),
+        "margin": np.array([0.0, 0.0] if records.one_table else [1.5, 1.0]),
+        "rival": np.array([0.0, 0.0] if records.one_table else [0.4, 0.2]),
     }
     head = {name: value.astype(np.float32) for name, value in head.items()}
     return model.with_params({"crfs": [crf] * len(columns), "head": head})
-
-
-SHIFT, AGREE0, AGREE1, DISAGREE, BIAS, MARGIN, RIVAL = (
-    2.0,
-    -2.0,
-    8.0,
-    4.0,
-    3.0,
-    [1.0, 0.5],
-    [0.4, 0.1],
-)
 
 
 def head_shapes(columns: int) -> dict[str, np.ndarray]:

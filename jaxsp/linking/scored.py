@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsp.linking import lessons, saving
+from jaxsp.linking import fitting, saving
 from jaxsp.linking.candidates import default_neighbours, find_candidates
 from jaxsp.linking.frames import Frame
 from jaxsp.linking.labels import Ids, Labels, read_id_labels, read_id_pairs, read_ids
@@ -120,7 +120,7 @@ def score_tables(frames: Sequence[Frame], request: Request) -> Scored:
         given = rows, places
     if request.model is None:
         with progress(request.verbose, "Training", None) as advance:
-            model = lessons.fit(model, records, pairs, labels, advance)
+            model = fitting.fit(model, records, pairs, labels, advance)
     with progress(request.verbose, "Scoring", len(pairs)) as advance:
         scores = model.scores(records, pairs, advance)
     log_odds = model.log_odds(pairs, scores)

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PyTree
+from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsp import recipe
+from jaxsp.linking.lessons import Lessons, ranked
 from jaxsp.linking.model import (
     CRF,
     NO_RIVAL,
@@ -32,15 +33,6 @@ WIDTHS = {
 }
 
 
-class Lessons(NamedTuple):
-    """Pairs to learn from. An ``alone`` pair is taken as if its records had no match."""
-
-    pairs: Pairs
-    labels: Int[np.ndarray, " pairs"]
-    weights: Float[np.ndarray, " pairs"]
-    alone: Bool[np.ndarray, " pairs"]
-
-
 class _Contests(NamedTuple):
     """Lessons and rivals, as places among the pairs that are scored. -1 is no rival."""
 
@@ -50,20 +42,9 @@ class _Contests(NamedTuple):
     weights: Float[np.ndarray, " lessons"]
 
 
-def ranked(pairs: Pairs, scores: np.ndarray, count: int) -> Int[np.ndarray, "records count"]:
-    """The places of each record's best pairs, then -1."""
-    record, place = pairs.ravel(), np.repeat(np.arange(len(pairs)), 2)
-    order = np.lexsort((-scores[place], record))
-    order = order[(pairs[:, 0] != pairs[:, 1])[place[order]]]
-    rank = np.arange(len(order)) - np.searchsorted(record[order], record[order])
-    best = np.full((pairs.max(initial=0) + 1, count), -1, np.int32)
-    best[record[order][rank < count], rank[rank < count]] = place[order][rank < count]
-    return best
-
-
 def _contests(lessons: Lessons, pairs: Pairs, scores: np.ndarray) -> tuple[Pairs, _Contests]:
     own = distinct_pairs(np.concatenate([pairs, lessons.pairs]))[1][len(pairs) :]
-    rivals = ranked(pairs, scores, RIVALS)[lessons.pairs]
+    rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[lessons.pairs]
     hidden = lessons.alone[:, None, None] & np.isin(rivals, own[lessons.labels == 1])
     rivals = np.where(hidden | (rivals == own[:, None, None]), -1, rivals)
     used = np.union1d(own, rivals[rivals >= 0])
