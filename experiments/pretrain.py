@@ -25,7 +25,7 @@ MODEL = WordCRF()
 SOURCES = [name for name in suite.PERMISSIVE if name != "business"]
 SHAPES = {32: 2048, 64: 1024, 160: 256}  # the pairs in a chunk of each length; longer are left out
 WITHOUT_CORPUS = 0.3  # the share of pairs that teach it to do without rarity
-COPY_EVERY = 100
+COPY_EVERY, UNRELATED_EVERY = 50, 12
 SIGMA = 1.5
 # Few words mean the same in every task. Left free, the lattice's weights would drift until deleting
 # everything is the best alignment, which explains nothing. Equal strings must match in any script.
@@ -63,11 +63,13 @@ def _sampled(
 def _source(name: str, count: int, seed: int) -> tuple[list[recipe.Examples], list[str]]:
     """Its examples, and its words."""
     train, test, corpus, _ = suite.TASKS[name](seed, False)
-    # These sets hold few exact copies, which are the plainest matches of all.
-    copies = [(text, text) for text, _ in train.pairs[:: COPY_EVERY // 2]]
+    # These sets hold few of the plainest cases: exact copies, and strings with nothing in common.
+    copies = [(text, text) for text, _ in train.pairs[::COPY_EVERY]]
+    picks = np.random.default_rng(seed).choice(corpus, (len(train.pairs) // UNRELATED_EVERY, 2))
+    unrelated = [(a, b) for a, b in picks.tolist() if a != b]
     everything = suite.Labelled(
-        train.pairs + test.pairs + copies,
-        np.concatenate([train.labels, test.labels, np.ones(len(copies), int)]),
+        train.pairs + test.pairs + copies + unrelated,
+        np.concatenate([train.labels, test.labels, [1] * len(copies), [0] * len(unrelated)]),
     )
     words = re.findall(r"\b[a-z]{2,}\b", " ".join(corpus[:: 1 + len(corpus) // 500]).lower())
     return _sampled(everything, corpus, count, seed), words
@@ -93,7 +95,7 @@ def pretrain(path: Path, sources: Iterable[str], seed: int, quick: bool) -> np.n
     count = 100 if quick else 1500
     examples, words = zip(*(_source(name, count, seed) for name in sources), strict=True)
     parts = [part for found in examples for part in found]
-    for task in generated_tasks([word for found in words for word in found], seed, count // 8):
+    for task in generated_tasks([word for found in words for word in found], seed, count // 3):
         parts += _sampled(task, [text for pair in task.pairs for text in pair], count, seed)
     start = MODEL.init()
 

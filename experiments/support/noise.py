@@ -12,6 +12,7 @@ Words = list[str]
 
 _STREETS = {"street": "st", "avenue": "ave.", "road": "rd", "boulevard": "blvd.", "drive": "dr"}
 _FORMS = {"limited": "ltd", "incorporated": "inc.", "company": "co", "corporation": "corp."}
+_FORMS |= {"llc": "l.l.c.", "gmbh": "gmbh"}
 _FILLERS = ["holdings", "group", "the", "international"]
 _MISREAD = dict(zip("olsbe", "0158c", strict=True))
 
@@ -28,12 +29,17 @@ class Noise:
     def maybe(self, chance: float) -> bool:
         return self.rng.random() < chance
 
-    def typed(self, words: Words, rate: float = 0.03) -> str:
+    def typed(self, words: Words) -> str:
+        letters, rate = list(" ".join(words)), self.rng.choice([0.01, 0.03, 0.07])
+        for k in range(1, len(letters)):
+            if (letters[k - 1] + letters[k]).isalpha() and self.maybe(rate / 4):
+                letters[k - 1], letters[k] = letters[k], letters[k - 1]
+
         def slip(c: str) -> str:
             letter = self.rng.choice(string.ascii_lowercase)
             return self.rng.choice(["", letter, c + c, c + letter, _MISREAD.get(c, letter)])
 
-        return "".join(slip(c) if c.isalpha() and self.maybe(rate) else c for c in " ".join(words))
+        return "".join(slip(c) if c.isalpha() and self.maybe(rate) else c for c in letters)
 
     def changed(self, words: Words, among: int) -> Words:
         """With one of the first words replaced; a number, often by a near one."""
@@ -59,10 +65,9 @@ class Noise:
 
     def person(self) -> tuple[Words, Callable[[Words], Words], int]:
         def retype(words: Words) -> Words:
-            first = words[0][0] + "." if self.maybe(0.15) else words[0]
-            return (
-                [words[-1] + ",", first, *words[1:-1]] if self.maybe(0.4) else [first, *words[1:]]
-            )
+            given = [words[0][0] + "." if self.maybe(0.15) else words[0]]
+            given += [self.rng.choice(string.ascii_lowercase) + "."] * self.maybe(0.15)
+            return [words[1] + ",", *given] if self.maybe(0.4) else [*given, words[1]]
 
         return self.words(2, 2), retype, 2
 

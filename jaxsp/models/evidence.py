@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxsp.text.words import COUNT_STEPS, Flag, Words
+from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Flag, Words
 
 SYMBOLS = (*"abcdefghijklmnopqrstuvwxyz0123456789 ", "punctuation", "other")
 WORD_BUCKETS = 2**13
@@ -77,7 +77,8 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
     def rarity(count: Array) -> Array:
         """1 for what occurs once, and 0 for what occurs as often as there are strings."""
         known = 1 - count / (COUNT_STEPS * jnp.maximum(own.corpus_size, 1))
-        return jnp.where(own.corpus_size > 0, jnp.maximum(known, 0), TYPICAL_RARITY)
+        counted = (own.corpus_size > 0) | (count == MOST_COMMON)
+        return jnp.where(counted, jnp.maximum(known, 0), TYPICAL_RARITY)
 
     space, punctuation, digit, begins, bracketed, first, last, has_digit = map(flagged, Flag)
     shared, begun = in_other(own.word, other.word), in_other(own.prefix, other.prefix)

@@ -13,9 +13,12 @@ from jaxtyping import Float, Int, UInt8
 
 from jaxsp.text.encoding import Pool, hash_words
 from jaxsp.text.symbols import Kind, kind_of
+from jaxsp.text.vocabulary import look_up
 
 MAX_SPELLING = 6000  # a longer transliteration would cost too much, so the string keeps its script
 COUNT_STEPS = 8  # counts are stored as this many steps for each doubling
+MOST_COMMON = 255  # the highest count, which legal forms always have
+_LEAST_CORPUS = 50  # in fewer strings, what a match shares would look common
 _PREFIX = 3
 _COUNTED_AT_ONCE = 100_000
 
@@ -100,7 +103,8 @@ def table_size(items: int) -> int:
 
 
 def count_steps(counts: np.ndarray) -> UInt8[np.ndarray, "..."]:
-    return np.minimum(np.round(COUNT_STEPS * np.log2(np.maximum(counts, 1))), 255).astype(np.uint8)
+    steps = np.round(COUNT_STEPS * np.log2(np.maximum(counts, 1)))
+    return np.minimum(steps, MOST_COMMON).astype(np.uint8)
 
 
 class WordPool(Pool):
@@ -110,6 +114,7 @@ class WordPool(Pool):
         super().__init__(list(map(in_latin_letters, strings)))
         hashes = [zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in strings]
         self.identities = np.array(hashes, np.uint32).view(np.int32)
+        rarity = rarity if rarity and rarity.strings >= _LEAST_CORPUS else None
         self.corpus_size = np.log2(rarity.strings + 1) if rarity else 0
         code, kind, word = self.arrays
         in_word = kind >= Kind.LETTER
@@ -117,6 +122,7 @@ class WordPool(Pool):
         # A run is a word with what trails it, or what comes before a string's first word.
         first = np.flatnonzero(begins | (kind == Kind.NONE))
         sizes, is_word = np.diff(first, append=len(code)), in_word[first]
+        words, is_form = look_up(word[first])
 
         def total(values: np.ndarray) -> np.ndarray:
             return np.add.reduceat(values, first, dtype=np.int32)
@@ -148,17 +154,17 @@ class WordPool(Pool):
         joined, trigram = code[kept], np.zeros(len(code), np.int32)
         trigram[kept] = mix(mix(mix(0, np.roll(joined, 1)), joined), np.roll(joined, -1))
         trigram[self.starts] = 0
-        self.words, self.trigrams = word[begins], trigram[trigram != 0]
+        self.words, self.trigrams = words[is_word], trigram[trigram != 0]
         counts = rarity.counts if rarity else np.zeros((2, 1), np.uint8)
         mask = counts.shape[1] - 1
         self.arrays = [
             code,
-            word,
+            np.repeat(words, sizes),
             np.repeat(prefix * is_word, sizes),
             trigram,
             flags,
             np.repeat(np.minimum(letters, 255).astype(np.uint8), sizes),
-            np.repeat(counts[0][word[first] & mask], sizes),
+            np.repeat(np.where(is_form, MOST_COMMON, counts[0][words & mask]), sizes),
             counts[1].take(trigram & mask),
         ]
 

@@ -4,6 +4,7 @@ import pytest
 from jaxsp.text.buckets import Budget, plan_batches
 from jaxsp.text.encoding import Pool, encode, word_ids
 from jaxsp.text.symbols import Kind, normalize
+from jaxsp.text.vocabulary import look_up
 
 
 def test_each_character_has_its_code_class_and_word():
@@ -53,3 +54,9 @@ def test_batches_hold_every_pair_once_in_few_shapes(tight):
         assert len(batch.pairs) <= batch.rows <= 1024
     assert len({batch[1:] for batch in plan}) <= 6
     assert [len(batch.pairs) for batch in plan if batch.x_size >= 5000] == [1]
+
+
+def test_abbreviations_count_as_their_words_and_others_as_themselves():
+    short, is_form = look_up(word_ids(["st", "ltd", "gmbh", "stet", "zzz"]))
+    assert short.tolist() == word_ids(["street", "limited", "gmbh", "stet", "zzz"]).tolist()
+    assert is_form.tolist() == [False, True, True, False, False]

@@ -1,0 +1,47 @@
+"""The little that the word CRF is told about names and addresses, mostly in English.
+
+Saved weights were learned with these lists, so a change to them needs a new format version.
+"""
+
+import functools
+
+import numpy as np
+from jaxtyping import Bool, Int
+
+from jaxsp.text.encoding import word_ids
+
+# Each group counts as one word, though its letters are still aligned.
+_SPELLINGS = """
+    limited/ltd incorporated/inc corporation/corp company/co international/intl/internatl
+    brothers/bros associates/association/assoc/assn manufacturing/mfg services/svcs service/svc
+    management/mgmt group/grp holdings/hldgs national/natl department/dept university/univ
+    institute/inst hospital/hosp center/centre/ctr government/govt laboratories/labs
+    street/saint/st/str avenue/ave/av road/rd boulevard/blvd drive/doctor/dr lane/ln court/ct
+    place/pl square/sq highway/hwy parkway/pkwy terrace/terr crescent/cres circle/cir plaza/plz
+    apartment/apt suite/ste building/bldg floor/flr mount/mt fort/ft heights/hts
+    first/1st second/2nd third/3rd fourth/4th fifth/5th sixth/6th seventh/7th eighth/8th ninth/9th
+    junior/jr senior/sr professor/prof
+"""
+# These say as little as the commonest word does, whatever a corpus shows.
+_LEGAL_FORMS = "limited incorporated corporation company llc llp plc pty gmbh sarl srl"
+
+
+@functools.cache
+def _table() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sorted ids; for each, the id that it counts as, and whether it is a legal form."""
+    groups = [group.split("/") for group in _SPELLINGS.split()]
+    forms = _LEGAL_FORMS.split()
+    usual = {word: word for word in forms} | {word: group[0] for group in groups for word in group}
+    ids, usual_ids = word_ids(list(usual)), word_ids(list(usual.values()))
+    order = np.argsort(ids)
+    return ids[order], usual_ids[order], np.isin(list(usual.values()), forms)[order]
+
+
+def look_up(
+    words: Int[np.ndarray, " words"],
+) -> tuple[Int[np.ndarray, " words"], Bool[np.ndarray, " words"]]:
+    """The id that each word counts as, and whether it is a legal form."""
+    ids, usual, is_form = _table()
+    places = np.searchsorted(ids[:-1], words)
+    known = ids[places] == words
+    return np.where(known, usual[places], words), known & is_form[places]
