@@ -33,8 +33,7 @@ def score(
     """
     if not isinstance(pairs, DataFrame):
         raise TypeError(f"pairs must be a Spark data frame, not a {type(pairs).__name__}.")
-    for name in (left, right):
-        position_of(name, pairs.columns, "The data frame")
+    sides = [str(position_of(name, pairs.columns, "The data frame")) for name in (left, right)]
     if positions_of("probability", pairs.columns):
         raise ValueError("The data frame already has a column 'probability'. Rename or drop it.")
     Matcher.load(model or PRETRAINED)  # a bad file fails here, and not in every task
@@ -42,7 +41,7 @@ def score(
 
     def add_probability(table: pa.Table) -> pa.Table:
         frame = Frame(table, "A batch")
-        texts = list(zip(frame.texts(left), frame.texts(right), strict=True))
+        texts = list(zip(*map(frame.texts, sides), strict=True))
         try:
             found = loaded(_read_matcher, data).predict_proba(texts)[:, 1]
         except RowError as error:
@@ -50,5 +49,6 @@ def score(
             raise ValueError(f"In the pair that begins {beginnings}, {error.problem}") from None
         return table.append_column("probability", pa.array(found))
 
-    schema = StructType([*pairs.schema, StructField("probability", DoubleType())])
-    return map_tables(pairs, add_probability, schema)
+    numbered = pairs.toDF(*map(str, range(len(pairs.columns))))  # mapInArrow trips on dots in names
+    schema = StructType([*numbered.schema, StructField("probability", DoubleType())])
+    return map_tables(numbered, add_probability, schema).toDF(*pairs.columns, "probability")

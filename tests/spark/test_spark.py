@@ -34,6 +34,7 @@ def test_a_failed_task_loses_and_repeats_no_row(spark, matcher, companies, tmp_p
     matcher.save(tmp_path / "model")
     rows = [(k, *pair) for k, pair in enumerate(pairs)]
     scored = score(spark.createDataFrame(rows, ["a.b", "left", "right"]), tmp_path / "model")
+    scored = scored.withColumnRenamed("a.b", "row")
     marker = str(tmp_path / "failed")
 
     def die_once_midway(batches):
@@ -44,8 +45,8 @@ def test_a_failed_task_loses_and_repeats_no_row(spark, matcher, companies, tmp_p
                 os._exit(1)
             yield batch[10:]
 
-    found = scored.mapInArrow(die_once_midway, scored.schema).toPandas().sort_values("a.b")
-    assert os.path.exists(marker) and found["a.b"].tolist() == list(range(len(pairs)))
+    found = scored.mapInArrow(die_once_midway, scored.schema).toPandas().sort_values("row")
+    assert os.path.exists(marker) and found["row"].tolist() == list(range(len(pairs)))
     np.testing.assert_allclose(found["probability"], matcher.predict_proba(pairs)[:, 1], atol=1e-4)
 
 
