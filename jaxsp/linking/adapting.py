@@ -45,6 +45,16 @@ def _bias_from_decoys(
     return shift * (1 - unmatched) ** 0.5 if shift > 0 else shift
 
 
+def _bias_from_crowds(pairs: Pairs, scores: np.ndarray, leading: np.ndarray) -> float:
+    """In one table, the odds of joining a cluster grow with its size, as in a Dirichlet process."""
+    sampled, shift = np.unique(pairs[leading]), 0.0
+    for _ in range(ROUNDS):
+        linked = pairs[(scores + shift > 0) & (pairs[:, 0] != pairs[:, 1])]
+        duplicates = np.bincount(linked.ravel(), minlength=pairs.max() + 1)[sampled]
+        shift = np.log(np.maximum(duplicates, 1)).mean()
+    return shift
+
+
 def adapt(
     model: LinkModel,
     records: Records,
@@ -62,7 +72,8 @@ def adapt(
     head = model.params["head"]
     adapted = model = _with_head(model, margin=trust * head["margin"], rival=trust * head["rival"])
     if not trust[0]:
-        return model
+        shift = _bias_from_crowds(pairs, scores, leading) if records.one_table else 0
+        return _with_head(model, bias=head["bias"] + shift)
     for _ in range(ROUNDS):
         rivals = best_rivals(pairs, scores)[:, trust > 0].max(axis=1)
         sure = pairs[leading & (scores > SURE_SCORE) & (scores - rivals > SURE_MARGIN)]

@@ -1,8 +1,11 @@
 import itertools
 
+import numpy as np
 import pandas as pd
+import pytest
 
 import jaxsp
+from jaxsp.linking.adapting import _bias_from_crowds
 
 
 def together(found):
@@ -38,3 +41,10 @@ def test_copies_blanks_and_labels():
     clusters = jaxsp.dedupe(table, "name", labels=[(0, 2, 0), (4, 1, 1)])["cluster_id"]
     assert clusters[0] != clusters[2] and clusters[1] == clusters[4]
     assert len(jaxsp.dedupe(table[:0], "name")) == 0
+
+
+@pytest.mark.parametrize("size", [2, 9])
+def test_the_odds_rise_by_the_number_of_duplicates(size):
+    pairs = np.array(list(itertools.combinations(range(18), 2)))
+    scores = np.where(pairs[:, 0] // size == pairs[:, 1] // size, 3.0, -6.0)
+    assert _bias_from_crowds(pairs, scores, scores > 0) == pytest.approx(np.log(size - 1))
