@@ -134,7 +134,7 @@ def align(
     """The steps of the best alignment, and what all alignments together add to the log-odds."""
     model, slope = scorer.model, scorer.calibration[0]
     order = slice(None, None, -1 if scorer.symmetric and left > right else 1)
-    pool = model.pool([strings[k] for k in (left, right)[order]], scorer.rarity)
+    pool = model.pool([strings[k] for k in [left, right][order]], scorer.rarity)
     stacks = [pool.take(np.array([k]), _padded_size(pool.lengths[k])) for k in (0, 1)]
     pair = tuple(jax.tree.map(lambda array: array[0], stack) for stack in stacks)
     best, parts = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))

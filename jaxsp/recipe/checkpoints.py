@@ -60,4 +60,4 @@ class Checkpoint:
                 f"{self.path} is a checkpoint of a run with other data or settings. "
                 "Delete it to start again, or name another file."
             )
-        return structure.unflatten(saved), notes
+        return jax.tree.unflatten(structure, saved), notes

@@ -32,7 +32,7 @@ class Examples(NamedTuple):
 def total_loss(loss: Loss, mesh: Mesh | None, params: PyTree, chunk: Examples) -> Float[Array, ""]:
     def weighted(params: PyTree, example: Examples) -> Array:
         value, weight = loss(params, example.x, example.y), example.weights
-        return value if weight is None else weight * jnp.where(weight == 0, 0, value)
+        return value if weight is None else jnp.where(weight == 0, 0, value) * weight
 
     return jnp.sum(map_rows(weighted, mesh, params, chunk))
 

@@ -43,7 +43,11 @@ def spread(rows: PyTree, mesh: Mesh | None) -> PyTree:
             return array[index]
         array = np.asarray(array)
         shape, sharding = (len(index), *array.shape[1:]), NamedSharding(mesh, _ROWS)
-        return jax.make_array_from_callback(shape, sharding, lambda part: array[index[part[0]]])
+
+        def share(part: PyTree) -> np.ndarray:
+            return array[index[part[0]]]
+
+        return jax.make_array_from_callback(shape, sharding, share)
 
     return jax.tree.map(place, rows)
 

@@ -52,8 +52,8 @@ def find_candidates(
     followed = followed.select(
         F.col("record").alias("left"), "term", (F.col("weight") * rarity**2).alias("worth")
     )
-    postings = indexed.join(rare, "term", "semi").groupBy("term")
-    postings = postings.agg(F.collect_list(F.struct("record", "weight")).alias("postings"))
+    by_term = indexed.join(rare, "term", "semi").groupBy("term")
+    postings = by_term.agg(F.collect_list(F.struct("record", "weight")).alias("postings"))
     # Postings travel as lists, and unfold only in the task that adds them up.
     met = followed.join(postings, "term").repartition("left")
     met = met.select("left", "worth", F.inline("postings"))

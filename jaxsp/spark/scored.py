@@ -25,8 +25,8 @@ def _read_model(path: Path) -> object:
 def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
     """The best other score of that side's record. Each task keeps its top two before a shuffle."""
     rank = F.row_number().over(Window.partitionBy(side).orderBy(F.desc("score")))
-    leaders = scored.withColumn("rank", rank).where("rank <= 2").groupBy(side)
-    leaders = leaders.agg(
+    top_two = scored.withColumn("rank", rank).where("rank <= 2")
+    leaders = top_two.groupBy(side).agg(
         F.max("score").alias("best"),
         F.max(F.when(F.col("rank") == 2, F.col("score"))).alias("second"),
     )
