@@ -51,7 +51,8 @@ MULTIPLY_ADDS_PER_CELL = 2 * 10
 def in_a_process(*arguments: object, **environment: str) -> str:
     # On a GPU, JAX would otherwise reserve most of the memory in every process.
     variables = os.environ | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | environment
-    command = [sys.executable, "-m", *map(str, arguments)]
+    # A child's peak memory counts from its parent's, so a shell stands between them.
+    command = ["sh", "-c", '"$@"; exit', "sh", sys.executable, "-m", *map(str, arguments)]
     return subprocess.run(
         command, env=variables, check=True, stdout=subprocess.PIPE, text=True
     ).stdout
@@ -123,6 +124,12 @@ def main() -> None:
     report.print_table(
         "Seconds to train on 2,000 restaurant pairs, whole process", header, training
     )
+    if not args.quick:
+        table = [
+            [path, *in_a_process("experiments.support.long_pair", JAXSP_SWEEP=sweep).split()]
+            for path, sweep in {"scan": "scan", "kernel": "auto"}.items()
+        ]
+        report.print_table("A gradient at 5,000 x 5,000", ["", "seconds", "peak MB"], table)
     sizes = [int(length) for length in lengths if length.isdigit()]
     if peak:
         rates = [found[str(n)]["small CRF: kernel"]["rate"] * (n + 1) ** 2 for n in sizes]

@@ -152,6 +152,11 @@ CASES: dict[str, tuple[Case, int]] = {
 }
 
 
+def peak_megabytes() -> float:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+
+
 def measure(name: str, length: str, seed: int, model: str) -> dict[str, float]:
     case, count = CASES[name]
     if length != "real" and int(length) > 24:
@@ -163,9 +168,11 @@ def measure(name: str, length: str, seed: int, model: str) -> dict[str, float]:
         call()
         times.append(time.perf_counter() - start)
     steady = float(np.median(times[1:]))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    megabytes = peak / (2**20 if sys.platform == "darwin" else 2**10)
-    return {"rate": count / steady, "compile": max(times[0] - steady, 0), "memory": megabytes}
+    return {
+        "rate": count / steady,
+        "compile": max(times[0] - steady, 0),
+        "memory": peak_megabytes(),
+    }
 
 
 if __name__ == "__main__":
