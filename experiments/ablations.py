@@ -1,5 +1,6 @@
 """What each part of the CRF adds, and how EM compares with direct training."""
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -71,6 +72,7 @@ def main() -> None:
             for task in tasks.values()
         ]
         rows.append([name, *map(report.mean_and_spread, scores)])
+        print(*rows[-1], sep="  ", file=sys.stderr)
         jax.clear_caches()  # each compiled program holds memory maps, of which there is a limit
     report.print_table(f"Best F1 over {count} splits", ["", *tasks], rows)
 

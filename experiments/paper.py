@@ -61,13 +61,14 @@ def main() -> None:
     for task, axes in zip(tasks, panels, strict=False):
         limits = CORA_LIMITS if task == "Cora" else {}
         for index, split in enumerate(splits(TASKS[task](), args.seed, count, **limits)):
-            print(f"{task}, split {index + 1} of {count}", file=sys.stderr)
             for name, method in METHODS.items():
                 scores = method(split)
                 results[task][name].append(report.best_f1(split.test_labels, scores))
                 if index == 0:
                     precision, recall, _ = precision_recall_curve(split.test_labels, scores)
                     axes.step(recall, precision, where="post", label=name, linewidth=1.2)
+            latest = (f"{scores[-1]:.3f}" for scores in results[task].values())
+            print(f"{task}, split {index + 1} of {count}:", *latest, file=sys.stderr)
         jax.clear_caches()  # each compiled program holds memory maps, of which there is a limit
         axes.set(title=task, xlabel="recall", ylabel="precision")
     panels[-1].axis("off")
