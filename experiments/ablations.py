@@ -57,7 +57,7 @@ def race(split: Split) -> dict[str, tuple[list[float], np.ndarray]]:
 
 def main() -> None:
     args = report.options(__doc__).parse_args()
-    count = 1 if args.quick else 4
+    count = 1 if args.quick else 2
     variants = dict(list(VARIANTS.items())[:4]) if args.quick else VARIANTS
     records = {
         "Restaurant name": datasets.restaurant("name"),

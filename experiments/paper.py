@@ -53,13 +53,17 @@ TASKS = {
 
 
 def main() -> None:
-    args = report.options(__doc__).parse_args()
-    tasks, count = (list(TASKS)[:2], 2) if args.quick else (list(TASKS), 4)
+    parser = report.options(__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=list(TASKS), default=list(TASKS))
+    args = parser.parse_args()
+    tasks = args.tasks[:1] if args.quick else args.tasks
     figure = Figure((14, 3.6 * (1 + len(tasks) // 4)), layout="constrained")
     panels = figure.subplots(1 + len(tasks) // 4, min(len(tasks) + 1, 4)).ravel()
     results = {task: {name: [] for name in METHODS} for task in tasks}
     for task, axes in zip(tasks, panels, strict=False):
         limits = CORA_LIMITS if task == "Cora" else {}
+        # Viterbi training runs on the scan, and takes minutes on strings as long as citations.
+        count = 4 if task.startswith("Restaurant") and not args.quick else 2
         for index, split in enumerate(splits(TASKS[task](), args.seed, count, **limits)):
             for name, method in METHODS.items():
                 scores = method(split)
@@ -75,7 +79,7 @@ def main() -> None:
     panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", title="First split")
 
     rows = [[name, *(report.mean_and_spread(results[t][name]) for t in tasks)] for name in METHODS]
-    report.print_table(f"Best F1, mean ± standard deviation of {count} splits", ["", *tasks], rows)
+    report.print_table("Best F1, mean ± standard deviation over splits", ["", *tasks], rows)
     means = [{name: np.mean(f1) for name, f1 in results[t].items()} for t in tasks if t != "Cora"]
     forward = sum(m["CRF"] > m["CRF, Viterbi"] for m in means)
     print()
