@@ -43,4 +43,6 @@ def fit(
     pairs = around(known, known)
     scores = model.scores(records, pairs)
     lessons = from_labels(records, known[comparable], labels.labels[comparable], pairs, scores)
+    if not len(lessons.pairs):
+        return model
     return train(model, records, lessons, (pairs, scores), (), advance)

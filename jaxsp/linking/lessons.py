@@ -1,5 +1,6 @@
 """What to train on: matches and non-matches, given or mined."""
 
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxsp.matching.scoring import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
 ALONE = 0.5  # the share of a mined non-match's weight that goes to it with the match hidden
+WITHIN_REACH = 3  # the worst rank among its row's candidates from which a known match teaches
 
 
 class Lessons(NamedTuple):
@@ -76,6 +78,20 @@ def with_near_misses(
     )
 
 
+def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray) -> Pairs:
+    """Beside its near misses, a change of name would teach that the less alike row is better."""
+    own = np.searchsorted(pair_keys(pairs), pair_keys(matches))
+    leading = ranked(pairs, scores, WITHIN_REACH, len(records))[matches[:, 0]]
+    near = (leading == own[:, None]).any(axis=1) | (scores[own] > 0)
+    if not near.all():
+        warnings.warn(
+            f"{np.sum(~near)} of {len(near)} known matches are much less alike than other "
+            "candidates of their rows. They are linked, but not trained on.",
+            stacklevel=2,
+        )
+    return matches[near]
+
+
 def from_labels(
     records: Records, known: Pairs, labels: np.ndarray, pairs: Pairs, scores: np.ndarray
 ) -> Lessons:
@@ -83,5 +99,8 @@ def from_labels(
     if labels.mean() <= 0.5:
         return _lessons(known, labels, 1.0)
     unlabelled = np.where(np.isin(pair_keys(pairs), pair_keys(known)), MISSING_LOG_ODDS, scores)
-    mined = with_near_misses(records, known[labels == 1], pairs, unlabelled, 1.0)
+    matches = known[labels == 1]
+    if not records.one_table:  # in one table, a match's rivals may be further duplicates
+        matches = _within_reach(records, matches, pairs, scores)
+    mined = with_near_misses(records, matches, pairs, unlabelled, 1.0)
     return _joined([mined, _lessons(known[labels == 0], 0, 1.0)])

@@ -114,6 +114,7 @@ def test_without_a_compiler_it_scans_and_says_so_once():
     assert "no-such-compiler" in errors
 
 
+@pytest.mark.slow
 @needs_compiler
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 def test_processes_can_start_together_and_replace_a_damaged_library(tmp_path):

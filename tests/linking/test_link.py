@@ -28,6 +28,19 @@ def test_no_labels_and_a_saved_model(tables, link_model):
     pd.testing.assert_frame_equal(jaxsp.link(*tables[:2], ON, model=link_model), links)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("honest", [0, 30])
+def test_matches_that_no_spelling_explains_do_little_harm(tables, honest):
+    invoices, suppliers, truth = tables
+    renamed = truth[30:45].assign(right_id=np.roll(truth["right_id"][30:45], 2))
+    labels = pd.concat([truth[:honest], renamed])
+    with pytest.warns(UserWarning, match=f"15 of {15 + honest} known matches are much less"):
+        best = jaxsp.link(invoices, suppliers, "name", labels=labels, threshold=0)
+    assert id_pairs(renamed) <= id_pairs(best)
+    assert len(id_pairs(best) & id_pairs(truth[45:])) > 0.9 * len(truth[45:])
+
+
+@pytest.mark.slow
 def test_known_matches_teach_and_labels_overrule(tables):
     invoices, suppliers, truth = tables
     before = jaxsp.link(invoices, suppliers, "name")
