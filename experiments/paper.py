@@ -75,7 +75,8 @@ def main() -> None:
             print(f"{task}, split {index + 1} of {count}:", *latest, file=sys.stderr)
         jax.clear_caches()  # each compiled program holds memory maps, of which there is a limit
         axes.set(title=task, xlabel="recall", ylabel="precision")
-    panels[-1].axis("off")
+    for axes in panels[len(tasks) :]:
+        axes.axis("off")
     panels[-1].legend(*panels[0].get_legend_handles_labels(), loc="center", title="First split")
 
     rows = [[name, *(report.mean_and_spread(results[t][name]) for t in tasks)] for name in METHODS]
