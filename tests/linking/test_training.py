@@ -7,6 +7,7 @@ from jaxsp import recipe
 from tests.conftest import ON
 
 
+@pytest.mark.slow
 def test_the_joint_gradient_agrees_with_finite_differences(tables, monkeypatch):
     caught = []
 
