@@ -3,6 +3,9 @@ PYTHON ?= python3
 VENVS ?= .venvs
 EXTRA := $(or $(filter speed linking scale,$(NAME)),experiments)
 
+# Installing compiles no bytecode, so without this every process would parse JAX again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test integration lint experiment
 .PRECIOUS: $(VENVS)/%/ready
 
