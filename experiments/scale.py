@@ -106,8 +106,8 @@ def spark_beside_local(spark: SparkSession, rows: int, seed: int, folder: Path) 
 def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_num_cpu_devices", DEVICES)
-    matcher = sharded_training(500 if args.quick else 20_000, args.seed)
-    sizes = (500,) if args.quick else (1000, 20_000, 200_000)
+    matcher = sharded_training(500 if args.quick else 5000, args.seed)
+    sizes = (500,) if args.quick else (1000, 10_000, 100_000)
     with tempfile.TemporaryDirectory() as name, local_cluster(folder := Path(name)) as spark:
         matcher.save(folder / "matcher")
         runs = [spark_beside_local(spark, n, args.seed, folder / str(n)) for n in sizes]

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 import jaxsp
@@ -139,6 +140,7 @@ def main() -> None:
 
     figure = Figure((10, 5), layout="constrained")
     axes = figure.subplots()
+    axes.set_prop_cycle(color=colormaps["tab20"].colors)
     for row in rows:
         style = "o-" if "kernel" in row else "s--" if "scan" in row else "x:"
         axes.loglog(sizes, [found[str(n)][row]["rate"] * n * n for n in sizes], style, label=row)
