@@ -1,6 +1,6 @@
 """The default matcher against fixed similarities and a random forest, on 33 tasks.
 
-No task is scored by weights that were pretrained on it.
+A task's weights were pretrained without it, and without any task that shares its strings.
 """
 
 import collections

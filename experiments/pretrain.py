@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 
 import jaxsp
 from experiments.support import report, suite
+from experiments.support.folds import folds_of
 from experiments.support.noise import generated_tasks
 from jaxsp import recipe
 from jaxsp.models import WordCRF
@@ -30,7 +31,6 @@ SIGMA = 1.5
 # Few words mean the same in every task. Left free, the lattice's weights would drift until deleting
 # everything is the best alignment, which explains nothing. Equal strings must match in any script.
 NARROW = {"words": 0.15, "x": 0.3, "y": 0.3, "transitions": 0.1, "equal": 0.05}
-FOLDS = 3
 SHIPPED = Path(str(importlib.resources.files("jaxsp") / "matching" / "pretrained.jaxsp"))
 
 _LOSS = recipe.log_loss(recipe.enumeration(MODEL.score, np.arange(2)))
@@ -111,15 +111,25 @@ def pretrain(path: Path, sources: Iterable[str], seed: int, quick: bool) -> np.n
     return result.losses
 
 
+@functools.cache
+def _folds() -> list[list[str]]:
+    return folds_of({name: suite.TASKS[name](0, False).corpus for name in SOURCES})
+
+
 def prior_without(task: str, folder: Path) -> Path:
-    """Pretrained weights that have not seen a task. Those that it has to train, it keeps."""
+    """Pretrained weights that have seen neither a task nor any that shares its strings.
+
+    Those that it has to train, it keeps.
+    """
     if task not in SOURCES:
         return SHIPPED
-    fold = SOURCES.index(task) % FOLDS
-    path = folder / f"without-fold-{fold}-{zlib.crc32(SHIPPED.read_bytes()):08x}.jaxsp"
+    (held_out,) = (fold for fold in _folds() if task in fold)
+    others = [name for name in SOURCES if name not in held_out]
+    key = zlib.crc32(SHIPPED.read_bytes() + repr(others).encode())
+    path = folder / f"held-out-{key:08x}.jaxsp"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        pretrain(path, [name for name in SOURCES if name not in SOURCES[fold::FOLDS]], 0, False)
+        pretrain(path, others, 0, False)
     return path
 
 

@@ -1,4 +1,8 @@
-"""Splink and dedupe, each set up as its own tutorial does it, with the same labels as jaxsp."""
+"""Splink and dedupe, given the same labels as jaxsp and nothing else.
+
+So Splink runs no EM, and dedupe does not choose its own labels by active learning. Their tutorials
+do both. splink_em.py runs Splink with EM and no labels.
+"""
 
 import logging
 import random

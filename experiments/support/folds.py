@@ -1,0 +1,23 @@
+"""Folds of tasks for pretraining, so that a task is never scored by what learned its strings."""
+
+import itertools
+from collections.abc import Iterable, Mapping
+
+from scipy.cluster.hierarchy import DisjointSet
+
+FOLDS = 3
+# Of the smaller task's strings. Unrelated tasks share a place name or two, and far less than this.
+RELATED = 0.01
+
+
+def folds_of(strings: Mapping[str, Iterable[str]]) -> list[list[str]]:
+    """Tasks that share strings, directly or through another task, go in the same fold."""
+    distinct = {name: set(map(str.casefold, texts)) for name, texts in strings.items()}
+    groups = DisjointSet(distinct)
+    for (one, ones), (other, others) in itertools.combinations(distinct.items(), 2):
+        if len(ones & others) >= RELATED * min(len(ones), len(others)):
+            groups.merge(one, other)
+    folds: list[list[str]] = [[] for _ in range(FOLDS)]
+    for group in sorted(sorted(map(sorted, groups.subsets())), key=len, reverse=True):
+        min(folds, key=len).extend(group)
+    return folds
