@@ -35,7 +35,9 @@ experiment: $(if $(filter $(EXPERIMENTS),$(NAME)),$(VENVS)/$(EXTRA)/ready)
 	$(if $<,,$(error Give NAME= one of: $(EXPERIMENTS)))
 	$(<D)/bin/python -m experiments.$(NAME) $(ARGS)
 
-$(VENVS)/%/ready: pyproject.toml
+# Installing builds the native library, so a change to its sources installs again.
+NATIVE := $(wildcard jaxsp/native/*.h jaxsp/native/*.cc jaxsp/native/build.py jaxsp/lattice/kernel/*.h)
+$(VENVS)/%/ready: pyproject.toml $(NATIVE)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
 	@touch $@

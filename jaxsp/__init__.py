@@ -3,21 +3,20 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from jaxsp import lattice, models, recipe
-from jaxsp.lattice.alignment import Alignment
-from jaxsp.lattice.expectations import entropy, expected_cost, kl_divergence
-from jaxsp.lattice.free_ends import local, semi_global
-from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
-from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
-from jaxsp.lattice.structure import Lattice
-from jaxsp.plot import plot_posterior
-from jaxsp.recipe.sharding import sharded
-
 if TYPE_CHECKING:
+    from jaxsp import lattice, models, recipe
+    from jaxsp.lattice.alignment import Alignment
+    from jaxsp.lattice.expectations import entropy, expected_cost, kl_divergence
+    from jaxsp.lattice.free_ends import local, semi_global
+    from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
+    from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
+    from jaxsp.lattice.structure import Lattice
     from jaxsp.linking.joins import dedupe, link
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
     from jaxsp.matching.transducer import Transducer
+    from jaxsp.plot import plot_posterior
+    from jaxsp.recipe.sharding import sharded
 
 __all__ = [
     "Alignment",
@@ -47,21 +46,32 @@ __all__ = [
     "viterbi",
 ]
 
-# These import scikit-learn, which takes a second and brings table libraries with it.
-_LOADED_ON_USE = {
-    "Matcher": "jaxsp.matching.matcher",
-    "Transducer": "jaxsp.matching.transducer",
-    "dedupe": "jaxsp.linking.joins",
-    "link": "jaxsp.linking.joins",
-    "pairs_from_clusters": "jaxsp.matching.mining",
-    "pairs_from_matches": "jaxsp.matching.mining",
+# JAX and scikit-learn each take seconds to import, so a name is loaded when it is first used.
+_SUBPACKAGES = ("lattice", "models", "recipe")
+_NAMES_IN = {
+    "lattice.alignment": ("Alignment",),
+    "lattice.expectations": ("entropy", "expected_cost", "kl_divergence"),
+    "lattice.free_ends": ("local", "semi_global"),
+    "lattice.inference": ("log_partition", "marginals", "semiring_sum"),
+    "lattice.paths": ("log_probability", "sample", "top_k", "viterbi"),
+    "lattice.structure": ("Lattice",),
+    "linking.joins": ("dedupe", "link"),
+    "matching.matcher": ("Matcher",),
+    "matching.mining": ("pairs_from_clusters", "pairs_from_matches"),
+    "matching.transducer": ("Transducer",),
+    "plot": ("plot_posterior",),
+    "recipe.sharding": ("sharded",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LOADED_ON_USE:
-        raise AttributeError(f"module 'jaxsp' has no attribute {name!r}")
-    return getattr(importlib.import_module(_LOADED_ON_USE[name]), name)
+    if name in _SUBPACKAGES:
+        return importlib.import_module(f"jaxsp.{name}")
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            globals()[name] = getattr(importlib.import_module(f"jaxsp.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'jaxsp' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

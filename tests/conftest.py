@@ -8,9 +8,13 @@ import pandas as pd
 import pytest
 
 import jaxsp
-from jaxsp.lattice.kernel import build
+from jaxsp.native.build import compiler
+from jaxsp.native.library import why_no_library
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
+HAS_COMPILER = shutil.which(compiler()[0]) is not None
+needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="no compiler")
+needs_library = pytest.mark.skipif(why_no_library() is not None, reason="no native library")
 
 # The arrays here are tiny, so compiling is most of the time.
 jax.config.update("jax_disable_most_optimizations", True)
@@ -25,9 +29,9 @@ def float64():
 
 @pytest.fixture(autouse=True)
 def no_silent_fall_back(caplog):
-    """A kernel that failed to compile would leave every test passing, on the scan."""
+    """C++ that failed to compile would leave every test passing, in JAX."""
     yield
-    if shutil.which(build.compiler()[0]):
+    if HAS_COMPILER:
         records = caplog.get_records("call")
         assert not [
             r.message for r in records if r.name == "jaxsp" and r.levelno >= logging.WARNING

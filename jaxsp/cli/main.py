@@ -1,19 +1,16 @@
 """The ``jaxsp`` program: its process-wide settings, and how it reports a mistake."""
 
-import importlib.metadata
+import gc
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
-import jax
-import platformdirs
 import typer
 
 from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
+from jaxsp.cli.process import keep_compiled_programs, limit_threads, repair_compiled_programs
 from jaxsp.cli.table_commands import dedupe, link
-from jaxsp.lattice.kernel.build import cache_folder, compiler
-from jaxsp.lattice.kernel.call import why_no_kernel
 
 app = typer.Typer(
     help="Learn which strings and rows name the same thing.",
@@ -29,28 +26,44 @@ for command in (train, score, evaluate, explain, suggest, mine, costs):  # type:
 
 @app.command()
 def info() -> None:
-    """Show versions, devices, and whether sweeps use the CPU kernel or the scan, and why."""
-    reason = why_no_kernel()
+    """Show versions and devices, and what runs in compiled C++ or in JAX, and why."""
+    import importlib.metadata
+
+    import jax
+
+    from jaxsp.cpus import thread_limit
+    from jaxsp.lattice.kernel.build import cache_folder
+    from jaxsp.lattice.kernel.call import why_no_kernel
+    from jaxsp.native.library import why_no_library
+
+    no_library, no_kernel = why_no_library(), why_no_kernel()
     report = {
         "jaxsp": importlib.metadata.version("jaxsp"),
         "JAX": jax.__version__,
         "devices": ", ".join(device.device_kind for device in jax.devices()),
-        "sweep": f"scan, because {reason}" if reason else f"CPU kernel, built by {compiler()[0]}",
+        "threads": thread_limit(),
+        "default model": f"JAX, because {no_library}" if no_library else "native library",
+        "other sweeps": f"scan, because {no_kernel}" if no_kernel else "CPU kernel",
         "kernel cache": cache_folder(),
         "XLA cache": jax.config.values["jax_compilation_cache_dir"] or "none",
     }
     for name, value in report.items():
-        print(f"{name:<14}{value}")
+        print(f"{name:<15}{value}")
 
 
 def _say(kind: str, message: object) -> None:
     print(f"{kind}: {' '.join(str(message).split())}", file=sys.stderr)
 
 
+def _show_warning(message: object, *_: object, **__: object) -> None:
+    if not repair_compiled_programs(str(message)):
+        _say("warning", message)
+
+
 def run(arguments: Sequence[str]) -> int:
     """Runs a command and returns its exit status."""
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: _say("warning", message)
+        warnings.showwarning = _show_warning
         try:
             return app(list(arguments) or ["--help"], "jaxsp", standalone_mode=False) or 0
         except typer.TyperException as error:
@@ -64,11 +77,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def main() -> None:
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = platformdirs.user_cache_path("jaxsp") / "xla"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
-    # By default JAX keeps only programs that took over a second to compile.
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    keep_compiled_programs()
+    # Reading a table makes a list for each row, and by default every 700 start a collection.
+    gc.set_threshold(200_000)
+    if {"-h", "--help"}.isdisjoint(sys.argv) and sys.argv[1:]:
+        limit_threads()
     # Being told to stop unwinds like Ctrl-C, which removes a file that is half written.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -4,19 +4,17 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-import pyarrow as pa
 import typer
 
 import jaxsp
 from jaxsp.atomic import check_outputs
-from jaxsp.cli.delimited import open_text
+from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.options import Encoding, Exact, Output
-from jaxsp.cli.reading import read_table
-from jaxsp.cli.writing import write_table
-from jaxsp.linking.frames import Frame
-from jaxsp.matching.inputs import RowError, read_labels
+
+if TYPE_CHECKING:
+    from jaxsp.linking.frames import Frame
 
 Pairs = Annotated[Path, typer.Argument(metavar="PAIRS", help="A table with a pair in each row.")]
 Saved = Annotated[
@@ -36,7 +34,9 @@ ModelName = Literal[
 
 
 @contextlib.contextmanager
-def _naming_rows_of(table: Frame) -> Iterator[None]:
+def _naming_rows_of(table: "Frame") -> Iterator[None]:
+    from jaxsp.matching.inputs import RowError
+
     try:
         yield
     except RowError as error:
@@ -45,7 +45,7 @@ def _naming_rows_of(table: Frame) -> Iterator[None]:
         raise ValueError(f"{table.where(error.row)}: {error.problem}") from error
 
 
-def _pairs(table: Frame, left: str, right: str) -> list[tuple[str, str]]:
+def _pairs(table: "Frame", left: str, right: str) -> list[tuple[str, str]]:
     if table.position(left) == table.position(right):
         raise ValueError(f"--left and --right both name the column {left!r}.")
     return list(zip(table.texts(left), table.texts(right), strict=True))
@@ -54,6 +54,8 @@ def _pairs(table: Frame, left: str, right: str) -> list[tuple[str, str]]:
 def _lines(corpus: Path | None, encoding: str) -> list[str] | None:
     if corpus is None:
         return None
+    from jaxsp.cli.delimited import open_text
+
     with open_text(corpus, encoding) as file:
         return [line.removeprefix("\ufeff") for line in file]
 
@@ -125,7 +127,7 @@ def score(
         raise ValueError(f"{pairs} already has a column 'probability'. Rename or remove it.")
     with _naming_rows_of(table):
         found = _load(model, corpus, encoding).predict_proba(_pairs(table, left, right))[:, 1]
-    write_table(output, table.table.append_column("probability", pa.array(found)), exact)
+    write_table(output, table.table.append_column("probability", [found]), exact)
 
 
 def evaluate(
@@ -142,6 +144,7 @@ def evaluate(
 ) -> None:
     """Measure a matcher on labelled pairs."""
     from jaxsp.cli.printing import print_evaluation
+    from jaxsp.matching.inputs import read_labels
 
     table = read_table(pairs, [left, right, label], encoding)
     if not len(table):
@@ -159,6 +162,7 @@ def explain(
 ) -> None:
     """Show the best alignment of two strings, and what each part adds to the log-odds."""
     from jaxsp.cli.printing import print_explanation
+    from jaxsp.matching.inputs import RowError
 
     try:
         print_explanation(_load(model).explain(left, right))
@@ -187,6 +191,8 @@ def suggest(
 
 def costs(model: Saved = None, output: Output = None, exact: Exact = False) -> None:
     """Write a matcher's learned edit costs as a table."""
+    import pyarrow as pa
+
     check_outputs([output], [model])
     write_table(
         output, pa.Table.from_pylist([row._asdict() for row in _load(model).costs()]), exact
@@ -209,6 +215,10 @@ def mine(
     exact: Exact = False,
 ) -> None:
     """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
+    import pyarrow as pa
+
+    from jaxsp.matching.inputs import read_labels
+
     check_outputs([output], [table_path])
     table = read_table(table_path, [text, cluster] if cluster else [left, right], encoding)
     with _naming_rows_of(table):

@@ -7,11 +7,8 @@ import typer
 
 import jaxsp
 from jaxsp.atomic import check_outputs
+from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.options import Encoding, Exact, Output
-from jaxsp.cli.reading import read_table
-from jaxsp.cli.writing import write_table
-from jaxsp.linking.frames import Frame
-from jaxsp.linking.labels import PAIR_COLUMNS
 
 File = Path | None
 On = Annotated[
@@ -54,8 +51,10 @@ def _both_sides(text: str) -> tuple[str, str]:
 
 def _read(
     paths: list[Path], encoding: str, output: File, **given: Any
-) -> tuple[list[Frame], dict[str, Any]]:
+) -> tuple[list[Any], dict[str, Any]]:
     """The tables, and the arguments that linking and deduplication share."""
+    from jaxsp.linking.labels import PAIR_COLUMNS
+
     outputs = [output, given["report"], given["save_model"]]
     check_outputs(
         outputs, [*paths, *(given.get(k) for k in ("labels", "truth", "candidates", "model"))]

@@ -34,6 +34,8 @@ def _text(value: Any) -> str:
 
 def _plain(name: str, column: pa.Array, as_text: bool, exact: bool) -> list[Any]:
     """Text; or, unless ``as_text``, None and the numbers that a double can hold."""
+    if as_text and pa.types.is_integer(column.type):
+        return column.cast(pa.string()).fill_null("").to_pylist()
     cells = column.to_pylist()
     if name in _ROUNDED and pa.types.is_floating(column.type):
         cells = [cell and float(f"{cell:.6g}") for cell in cells]
@@ -43,7 +45,8 @@ def _plain(name: str, column: pa.Array, as_text: bool, exact: bool) -> list[Any]
         return cell if not as_text and (cell is None or number) else _text(cell)
 
     cells = cells if set(map(type, cells)) <= {str} else list(map(plain, cells))
-    return list(map(_as_text_in_a_spreadsheet, cells)) if as_text and not exact else cells
+    risky = as_text and not exact and any(map(_LOOKS_LIKE_A_FORMULA.match, cells))
+    return list(map(_as_text_in_a_spreadsheet, cells)) if risky else cells
 
 
 def _rows(table: pa.Table, as_text: bool, exact: bool = True) -> Iterator[Sequence[Any]]:

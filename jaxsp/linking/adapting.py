@@ -6,9 +6,10 @@ Training the CRFs here too gains under 0.01 of F1 on validation tables, in many 
 import numpy as np
 from jaxtyping import Bool, Float
 
+from jaxsp.linking.comparisons import WORTH_SWEEPING, Comparisons
 from jaxsp.linking.lessons import ranked, with_near_misses
 from jaxsp.linking.model import NO_RIVAL, LinkModel, best_rivals, in_context
-from jaxsp.linking.records import Pairs, Records
+from jaxsp.linking.records import Pairs
 from jaxsp.linking.training import train
 from jaxsp.matching.progress import Advance
 
@@ -18,11 +19,6 @@ ROUNDS = 3
 SHIFTS = np.linspace(-4, 4, 33)
 # Sure pairs are chosen by their margins, so they cannot teach what a margin is worth.
 FIXED = ("margin", "rival", "crfs")
-
-
-def _with_head(model: LinkModel, **changed: np.ndarray) -> LinkModel:
-    head = model.params["head"] | {name: np.float32(value) for name, value in changed.items()}
-    return model.with_params(model.params | {"head": head})
 
 
 def _bias_from_decoys(
@@ -57,32 +53,32 @@ def _bias_from_crowds(pairs: Pairs, scores: np.ndarray, leading: np.ndarray) -> 
 
 def adapt(
     model: LinkModel,
-    records: Records,
+    comparisons: Comparisons,
     scored: tuple[Pairs, Float[np.ndarray, " pairs"]],
     leading: Bool[np.ndarray, " pairs"],
     advance: Advance,
 ) -> LinkModel:
     """``leading`` marks each sampled record's best pair, and ``scored`` has all their rivals."""
-    pairs, scores = scored
+    (pairs, scores), records = scored, comparisons.records
     likely = leading & (scores > 0)
     if likely.sum() < LEAST_PAIRS:
         return model
     # Where a row often has several matches, as a supplier has invoices, rivals say nothing.
     trust = np.maximum(1 - 2 * np.mean(best_rivals(pairs, scores)[likely] > 0, axis=0), 0)
     head = model.params["head"]
-    adapted = model = _with_head(model, margin=trust * head["margin"], rival=trust * head["rival"])
+    adapted = model = model.with_params(margin=trust * head["margin"], rival=trust * head["rival"])
     if not trust[0]:
         shift = _bias_from_crowds(pairs, scores, leading) if records.one_table else 0
-        return _with_head(model, bias=head["bias"] + shift)
+        return model.with_params(bias=head["bias"] + shift)
     for _ in range(ROUNDS):
         rivals = best_rivals(pairs, scores)[:, trust > 0].max(axis=1)
         sure = pairs[leading & (scores > SURE_SCORE) & (scores - rivals > SURE_MARGIN)]
         if len(sure) < LEAST_PAIRS:
             break
         lessons = with_near_misses(records, sure, pairs, scores, min(1, SURE_WEIGHT / len(sure)))
-        adapted = train(model, records, lessons, (pairs, scores), FIXED, advance)
-        scores = adapted.scores(records, pairs)
+        adapted = train(model, comparisons, lessons, (pairs, scores), FIXED, advance)
+        scores = comparisons.scores(adapted, pairs, WORTH_SWEEPING)
     if len(sure) < LEAST_PAIRS:
         return adapted
     shift = _bias_from_decoys(adapted, pairs, scores, leading, sure)
-    return _with_head(adapted, bias=adapted.params["head"]["bias"] + shift)
+    return adapted.with_params(bias=adapted.params["head"]["bias"] + shift)

@@ -4,7 +4,6 @@ A query follows only its rarest terms, up to a budget, so the work grows with th
 and not with its square.
 """
 
-import os
 import warnings
 from collections.abc import Iterator
 
@@ -12,7 +11,8 @@ import numpy as np
 import scipy.sparse
 from sparse_dot_topn import sp_matmul_topn
 
-from jaxsp.linking.records import Pairs, Records, distinct_pairs
+from jaxsp.cpus import thread_limit
+from jaxsp.linking.records import Pairs, Records, distinct_pairs, unordered
 from jaxsp.linking.terms import rarity_weights, terms_of
 from jaxsp.matching.progress import progress
 
@@ -88,10 +88,10 @@ def find_candidates(records: Records, neighbours: int, verbose: bool) -> Pairs:
         for start, terms in _in_parts(records, left, bits):
             queries = _keep(terms, _within_budget(terms, weighted(terms), budget))
             count = min(neighbours + records.one_table, len(right))
-            near = sp_matmul_topn(queries, index, count, n_threads=os.cpu_count()).tocoo()
+            near = sp_matmul_topn(queries, index, count, n_threads=thread_limit()).tocoo()
             pairs = np.stack([near.row + start, near.col + right.start], axis=1)
             agree = records.blocks[pairs[:, 0]] == records.blocks[pairs[:, 1]]
             found.append(pairs[agree & (pairs[:, 0] != pairs[:, 1])])
             advance(terms.shape[0])
     pairs = np.concatenate(found)
-    return distinct_pairs(np.sort(pairs, axis=1))[0] if records.one_table else pairs
+    return distinct_pairs(unordered(pairs))[0] if records.one_table else pairs

@@ -2,7 +2,6 @@
 
 import numpy as np
 from jaxtyping import Float, Int
-from sklearn.metrics import precision_recall_curve
 
 _WIDTH, _HEIGHT, _BINS = 340, 130, 20
 
@@ -47,12 +46,16 @@ def histogram(probabilities: Float[np.ndarray, " records"], threshold: float) ->
 def precision_and_recall(
     labels: Int[np.ndarray, " pairs"], probabilities: Float[np.ndarray, " pairs"], threshold: float
 ) -> str:
-    precision, recall, cuts = precision_recall_curve(labels, probabilities)
     grid = np.linspace(0.005, 0.995, 100)
-    at = np.searchsorted(cuts, grid)
+    accepted, right = (
+        len(found) - np.searchsorted(np.sort(found), grid)
+        for found in (probabilities, probabilities[labels == 1])
+    )
+    precision = np.where(accepted > 0, right / np.maximum(accepted, 1), 1)
+    recall = right / labels.sum()
     marks = f'<path class="cut" d="M{threshold * _WIDTH:.1f} 0v{_HEIGHT}"/>'
     for row, (name, values) in enumerate({"precision": precision, "recall": recall}.items()):
-        points = zip(grid * _WIDTH, (1 - values[at]) * _HEIGHT, strict=True)
+        points = zip(grid * _WIDTH, (1 - values) * _HEIGHT, strict=True)
         line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         marks += f'<polyline class="{name}" points="{line}"/>'
         marks += f'<text class="{name}" x="8" y="{_HEIGHT - 22 + 14 * row}">{name}</text>'

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.cluster import hierarchy
 from scipy.special import expit
 
 from jaxsp.linking.decisions import reaches
 from jaxsp.linking.lessons import groups_of
-from jaxsp.linking.records import Pairs, pair_keys
+from jaxsp.linking.records import Pairs, is_among, pair_keys
 from jaxsp.linking.scored import Scored
 from jaxsp.matching.progress import progress
 
@@ -42,11 +41,14 @@ def _pairs_within(members: Int[np.ndarray, "groups size"]) -> Pairs:
 def _probabilities(scored: Scored, wanted: Pairs, verbose: bool) -> Float[np.ndarray, " pairs"]:
     """Scores those that were no candidates. Blocks, and a list of candidates, still rule."""
     blocks = scored.records.blocks
-    fresh = wanted[~np.isin(pair_keys(wanted), pair_keys(scored.pairs))]
-    fresh = fresh[(blocks[fresh[:, 0]] == blocks[fresh[:, 1]]) & (scored.given is None)]
-    with progress(verbose, "Checking clusters", len(fresh)) as advance:
-        scores = np.append(scored.scores, scored.model.scores(scored.records, fresh, advance))
-    pairs = np.concatenate([scored.pairs, fresh])
+    is_candidate = is_among(wanted, scored.pairs)
+    allowed = (blocks[wanted[:, 0]] == blocks[wanted[:, 1]]) & (scored.given is None)
+    swept = wanted[is_candidate | allowed]
+    others = ~is_among(scored.pairs, wanted)
+    with progress(verbose, "Checking clusters", len(swept)) as advance:
+        exact = scored.comparisons.scores(scored.model, swept, advance=advance)
+    pairs = np.concatenate([scored.pairs[others], swept])
+    scores = np.append(scored.scores[others], exact)
     return _looked_up(wanted, pairs, expit(scored.model.log_odds(pairs, scores).astype(float)), 0)
 
 
@@ -87,6 +89,8 @@ def _cluster_records(
         within = distances[start : (start := start + len(members) * size)].reshape(-1, size)
         cluster[members] = members[:, :1]
         for k in np.flatnonzero(within.max(axis=1) > max(1 - threshold, 1e-12)):
+            from scipy.cluster import hierarchy  # slow to import, and often not needed
+
             tree = hierarchy.linkage(within[k], "average")
             parts = hierarchy.fcluster(tree, 1 - threshold, "distance") - 1
             cluster[members[k]] = members[k][np.unique(parts, return_index=True)[1]][parts]

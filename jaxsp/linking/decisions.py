@@ -8,10 +8,10 @@ import scipy.sparse
 from jaxtyping import Float
 from scipy.special import expit, logit
 
-from jaxsp.linking.records import Pairs, pair_keys
+from jaxsp.linking.records import Pairs, is_among
 from jaxsp.linking.scored import Scored
-from jaxsp.matching.scoring import MISSING_LOG_ODDS
-from jaxsp.matching.settings import require_count
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+from jaxsp.matching.inputs import require_count
 
 MAX_LINKS = 10**8
 
@@ -87,7 +87,7 @@ def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) 
     """Pairs of rows. The user's labels overrule the model."""
     known = scored.records.pairs_of(scored.labels.rows)
     open_ = reaches(scored.log_odds, threshold)
-    open_[open_] = ~np.isin(pair_keys(scored.pairs[open_]), pair_keys(known))
+    open_[open_] = ~is_among(scored.pairs[open_], known)
     matches = scored.labels.rows[scored.labels.labels == 1]
     if scored.given is None:
         kept = None if one_to_one else top
@@ -97,7 +97,7 @@ def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) 
     else:
         rows, places = scored.given
         links = Links(rows, scored.log_odds[places]).take(open_[places])
-        matches = matches[np.isin(pair_keys(matches), pair_keys(rows))]
+        matches = matches[is_among(matches, rows)]
     certain = Links(matches, np.full(len(matches), np.inf))
     links = Links(*map(np.concatenate, zip(links, certain, strict=True)))
     return _best(_one_to_one(links) if one_to_one and len(links.pairs) else links, top)

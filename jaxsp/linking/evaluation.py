@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 
 from jaxsp.linking.decisions import reaches
 from jaxsp.linking.lessons import groups_of
-from jaxsp.linking.records import pair_keys
+from jaxsp.linking.records import is_among
 from jaxsp.linking.scored import Scored
 
 
@@ -28,9 +28,9 @@ def evaluate(scored: Scored, threshold: float) -> Evaluation:
     figures = {"candidate pairs": f"{len(scored.pairs):,}"}
     if not len(rows):
         return Evaluation(figures, np.zeros(0, int), np.zeros(0))
-    known, keys = scored.records.pairs_of(rows), pair_keys(scored.pairs)
+    known = scored.records.pairs_of(rows)
     matches = known[answers == 1]
-    labels, judged = np.isin(keys, pair_keys(matches)), np.isin(keys, pair_keys(known))
+    labels, judged = is_among(scored.pairs, matches), is_among(scored.pairs, known)
     if only_matches and scored.records.one_table:
         group = groups_of(matches, len(scored.records))[scored.pairs]
         labels, judged = group[:, 0] == group[:, 1], np.isin(scored.pairs, matches).sum(1) > 0
@@ -42,7 +42,7 @@ def evaluate(scored: Scored, threshold: float) -> Evaluation:
     source = "the truth" if held_out else "the labels that it trained on, so optimistic"
     figures |= {
         "judged on": source + "; only rows with a known match" * only_matches,
-        "candidate recall": _share(int(np.isin(pair_keys(matches), keys).sum()), len(matches)),
+        "candidate recall": _share(int(is_among(matches, scored.pairs).sum()), len(matches)),
         "matcher precision": _share(right, int(accepted.sum())),
         "matcher recall": _share(right, int(labels.sum())),
     }

@@ -3,10 +3,11 @@
 import numpy as np
 
 from jaxsp.linking.adapting import adapt
+from jaxsp.linking.comparisons import WORTH_SWEEPING, Comparisons
 from jaxsp.linking.labels import Labels
 from jaxsp.linking.lessons import from_labels, ranked
 from jaxsp.linking.model import LinkModel
-from jaxsp.linking.records import Pairs, Records, distinct_pairs, pair_keys
+from jaxsp.linking.records import Pairs, distinct_pairs, is_among
 from jaxsp.linking.training import train
 from jaxsp.matching.progress import Advance
 
@@ -21,9 +22,14 @@ def _touching(pairs: Pairs, chosen: np.ndarray, count: int) -> np.ndarray:
 
 
 def fit(
-    model: LinkModel, records: Records, candidates: Pairs, labels: Labels, advance: Advance
-) -> LinkModel:
+    model: LinkModel, comparisons: Comparisons, candidates: Pairs, labels: Labels, advance: Advance
+) -> tuple[LinkModel, Comparisons]:
+    """Also gives comparisons under the new model: the same ones, unless its CRFs have changed."""
+    records = comparisons.records
     known, count = records.pairs_of(labels.rows), len(records)
+
+    def scores_of(pairs: Pairs) -> np.ndarray:
+        return comparisons.scores(model, pairs, WORTH_SWEEPING)
 
     def around(chosen: np.ndarray, *others: Pairs) -> Pairs:
         near = candidates[_touching(candidates, chosen, count)]
@@ -31,18 +37,19 @@ def fit(
 
     sample = np.random.default_rng(0).permutation(len(records.left))[:SAMPLE]
     if len(known) < ENOUGH_LABELS and len(pairs := around(sample)):
-        best = ranked(pairs, model.scores(records, pairs), 1, count)[sample, 0]
+        best = ranked(pairs, scores_of(pairs), 1, count)[sample, 0]
         leaders = pairs[best[best >= 0]]
         pairs = around(leaders)
-        leading = np.isin(pair_keys(pairs), pair_keys(leaders))
-        model = adapt(model, records, (pairs, model.scores(records, pairs)), leading, advance)
+        leading = is_among(pairs, leaders)
+        model = adapt(model, comparisons, (pairs, scores_of(pairs)), leading, advance)
 
     comparable = model.observe(records, known).present.any(axis=1)
     if not comparable.any():
-        return model
+        return model, comparisons
     pairs = around(known, known)
-    scores = model.scores(records, pairs)
+    scores = scores_of(pairs)
     lessons = from_labels(records, known[comparable], labels.labels[comparable], pairs, scores)
     if not len(lessons.pairs):
-        return model
-    return train(model, records, lessons, (pairs, scores), (), advance)
+        return model, comparisons
+    trained = train(model, comparisons, lessons, (pairs, scores), (), advance)
+    return trained, Comparisons(trained, records)

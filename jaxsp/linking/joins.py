@@ -6,15 +6,14 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit
 
+from jaxsp.archive import Path
 from jaxsp.atomic import check_outputs
 from jaxsp.linking import saving
 from jaxsp.linking.clusters import cluster_rows
 from jaxsp.linking.decisions import checked_threshold, decide
 from jaxsp.linking.evaluation import evaluate
 from jaxsp.linking.frames import Frame
-from jaxsp.linking.report import write_report
 from jaxsp.linking.scored import Request, Scored, score_tables
-from jaxsp.matching.model_file import Path
 
 
 def link(
@@ -80,7 +79,9 @@ def link(
     if one_to_one and top != 1:
         raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
     check_outputs([report, save_model], [model, prior])
-    request = Request(on, id, block, neighbours, candidates, labels, truth, model, prior, verbose)
+    request = Request(
+        on, id, block, neighbours, candidates, labels, truth, model, prior, threshold, verbose
+    )
     scored = score_tables(frames, request)
     pairs, log_odds = decide(scored, threshold, top, one_to_one)
 
@@ -139,7 +140,9 @@ def dedupe(
     """
     frame, threshold = Frame.of(table, "The table"), checked_threshold(1, threshold)
     check_outputs([report, save_model], [model, prior])
-    request = Request(on, id, block, neighbours, None, labels, truth, model, prior, verbose)
+    request = Request(
+        on, id, block, neighbours, None, labels, truth, model, prior, threshold, verbose
+    )
     scored = score_tables([frame], request)
     cluster, probability = cluster_rows(scored, threshold, verbose)
     sizes, rows = np.bincount(cluster), np.arange(len(frame))
@@ -187,6 +190,8 @@ def _tell(
     columns = ", ".join(f"{column.name} ({column.kind})" for column in scored.model.columns)
     figures = {"compared": columns} | figures | evaluation.figures
     if report is not None:
+        from jaxsp.linking.report import write_report
+
         write_report(report, scored, evaluation._replace(figures=figures), threshold)
     if verbose:
         print(*(f"{name:<21}{value}" for name, value in figures.items()), sep="\n", file=sys.stderr)

@@ -7,8 +7,8 @@ import numpy as np
 import scipy.sparse
 from jaxtyping import Bool, Float, Int
 
-from jaxsp.linking.records import Pairs, Records, pair_keys
-from jaxsp.matching.scoring import MISSING_LOG_ODDS
+from jaxsp.linking.records import Pairs, Records, is_among, pair_keys
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
 ALONE = 0.5  # the share of a mined non-match's weight that goes to it with the match hidden
@@ -98,7 +98,7 @@ def from_labels(
     """Non-matches are mined only if most of the labels are matches."""
     if labels.mean() <= 0.5:
         return _lessons(known, labels, 1.0)
-    unlabelled = np.where(np.isin(pair_keys(pairs), pair_keys(known)), MISSING_LOG_ODDS, scores)
+    unlabelled = np.where(is_among(pairs, known), MISSING_LOG_ODDS, scores)
     matches = known[labels == 1]
     if not records.one_table:  # in one table, a match's rivals may be further duplicates
         matches = _within_reach(records, matches, pairs, scores)

@@ -1,25 +1,24 @@
 """One score for a pair of records, from an edit CRF for each column and from the pair's rivals.
 
-The formulas take NumPy or jax.numpy as ``xp``, so that scoring and training share them.
+The formulas take NumPy or jax.numpy as ``xp``, so that JAX can differentiate them too.
 """
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Bool, Float, Int, PyTree, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxsp.linking.kinds import Kind
-from jaxsp.linking.records import Column, Pairs, Records, distinct_pairs
-from jaxsp.matching.progress import Advance
-from jaxsp.matching.scoring import MISSING_LOG_ODDS, Scorer
-from jaxsp.models.word_crf import WordCRF
+from jaxsp.linking.records import Column, Pairs, Records
 from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
+from jaxsp.word_weights import Params
 
-CRF = WordCRF()
+Head = dict[str, Any]
+
 NO_RIVAL = -12.0  # the score of a rival that is absent or hopeless
-_PAIRS_AT_ONCE = 2**19
+MARGIN_SCALE = 4.0  # the lead over a rival at which most of its worth has been gained
 _NEARNESS = np.array([0.02, 0.25])  # as shares of a number, or as years between dates
 
 
@@ -31,29 +30,31 @@ class Observed(NamedTuple):
     nearness: Float[Any, "pairs columns 2"]
 
 
-def pair_score(head: PyTree, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
+def softplus(x: Any, xp: Any = np) -> Any:
+    """Several times faster than NumPy's ``logaddexp``."""
+    return (x + abs(x)) / 2 + xp.log1p(xp.exp(-abs(x)))
+
+
+def pair_score(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
     """Each column's log-odds count up to a cap, which for agreement grows with rarity."""
-
-    def softplus(x: Any) -> Any:
-        return xp.logaddexp(x, 0)
-
     shifted = log_odds + head["shift"]
-    most = softplus(head["agree"] + head["agree if rare"] * seen.rarity)
-    least = softplus(head["disagree"])
-    capped = softplus(shifted + least) - softplus(shifted - most) - least
+    most = softplus(head["agree"] + head["agree if rare"] * seen.rarity, xp)
+    least = softplus(head["disagree"], xp)
+    capped = softplus(shifted + least, xp) - softplus(shifted - most, xp) - least
     evidence = xp.exp(head["gain"]) * (capped + xp.exp(head["beyond caps"]) * shifted)
-    evidence += xp.sum(head["near"] * seen.nearness, axis=-1)
-    return xp.sum(xp.where(seen.present, evidence, 0), axis=-1) + head["bias"]
+    evidence += head["near"][:, 0] * seen.nearness[..., 0]
+    evidence += head["near"][:, 1] * seen.nearness[..., 1]
+    return xp.einsum("pc->p", evidence * seen.present) + head["bias"]
 
 
 def in_context(
-    head: PyTree, scores: Any, rivals: Float[Any, "pairs 2"], xp: Any = np
+    head: Head, scores: Any, rivals: Float[Any, "pairs 2"], xp: Any = np
 ) -> Float[Any, " pairs"]:
     """Log-odds. ``rivals`` holds the best other score of the left record, and of the right."""
     rivals = xp.maximum(rivals, NO_RIVAL)
-    margins = xp.tanh((scores[:, None] - rivals) / 4)
-    said = head["margin"] * margins - head["rival"] * xp.logaddexp(rivals, 0)
-    return scores + xp.sum(said, axis=1)
+    margins = xp.tanh((scores[:, None] - rivals) / MARGIN_SCALE)
+    said = head["margin"] * margins - head["rival"] * softplus(rivals, xp)
+    return scores + said[:, 0] + said[:, 1]
 
 
 def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, "pairs 2"]:
@@ -73,13 +74,6 @@ def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.n
     )
 
 
-def value_pairs(ids: Int[np.ndarray, "pairs 2"], column: Column) -> tuple[list, Pairs, np.ndarray]:
-    """The strings used, the distinct pairs of them, and the place of each given pair in those."""
-    distinct, places = distinct_pairs(np.sort(ids, axis=1))
-    used, renumbered = np.unique(np.append(0, distinct), return_inverse=True)
-    return [column.strings[k] for k in used], renumbered[1:].reshape(-1, 2), places
-
-
 @dataclasses.dataclass(frozen=True)
 class ColumnModel:
     name: str
@@ -91,7 +85,7 @@ class ColumnModel:
     def of(cls, name: str, column: Column, ids: Int[np.ndarray, " records"]) -> "ColumnModel":
         size = table_size(len(column.strings))
         counts = np.bincount(column.hashes[ids[ids > 0]] & size - 1, minlength=size)
-        words = Rarity.of(column.strings if len(column.strings) > 1 else [" "])
+        words = Rarity.of(column.strings, column.pool)
         return cls(name, column.kind, words, count_steps(counts))
 
 
@@ -107,7 +101,7 @@ class LinkModel:
     one_table: bool
     columns: tuple[ColumnModel, ...]
     records: int
-    params: PyTree
+    params: dict[str, Any]
 
     def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
         counts = self.columns[k].value_counts
@@ -127,44 +121,22 @@ class LinkModel:
         present = (ids[:, 0] > 0) & (ids[:, 1] > 0)
         return Observed(present, np.stack(rarity, 1, dtype=np.float32), np.stack(nearness, 1))
 
-    def scorer(self, k: int) -> Scorer:
-        return Scorer(CRF, self.params["crfs"][k], self.columns[k].words, False, True)
-
-    def column_log_odds(self, records: Records, pairs: Pairs) -> Float[np.ndarray, "pairs columns"]:
-        found = np.zeros((len(pairs), len(self.columns)), np.float32)
-        for k, column in enumerate(records.columns):
-            strings, distinct, places = value_pairs(records.values[pairs, k], column)
-            found[:, k] = self.scorer(k).over(strings)(distinct)[places]
-        return np.where(found == MISSING_LOG_ODDS, 0, found)
-
-    def scores(
-        self, records: Records, pairs: Pairs, advance: Advance = lambda done: None
-    ) -> Float[np.ndarray, " pairs"]:
-        """Before rivals are heard. A pair with no column to compare cannot match."""
-        found = np.empty(len(pairs), np.float32)
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            part = pairs[start : start + _PAIRS_AT_ONCE]
-            seen = self.observe(records, part)
-            score = pair_score(self.params["head"], self.column_log_odds(records, part), seen)
-            found[start : start + len(part)] = np.where(
-                seen.present.any(1), score, MISSING_LOG_ODDS
-            )
-            advance(len(part))
-        return found
-
     def log_odds(self, pairs: Pairs, scores: np.ndarray) -> Float[np.ndarray, " pairs"]:
         """Of distinct pairs, each beside the others."""
         return in_context(self.params["head"], scores, best_rivals(pairs, scores))
 
-    def with_params(self, params: PyTree) -> "LinkModel":
-        return dataclasses.replace(self, params=jax.device_get(params))
+    def with_params(self, crfs: Sequence[Params] = (), **head: Any) -> "LinkModel":
+        """With other CRFs, or with some of the head's parameters changed."""
+        changed = {name: np.asarray(value, np.float32) for name, value in head.items()}
+        params = {"crfs": crfs or self.params["crfs"], "head": self.params["head"] | changed}
+        return dataclasses.replace(self, params=params)
 
 
-def starting_model(records: Records, names: list[str], crf: PyTree) -> LinkModel:
+def starting_model(records: Records, names: list[str], crf: Params) -> LinkModel:
     """Counts from the tables, the same CRF in every column, and a head that needs no labels."""
     found = zip(names, records.columns, records.values.T, strict=True)
     columns = tuple(ColumnModel.of(*one) for one in found)
-    model = LinkModel(records.one_table, columns, len(records), None)
+    model = LinkModel(records.one_table, columns, len(records), {"head": {}})
     # How well a column tells rows apart: near 1 for names, and low for cities.
     filled = (
         c.hashes[ids[ids > 0]] for c, ids in zip(records.columns, records.values.T, strict=True)
@@ -185,11 +157,10 @@ def starting_model(records: Records, names: list[str], crf: PyTree) -> LinkModel
         "margin": np.array([0.0, 0.0] if records.one_table else [1.5, 1.0]),
         "rival": np.array([0.0, 0.0] if records.one_table else [0.4, 0.2]),
     }
-    head = {name: value.astype(np.float32) for name, value in head.items()}
-    return model.with_params({"crfs": [crf] * len(columns), "head": head})
+    return model.with_params([crf] * len(columns), **head)
 
 
-def head_shapes(columns: int) -> dict[str, np.ndarray]:
+def head_shapes(columns: int) -> dict[str, tuple[int, ...]]:
     each = ("shift", "agree", "agree if rare", "disagree", "gain", "beyond caps")
-    shapes = {"near": (columns, len(_NEARNESS)), "bias": (), "margin": (2,), "rival": (2,)}
-    return {name: np.zeros(shapes.get(name, columns)) for name in (*each, *shapes)}
+    others = {"near": (columns, len(_NEARNESS)), "bias": (), "margin": (2,), "rival": (2,)}
+    return dict.fromkeys(each, (columns,)) | others

@@ -1,27 +1,34 @@
 """The compared columns of one or two tables, with each distinct value and record held once."""
 
 import dataclasses
-import zlib
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxsp.linking import kinds
 from jaxsp.linking.frames import Frame
 from jaxsp.matching.inputs import Reading, RowError, read_strings
-from jaxsp.text.symbols import normalize
+from jaxsp.text.symbols import normalize_all
+from jaxsp.text.words import WordPool, checksums
 
 Pairs = Int[np.ndarray, "pairs 2"]
 ColumnNames = tuple[Any, Any]  # in the left table and in the right
 
 
-class Column(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Column:
     kind: kinds.Kind
     strings: list[Any]  # by length and then text; string 0 is empty
     hashes: Int[np.ndarray, " strings"]
     sizes: Float[np.ndarray, " strings"]  # of numbers and dates; otherwise NaN
+
+    @functools.cached_property
+    def pool(self) -> WordPool:
+        """Its strings, encoded once for rarity, the search, training and scoring."""
+        return WordPool(self.strings)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,6 +72,17 @@ def pair_keys(pairs: Pairs) -> Int[np.ndarray, " pairs"]:
     return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
 
 
+def is_among(pairs: Pairs, others: Pairs) -> Bool[np.ndarray, " pairs"]:
+    """Several times faster than ``np.isin`` on their keys."""
+    keys, sought = np.sort(pair_keys(others)), pair_keys(pairs)
+    return np.append(keys, -1)[np.searchsorted(keys, sought)] == sought
+
+
+def unordered(pairs: Pairs) -> Pairs:
+    """The lower number first."""
+    return np.stack([np.minimum(*pairs.T), np.maximum(*pairs.T)], axis=1)
+
+
 def distinct_pairs(pairs: Pairs) -> tuple[Pairs, Int[np.ndarray, " pairs"]]:
     """Sorted, and where each of those given is among them."""
     keys, places = np.unique(pair_keys(pairs), return_inverse=True)
@@ -80,15 +98,10 @@ def column_names(on: Any) -> list[ColumnNames]:
     return [] if on is None else list(dict.fromkeys(names))  # type: ignore[arg-type]
 
 
-def hashes_of(strings: Sequence[str]) -> Int[np.ndarray, " strings"]:
-    encoded = (text.encode("utf-8", "surrogatepass") for text in strings)
-    return np.fromiter(map(zlib.crc32, encoded), np.uint32, len(strings))
-
-
 def sample_of(texts: Sequence[str]) -> list[str]:
     """Some distinct normalised values, from all through a column."""
     spread = texts[:: 1 + len(texts) // (20 * kinds.SAMPLE)]
-    distinct = [text for text in dict.fromkeys(map(normalize, spread)) if text]
+    distinct = [text for text in dict.fromkeys(normalize_all(spread)) if text]
     return distinct[:: 1 + len(distinct) // kinds.SAMPLE]
 
 
@@ -100,14 +113,16 @@ def read_column(
     cells: list[str] = []
     for texts, habit in zip(sides, habits, strict=True):
         if kind != "text":
-            read = {text: kinds.standard(normalize(text), kind, habit) for text in set(texts)}
+            distinct = list(set(texts))
+            standard = (kinds.standard(text, kind, habit) for text in normalize_all(distinct))
+            read = dict(zip(distinct, standard, strict=True))
             size_of.update(read.values())
             texts = [read[text][0] for text in texts]
         cells += texts
     strings: Any
     strings, ids = read_strings(np.array(cells, object), Reading())
     sizes = [size_of.get(text, np.nan) for text in strings] if size_of else np.nan
-    return Column(kind, strings, hashes_of(strings), np.broadcast_to(sizes, len(strings))), ids
+    return Column(kind, strings, checksums(strings), np.broadcast_to(sizes, len(strings))), ids
 
 
 def _read(
@@ -128,7 +143,7 @@ def block_numbers(columns: Sequence[tuple[Column, np.ndarray]], rows: int) -> np
     """A 63-bit hash of the blocking columns' values."""
     blocks = np.ones(rows, np.int64)
     for column, ids in columns:
-        second = hashes_of([text[::-1] for text in column.strings]).astype(np.int64)
+        second = checksums([text[::-1] for text in column.strings]).astype(np.int64)
         mixed = blocks * 0x2545F4914F6CDD1D + (second << 32 | column.hashes)[ids]
         blocks = np.where((ids > 0) & (blocks > 0), np.maximum(mixed & 2**63 - 1, 1), 0)
     return blocks

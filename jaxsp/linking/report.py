@@ -10,20 +10,20 @@ from pathlib import Path
 import numpy as np
 from scipy.special import expit
 
+from jaxsp import archive
 from jaxsp.atomic import replacing
 from jaxsp.linking import charts
 from jaxsp.linking.decisions import reaches
 from jaxsp.linking.evaluation import Evaluation
 from jaxsp.linking.frames import Frame, cell_text
-from jaxsp.linking.records import pair_keys
+from jaxsp.linking.records import is_among
 from jaxsp.linking.scored import Scored
-from jaxsp.matching import model_file
 from jaxsp.matching.decisions import worth_labelling
 from jaxsp.matching.explanation import align, steps_as_html
 from jaxsp.matching.inputs import string_cells
 
 REVIEWED = 100
-_LONGEST_ALIGNED = 256  # a longer alignment takes seconds to compile, and nobody reads it
+_LONGEST_ALIGNED = 256  # nobody reads a longer alignment
 _PAGE = Path(__file__).with_name("page")
 
 
@@ -32,13 +32,16 @@ def _cells(frame: Frame, name: object, rows: np.ndarray) -> list[str]:
     return [cell_text(cell) or "" for cell in string_cells(column)]
 
 
-def _alignment(scored: Scored, k: int, pair: np.ndarray) -> str:
-    strings, (a, b) = scored.records.columns[k].strings, scored.records.values[pair, k]
-    if not (a and b):
-        return '<span class="note">missing, so no evidence</span>'
-    if max(len(strings[a]), len(strings[b])) > _LONGEST_ALIGNED:
-        return '<span class="note">too long to show</span>'
-    return steps_as_html(align(scored.model.scorer(k), strings, a, b)[0])
+def _alignments(scored: Scored, k: int, pairs: np.ndarray) -> list[str]:
+    """Of one column, in one batch."""
+    scorer, ids = scored.comparisons.scorers[k], scored.records.values[pairs, k]
+    lengths = scorer.oriented.lengths[ids]
+    notes = np.where(lengths.min(axis=1) > 0, "too long to show", "missing, so no evidence")
+    cells = [f'<span class="note">{note}</span>' for note in notes]
+    shown = np.flatnonzero((lengths.min(axis=1) > 0) & (lengths.max(axis=1) <= _LONGEST_ALIGNED))
+    for row, (steps, _) in zip(shown, align(scorer, ids[shown]), strict=True):
+        cells[row] = steps_as_html(steps)
+    return cells
 
 
 def _cards(scored: Scored, places: np.ndarray) -> str:
@@ -48,15 +51,14 @@ def _cards(scored: Scored, places: np.ndarray) -> str:
         [_cells(side.frame, name, at) for side, name, at in zip(sides, names, rows.T, strict=True)]
         for names in scored.on
     ]
+    aligned = [_alignments(scored, k, pairs) for k in range(len(scored.on))]
     cards = []
-    for n, (pair, probability) in enumerate(
-        zip(pairs, expit(scored.log_odds[places]), strict=True)
-    ):
+    for n, probability in enumerate(expit(scored.log_odds[places])):
         ids = [side.texts[int(row)].as_py() for side, row in zip(sides, rows[n], strict=True)]
         lines = "".join(
             f"<tr><th>{escape(scored.model.columns[k].name)}</th><td>{escape(left[n])}</td>"
             f"<td>{escape(right[n])}</td>"
-            f'<td class="aligned">{_alignment(scored, k, pair)}</td></tr>'
+            f'<td class="aligned">{aligned[k][n]}</td></tr>'
             for k, (left, right) in enumerate(texts)
         )
         cards.append(
@@ -71,9 +73,9 @@ def _cards(scored: Scored, places: np.ndarray) -> str:
 
 
 def _least_certain(scored: Scored, threshold: float) -> np.ndarray:
-    known = pair_keys(scored.records.pairs_of(scored.labels.rows))
+    known = scored.records.pairs_of(scored.labels.rows)
     open_ = reaches(scored.log_odds, 0) & (scored.pairs[:, 0] != scored.pairs[:, 1])
-    places = np.flatnonzero(open_ & ~np.isin(pair_keys(scored.pairs), known))
+    places = np.flatnonzero(open_ & ~is_among(scored.pairs, known))
     doubt = scored.log_odds[places] - np.log(threshold / max(1 - threshold, 1e-6))
     nearest = np.argsort(abs(doubt), kind="stable")[: 3 * REVIEWED]
     return places[
@@ -82,7 +84,7 @@ def _least_certain(scored: Scored, threshold: float) -> np.ndarray:
 
 
 def write_report(
-    path: model_file.Path, scored: Scored, evaluation: Evaluation, threshold: float
+    path: archive.Path, scored: Scored, evaluation: Evaluation, threshold: float
 ) -> None:
     best = np.zeros(len(scored.records))
     for side in scored.pairs.T:

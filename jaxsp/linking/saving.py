@@ -2,24 +2,23 @@
 
 from typing import Any, get_args
 
-import jax
-import numpy as np
-
+from jaxsp import archive, word_weights
 from jaxsp.linking.kinds import Kind
-from jaxsp.linking.model import CRF, ColumnModel, LinkModel, head_shapes
-from jaxsp.matching import model_file
+from jaxsp.linking.model import ColumnModel, LinkModel, head_shapes
 from jaxsp.text.words import Rarity
 
 _KINDS = ["link model", "dedupe model"]
 
 
-def save_model(path: model_file.Path, model: LinkModel) -> None:
+def save_model(path: archive.Path, model: LinkModel) -> None:
     columns = [{"name": c.name, "kind": c.kind, "corpus": c.words.strings} for c in model.columns]
     contents: dict[str, Any] = {"records": model.records, "columns": columns}
     for k, column in enumerate(model.columns):
         contents |= {f"rarity/{k}": column.words.counts, f"values/{k}": column.value_counts}
-    params = model_file.named(jax.tree.map(np.asarray, model.params))
-    model_file.write_archive(path, _KINDS[model.one_table], contents | params)
+    folders = {f"params/crfs/{k}": crf for k, crf in enumerate(model.params["crfs"])}
+    for folder, params in (folders | {"params/head": model.params["head"]}).items():
+        contents |= {f"{folder}/{name}": array for name, array in params.items()}
+    archive.write_archive(path, _KINDS[model.one_table], contents)
 
 
 def _build(saved: Any) -> LinkModel | None:
@@ -32,19 +31,20 @@ def _build(saved: Any) -> LinkModel | None:
             raise ValueError(f"column {k} is not described properly")
         words = Rarity(saved[f"rarity/{k}"], column["corpus"])
         columns.append(ColumnModel(column["name"], column["kind"], words, counts))
-    shapes = {"crfs": [jax.eval_shape(CRF.init)] * len(columns), "head": head_shapes(len(columns))}
-    one_table = saved["kind"] == _KINDS[1]
-    return LinkModel(
-        one_table, tuple(columns), int(saved["records"]), model_file.fill(saved, shapes)
-    )
+    folders = (f"params/crfs/{k}" for k in range(len(columns)))
+    params = {
+        "crfs": [archive.read_params(saved, folder, word_weights.SHAPES) for folder in folders],
+        "head": archive.read_params(saved, "params/head", head_shapes(len(columns))),
+    }
+    return LinkModel(saved["kind"] == _KINDS[1], tuple(columns), int(saved["records"]), params)
 
 
-def read_model(path: model_file.Path, one_table: bool) -> LinkModel | None:
+def read_model(path: archive.Path, one_table: bool) -> LinkModel | None:
     """None if the file holds a matcher."""
-    return model_file.read_archive(path, [_KINDS[one_table], "matcher"], _build)
+    return archive.read_archive(path, [_KINDS[one_table], "matcher"], _build)
 
 
-def load_model(path: model_file.Path, one_table: bool, names: list[str]) -> LinkModel | None:
+def load_model(path: archive.Path, one_table: bool, names: list[str]) -> LinkModel | None:
     """`read_model`, if the model suits columns of these names."""
     model = read_model(path, one_table)
     if model is None:

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxsp.archive import Path
 from jaxsp.linking import fitting, saving
 from jaxsp.linking.candidates import default_neighbours, find_candidates
+from jaxsp.linking.comparisons import Comparisons
 from jaxsp.linking.frames import Frame
 from jaxsp.linking.labels import Ids, Labels, read_id_labels, read_id_pairs, read_ids
 from jaxsp.linking.model import LinkModel, starting_model
@@ -20,10 +22,9 @@ from jaxsp.linking.records import (
     distinct_pairs,
     read_records,
 )
-from jaxsp.matching.matcher import prior_weights
-from jaxsp.matching.model_file import Path
+from jaxsp.matching.inputs import require_count
 from jaxsp.matching.progress import progress
-from jaxsp.matching.settings import require_count
+from jaxsp.word_weights import saved_weights
 
 
 class Request(NamedTuple):
@@ -38,6 +39,7 @@ class Request(NamedTuple):
     truth: Any
     model: Path | None
     prior: Path
+    threshold: float
     verbose: bool
 
 
@@ -49,6 +51,7 @@ class Scored:
     on: list[ColumnNames]
     records: Records
     model: LinkModel
+    comparisons: Comparisons
     labels: Labels
     truth: Labels
     pairs: Pairs
@@ -103,12 +106,13 @@ def score_tables(frames: Sequence[Frame], request: Request) -> Scored:
     saved = (
         None if request.model is None else saving.load_model(request.model, len(frames) == 1, names)
     )
-    crf = None if saved else prior_weights(request.model or request.prior)
+    crf = {} if saved else saved_weights(request.model or request.prior)
 
     with progress(request.verbose, "Reading columns", None):
         kinds = [column.kind for column in saved.columns] if saved else [None] * len(on)
         records = read_records(frames, on, block, kinds, labels.rows)
         model = saved or starting_model(records, names, crf)
+        comparisons = Comparisons(model, records)
     given = None
     if rows is None:
         neighbours = request.neighbours or default_neighbours(len(frames[0]))
@@ -120,8 +124,10 @@ def score_tables(frames: Sequence[Frame], request: Request) -> Scored:
         given = rows, places
     if request.model is None:
         with progress(request.verbose, "Training", None) as advance:
-            model = fitting.fit(model, records, pairs, labels, advance)
+            model, comparisons = fitting.fit(model, comparisons, pairs, labels, advance)
     with progress(request.verbose, "Scoring", len(pairs)) as advance:
-        scores = model.scores(records, pairs, advance)
+        scores = comparisons.scores(model, pairs, request.threshold, advance)
     log_odds = model.log_odds(pairs, scores)
-    return Scored(ids, on, records, model, labels, truth, pairs, scores, log_odds, given)
+    return Scored(
+        ids, on, records, model, comparisons, labels, truth, pairs, scores, log_odds, given
+    )

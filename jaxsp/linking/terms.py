@@ -7,31 +7,41 @@ import scipy.sparse
 from jaxtyping import Float, Int
 
 from jaxsp.linking.records import Column
-from jaxsp.text.words import Flag, WordPool, mix
+from jaxsp.text.word_runs import mix
+from jaxsp.text.words import WordPool
 
 BITS = 31
 _FULL_WEIGHT_LENGTH = 60  # a longer value is damped, or a description would drown out a name
 
 
-def _of_strings(strings: Sequence[str]) -> scipy.sparse.csr_array:
-    pool = WordPool(strings, None)
-    _, word, prefix, trigram, flags, *_ = pool.arrays
-    owner = np.repeat(np.arange(len(strings), dtype=np.int32), pool.lengths + 1)
-    begins, letters = np.flatnonzero(flags & Flag.BEGINS_WORD.value), np.flatnonzero(trigram)
+def _entries(starts: np.ndarray, strings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places of some strings' entries in a ragged array, and which of them each is in."""
+    sizes = starts[strings + 1] - starts[strings]
+    owners = np.repeat(np.arange(len(strings), dtype=np.int32), sizes)
+    return np.arange(len(owners)) + (starts[strings] - np.cumsum(sizes) + sizes)[owners], owners
+
+
+def _of_strings(pool: WordPool, strings: Int[np.ndarray, " strings"]) -> scipy.sparse.csr_array:
+    arrays, lengths = pool.arrays, pool.lengths[strings]
+    positions, owner = _entries(arrays["starts"], strings)
+    word_runs, word_owner = _entries(arrays["first_runs"], strings)
+    trigram, initials = arrays["trigram"][positions], arrays["initials"][strings]
+    is_word = arrays["word_size"][word_runs] > 0
+    words, word_owner, letters = word_runs[is_word], word_owner[is_word], np.flatnonzero(trigram)
     # Six letters are rare enough to find one row among millions. Half of them will do.
     runs = mix(mix(1, trigram[letters[:-3]]), trigram[letters[3:]])
     sampled = (owner[letters[:-3]] == owner[letters[3:]]) & (runs & 256 > 0)
-    filled, several = np.flatnonzero(pool.lengths), np.flatnonzero(pool.initials)
+    filled, several = np.flatnonzero(lengths), np.flatnonzero(initials)
     parts = [
         (owner[letters], trigram[letters]),
         (owner[letters[:-3]][sampled], runs[sampled]),
-        (owner[begins], word[begins]),
-        (owner[begins], mix(2, prefix[begins])),
-        (several, pool.initials[several]),
-        (filled, pool.identities[filled]),
+        (word_owner, arrays["word"][words]),
+        (word_owner, mix(2, arrays["prefix"][words])),
+        (several, initials[several]),
+        (filled, arrays["identities"][strings[filled]]),
     ]
     rows, terms = map(np.concatenate, zip(*parts, strict=True))
-    damping = np.minimum(1, _FULL_WEIGHT_LENGTH / np.maximum(pool.lengths, 1), dtype=np.float32)
+    damping = np.minimum(1, _FULL_WEIGHT_LENGTH / np.maximum(lengths, 1), dtype=np.float32)
     order = np.argsort(rows.astype(np.min_scalar_type(len(strings))), kind="stable")
     starts = np.append(0, np.cumsum(np.bincount(rows, minlength=len(strings))))
     parts_of_matrix = damping[rows[order]], terms[order] & 2**BITS - 1, starts
@@ -48,7 +58,7 @@ def terms_of(
     salt, keys = (blocks % (2**31 - 1)).astype(np.int32), []
     for column, ids in zip(columns, values.T, strict=True):
         used, places = np.unique(ids * (blocks > 0), return_inverse=True)
-        found = _of_strings([column.strings[k] for k in used])[places].tocoo()
+        found = _of_strings(column.pool, used)[places].tocoo()
         terms = mix(salt[found.row], found.col.astype(np.int32)) & 2**bits - 1
         # One sort orders the terms, and puts the heaviest copy of each last.
         weights = np.ceil(255 * found.data).astype(np.int64)

@@ -1,28 +1,29 @@
 """Trains every column's CRF and the head together, on labelled pairs beside their rivals."""
 
-import dataclasses
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PyTree
+from jaxtyping import Float, Int
+from scipy.special import expit
 
-from jaxsp import recipe
+from jaxsp import descent, word_weights
+from jaxsp.descent import Vector
+from jaxsp.linking.comparisons import Comparisons
+from jaxsp.linking.gradients import through_context, through_pair_score
 from jaxsp.linking.lessons import Lessons, ranked
 from jaxsp.linking.model import (
-    CRF,
     NO_RIVAL,
+    Head,
     LinkModel,
-    Observed,
+    head_shapes,
     in_context,
     pair_score,
-    value_pairs,
+    softplus,
 )
-from jaxsp.linking.records import Pairs, Records, distinct_pairs
-from jaxsp.matching.batches import Batches, over_batch
+from jaxsp.linking.records import Pairs, distinct_pairs, pair_keys, unordered
+from jaxsp.matching.priors import prior_width
 from jaxsp.matching.progress import Advance
-from jaxsp.matching.training import prior_width
+from jaxsp.word_weights import Params
 
 RIVALS = 3  # for each record, chosen by the model that training starts from
 MAX_STEPS, TOLERANCE = 100, 2e-3
@@ -43,7 +44,7 @@ class _Contests(NamedTuple):
 
 
 def _contests(lessons: Lessons, pairs: Pairs, scores: np.ndarray) -> tuple[Pairs, _Contests]:
-    own = distinct_pairs(np.concatenate([pairs, lessons.pairs]))[1][len(pairs) :]
+    own = np.searchsorted(pair_keys(pairs), pair_keys(lessons.pairs))
     rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[lessons.pairs]
     hidden = lessons.alone[:, None, None] & np.isin(rivals, own[lessons.labels == 1])
     rivals = np.where(hidden | (rivals == own[:, None, None]), -1, rivals)
@@ -52,98 +53,98 @@ def _contests(lessons: Lessons, pairs: Pairs, scores: np.ndarray) -> tuple[Pairs
     return pairs[used], _Contests(np.searchsorted(used, own), rivals, *lessons[1:3])
 
 
-def _padded(tree: Any) -> Any:
-    """To a power of four rows, so that other tables meet the same compiled program."""
-    rows = len(jax.tree.leaves(tree)[0])
-    extra = 4 ** ((max(rows, 256) - 1).bit_length() + 1 >> 1) - rows
-    return jax.tree.map(lambda a: np.pad(a, [(0, extra)] + [(0, 0)] * (a.ndim - 1)), tree)
-
-
-def _head(start: PyTree, change: PyTree, one_table: bool, xp: Any) -> PyTree:
-    """The learner moves the head in units of its prior's widths."""
-    head = {name: start[name] + WIDTHS[name] * change.get(name, 0) for name in start}
-    # In one table, neither record of a pair is the left one.
-    tied = {name: xp.full(2, xp.mean(head[name])) for name in ("margin", "rival")}
-    return head | tied if one_table else head
-
-
-@jax.jit(static_argnums=2)
-@jax.value_and_grad
-def _loss_and_gradient(free: Any, fixed: Any, one_table: bool) -> Array:
-    (change, log_odds), (start, seen, contests) = free, fixed
-    head = _head(start, change, one_table, jnp)
-    scores = pair_score(head, log_odds, seen, jnp)
-    rivals = jnp.where(contests.rivals < 0, NO_RIVAL, scores[contests.rivals]).max(axis=-1)
-    final = in_context(head, scores[contests.pair], rivals, jnp)
-    return jnp.sum(contests.weights * jax.nn.softplus(final * (1 - 2 * contests.labels)))
-
-
-def _log_odds_as_loss(params: PyTree, pair: Any, label: Array) -> Array:
-    return CRF.log_odds(params, pair)
+def _tied(head: Head) -> Head:
+    """In one table, neither record of a pair is the left one. This is its own transpose."""
+    return head | {name: np.full(2, np.mean(head[name])) for name in ("margin", "rival")}
 
 
 class _ColumnPairs:
-    """One column's distinct pairs of values, encoded once for every step of training."""
+    """One column's distinct pairs of values, ready for every step of training."""
 
-    def __init__(self, model: LinkModel, records: Records, pairs: Pairs, k: int) -> None:
-        ids = records.values[pairs, k]
-        self.rows = np.flatnonzero(ids.min(axis=1) > 0)
-        strings, distinct, self.places = value_pairs(ids[self.rows], records.columns[k])
-        self.batches = Batches(CRF.pool(strings, model.columns[k].words), distinct, True, 4)
-        unset = np.zeros(len(distinct), np.int32)
-        self.chunks = self.batches.examples(unset, unset, CRF)
+    def __init__(self, comparisons: Comparisons, pairs: Pairs, k: int) -> None:
+        values = unordered(comparisons.records.values[pairs, k])
+        self.rows = np.flatnonzero(values[:, 0] > 0)
+        distinct, self.places = distinct_pairs(values[self.rows])
+        self.pairs = comparisons.scorers[k].comparer.differentiable(distinct)
 
-    def log_odds(self, params: PyTree) -> np.ndarray:
-        found, params = np.empty(len(self.batches.ids), np.float32), jax.device_put(params)
-        running = [over_batch(CRF.log_odds, params, chunk.x) for chunk in self.chunks]
-        for batch, values in zip(self.batches.plan, running, strict=True):
-            found[batch.pairs] = np.asarray(values)[: len(batch.pairs)]
-        return found[self.places]
+    def log_odds(self, crf: Params) -> np.ndarray:
+        return self.pairs.similarities(crf)[self.places]
 
-    def gradient(self, params: PyTree, slopes: np.ndarray) -> PyTree:
-        """By the chain rule, from the loss's slope in each pair's log-odds."""
-        summed = np.bincount(self.places, slopes[self.rows], len(self.batches.ids))
-        chunks = [
-            chunk._replace(weights=np.pad(summed[batch.pairs], (0, batch.rows - len(batch.pairs))))
-            for batch, chunk in zip(self.batches.plan, self.chunks, strict=True)
-        ]
-        return recipe.Objective(_log_odds_as_loss, chunks).value_and_gradient(params)[1]
+    def gradient(self, crf: Params, slopes: np.ndarray) -> Vector:
+        """From the loss's slope in each pair's log-odds."""
+        summed = np.bincount(self.places, slopes[self.rows])
+        return word_weights.as_vector(self.pairs.gradient(crf, summed))
 
 
-@dataclasses.dataclass(frozen=True)
-class _JointObjective:
-    """A lesson depends on its rivals' scores too, so the gradient takes two passes over pairs."""
+class JointObjective:
+    """The lessons' log loss plus a Gaussian prior, as a function of one vector.
 
-    model: LinkModel
-    columns: list[_ColumnPairs]  # none, if the CRFs stay as they are
-    log_odds: Float[np.ndarray, "pairs columns"]
-    seen: Observed
-    contests: _Contests
-    centre: PyTree
-    width: float
+    The vector is the change in the head's free parameters, in units of their priors' widths, and
+    then in each CRF that is learned. A lesson depends on its rivals' scores too.
+    """
 
-    def value_and_gradient(self, params: PyTree) -> tuple[float, PyTree]:
-        columns = list(zip(self.columns, params["crfs"], strict=True))
-        for k, (column, crf) in enumerate(columns):
+    def __init__(
+        self,
+        model: LinkModel,
+        comparisons: Comparisons,
+        lessons: Lessons,
+        scored: tuple[Pairs, np.ndarray],
+        fixed: tuple[str, ...],
+    ) -> None:
+        pairs, self.contests = _contests(lessons, *scored)
+        self.model, self.seen = model, model.observe(comparisons.records, pairs)
+        self.log_odds = comparisons.log_odds(pairs)
+        learned = range(0 if "crfs" in fixed else len(model.columns))
+        self.columns = [_ColumnPairs(comparisons, pairs, k) for k in learned]
+        self.crfs = [word_weights.as_vector(model.params["crfs"][k]) for k in learned]
+        shapes = head_shapes(len(model.columns))
+        self.shapes = {name: shape for name, shape in shapes.items() if name not in fixed}
+        sizes = [len(self._in_widths(model.params["head"])), *map(len, self.crfs)]
+        self.stops = np.cumsum(sizes)
+        crf_width = prior_width(lessons.labels, lessons.weights)
+        self.precisions = np.repeat([1.0] + [crf_width**-2] * len(self.crfs), sizes)
+
+    def model_at(self, position: Vector) -> LinkModel:
+        of_head, *of_crfs = np.split(position, self.stops[:-1])
+        head = dict(self.model.params["head"])
+        for name, change in word_weights.from_vector(of_head, self.shapes).items():
+            head[name] = head[name] + WIDTHS[name] * change
+        moved = zip(self.crfs, of_crfs, strict=True)
+        crfs = [word_weights.from_vector(start + change) for start, change in moved]
+        return self.model.with_params(crfs, **(_tied(head) if self.model.one_table else head))
+
+    def __call__(self, position: Vector) -> tuple[float, Vector]:
+        params = self.model_at(position).params
+        learned = list(enumerate(zip(self.columns, params["crfs"], strict=False)))
+        for k, (column, crf) in learned:
             self.log_odds[column.rows, k] = column.log_odds(crf)
-        fixed = self.model.params["head"], self.seen, self.contests
-        loss, (head, slopes) = jax.device_get(
-            _loss_and_gradient((params["head"], self.log_odds), fixed, self.model.one_table)
-        )
-        crfs = [column.gradient(crf, slopes[:, k]) for k, (column, crf) in enumerate(columns)]
-        gradient, total = {"crfs": crfs, "head": head}, float(loss)
-        for part, width in (("crfs", self.width), ("head", 1.0)):
-            away = jax.tree.map(np.subtract, params[part], self.centre[part])
-            total += sum(float(np.sum(a**2)) for a in jax.tree.leaves(away)) / width**2
-            gradient[part] = jax.tree.map(
-                lambda g, a, w=width: g + 2 * a / w**2, gradient[part], away
-            )
-        return total, gradient
+        loss, of_head, slopes = self._loss_and_slopes(params["head"])
+        gradient = [self._in_widths(_tied(of_head) if self.model.one_table else of_head)]
+        gradient += [column.gradient(crf, slopes[:, k]) for k, (column, crf) in learned]
+        pull = self.precisions * position
+        return loss + descent.dot(pull, position), np.concatenate(gradient) + 2 * pull
+
+    def _in_widths(self, head: Head) -> Vector:
+        return word_weights.as_vector({k: WIDTHS[k] * head[k] for k in head}, self.shapes)
+
+    def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
+        """The loss, and its slopes in the head and in each column's log-odds."""
+        own, rivals, labels, weights = self.contests
+        scores = np.append(pair_score(head, self.log_odds, self.seen), NO_RIVAL)
+        strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
+        signs, contested = 1 - 2 * labels, (scores[own], scores[strongest])
+        errors = signs * in_context(head, *contested)
+        of_context, *slopes = through_context(head, *contested, weights * signs * expit(errors))
+        of_scores = np.zeros(len(scores))
+        for places, found in zip((own, strongest), slopes, strict=True):
+            np.add.at(of_scores, places.ravel(), found.ravel())
+        of_head, of_log_odds = through_pair_score(head, self.log_odds, self.seen, of_scores[:-1])
+        return descent.dot(weights, softplus(errors)), of_head | of_context, of_log_odds
 
 
 def train(
     model: LinkModel,
-    records: Records,
+    comparisons: Comparisons,
     lessons: Lessons,
     scored: tuple[Pairs, np.ndarray],
     fixed: tuple[str, ...],
@@ -154,25 +155,14 @@ def train(
     ``scored`` holds the lessons' pairs and all their rivals, distinct and sorted, with scores.
     ``fixed`` names parameters of the head to leave alone, or "crfs".
     """
-    pairs, contests = _contests(lessons, *scored)
-    learned = () if "crfs" in fixed else range(len(model.columns))
-    columns = [_ColumnPairs(model, records, pairs, k) for k in learned]
-    seen = model.observe(records, pairs)
-    log_odds = np.zeros_like(seen.rarity) if columns else model.column_log_odds(records, pairs)
-    head = model.params["head"]
-    start = {
-        "crfs": [model.params["crfs"][k] for k in learned],
-        "head": {name: np.zeros_like(head[name]) for name in head if name not in fixed},
-    }
-    width = prior_width(lessons.labels, lessons.weights)
-    seen, contests = jax.device_put((_padded(seen), _padded(contests)))
-    objective: Any = _JointObjective(
-        model, columns, _padded(log_odds), seen, contests, start, width
+    objective = JointObjective(model, comparisons, lessons, scored, fixed)
+    found = descent.lbfgs(
+        objective,
+        np.zeros(objective.stops[-1]),
+        MAX_STEPS,
+        TOLERANCE,
+        on_step=lambda _, loss: advance(1, f"loss {loss:.5g}"),
     )
-    learner = recipe.lbfgs(MAX_STEPS, TOLERANCE)
-    result = learner(objective, start, lambda _, loss: advance(1, f"loss {loss:.5g}"))
-    if result.stop is recipe.Stop.NOT_FINITE:
-        raise ValueError(f"Training failed: {result.stop.value}.")
-    found = jax.device_get(result.params)
-    head = _head(head, found["head"], model.one_table, np)
-    return model.with_params({"crfs": found["crfs"] or model.params["crfs"], "head": head})
+    if found.stop is descent.Stop.NOT_FINITE:
+        raise ValueError(f"Training failed: {found.stop.value}.")
+    return objective.model_at(found.position)

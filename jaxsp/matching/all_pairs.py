@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import expit
 
-from jaxsp.matching.scoring import LogOdds
+from jaxsp.matching.progress import Advance
+from jaxsp.matching.scoring import Scorer
 
 BLOCK_PAIRS = 2**19
 MAX_MATRIX_CELLS = 2**28
@@ -24,39 +25,67 @@ class Choice(NamedTuple):
 
 
 def _blocks(
-    log_odds: LogOdds, queries: Ids, choices: Ids
-) -> Iterator[tuple[slice, slice, np.ndarray]]:
+    queries: Ids, choices: Ids
+) -> Iterator[tuple[slice, slice, Int[np.ndarray, "queries choices 2"]]]:
     width = min(max(len(choices), 1), BLOCK_PAIRS)
     height = BLOCK_PAIRS // width
     for top in range(0, len(queries), height):
         for left in range(0, len(choices), width):
             rows, columns = slice(top, top + height), slice(left, left + width)
-            ids = np.stack(np.meshgrid(queries[rows], choices[columns], indexing="ij"), axis=2)
-            yield rows, columns, log_odds(ids.reshape(-1, 2)).reshape(ids.shape[:2])
+            sides = np.meshgrid(queries[rows], choices[columns], indexing="ij")
+            yield rows, columns, np.stack(sides, axis=2)
 
 
-def probability_matrix(log_odds: LogOdds, queries: Ids, choices: Ids) -> Float[np.ndarray, "q c"]:
+def probability_matrix(
+    scorer: Scorer, queries: Ids, choices: Ids, advance: Advance
+) -> Float[np.ndarray, "q c"]:
     if len(queries) * len(choices) > MAX_MATRIX_CELLS:
         raise ValueError(
             f"A matrix of {len(queries):,} x {len(choices):,} is past the limit of "
             f"{MAX_MATRIX_CELLS:,} cells. Use extract, or pass fewer queries at a time."
         )
     matrix = np.empty((len(queries), len(choices)), np.float32)
-    for rows, columns, block in _blocks(log_odds, queries, choices):
-        matrix[rows, columns] = expit(block)
+    for rows, columns, ids in _blocks(queries, choices):
+        log_odds = scorer.log_odds(ids.reshape(-1, 2), advance)
+        matrix[rows, columns] = expit(log_odds).reshape(ids.shape[:2])
     return matrix
 
 
+def _contenders(
+    scorer: Scorer, ids: np.ndarray, earlier: Float[np.ndarray, "q k"], least: float
+) -> Float[np.ndarray, "q c"]:
+    """Exact log-odds of the pairs that may be among a query's k best, and -inf for the others."""
+    likely, slack = (part.reshape(ids.shape[:2]) for part in scorer.estimate(ids.reshape(-1, 2)))
+    count = earlier.shape[1]
+
+    def kth_best(scores: np.ndarray) -> np.ndarray:
+        return np.partition(np.hstack([earlier, scores]), -count, axis=1)[:, -count, None]
+
+    def sweep(chosen: np.ndarray) -> None:
+        chosen &= (slack > 0) & (likely + slack >= least)
+        likely[chosen], slack[chosen] = scorer.log_odds(ids[chosen]), 0
+
+    # The favourites go first, since their exact scores rule out the most.
+    sweep(likely >= kth_best(likely))
+    sweep(likely + slack >= kth_best(np.where(slack > 0, -np.inf, likely)))
+    return np.where(slack > 0, -np.inf, likely)
+
+
 def best_choices(
-    log_odds: LogOdds, queries: Ids, choices: Ids, limit: int
+    scorer: Scorer, queries: Ids, choices: Ids, advance: Advance, limit: int, least: float
 ) -> tuple[Int[np.ndarray, "q k"], Float[np.ndarray, "q k"]]:
-    """Each query's best positions and their log-odds. Ties go to the earlier choice."""
+    """Each query's best positions and their log-odds. Ties go to the earlier choice.
+
+    Choices whose log-odds are below ``least`` may be left out, with -inf in their place.
+    """
     shape = len(queries), min(limit, len(choices))
     positions, scores = np.zeros(shape, np.int64), np.full(shape, -np.inf)
-    for rows, columns, block in _blocks(log_odds, queries, choices):
+    for rows, columns, ids in _blocks(queries, choices):
+        block = _contenders(scorer, ids, scores[rows], least)
         new = np.broadcast_to(columns.start + np.arange(block.shape[1]), block.shape)
         pooled, places = np.hstack([scores[rows], block]), np.hstack([positions[rows], new])
         best = np.argsort(-pooled, axis=1, kind="stable")[:, : shape[1]]
         scores[rows] = np.take_along_axis(pooled, best, axis=1)
         positions[rows] = np.take_along_axis(places, best, axis=1)
+        advance(block.size)
     return positions, scores

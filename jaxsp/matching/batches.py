@@ -17,7 +17,7 @@ from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread
 from jaxsp.text.buckets import Batch, Budget, plan_batches
-from jaxsp.text.encoding import Pool, Text
+from jaxsp.text.encoding import Encoded, Text
 
 # Spare cells cost about as much to sweep once as one more shape costs to compile. On a CPU, a
 # batch's arrays should fit the cache; the kernel skips padding, so it can afford more of it.
@@ -36,7 +36,7 @@ class Batches:
     """Pairs of ids into a pool, whose string 0 is empty and fills up short batches."""
 
     def __init__(
-        self, pool: Pool, ids: Int[np.ndarray, "pairs 2"], training: bool, cell_cost: int = 1
+        self, pool: Encoded, ids: Int[np.ndarray, "pairs 2"], training: bool, cell_cost: int = 1
     ) -> None:
         refuse_if_forked()
         self.pool, self.ids, devices = pool, ids, mesh.size if (mesh := current_mesh()) else 1
@@ -48,7 +48,7 @@ class Batches:
             budget.cells * devices // cell_cost,
             budget.spare_cells / sweeps / cell_cost,
         )
-        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget, training)
+        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget)
 
     def texts(self, batch: Batch) -> tuple[Text, Text]:
         ids = _padded(self.ids, batch)

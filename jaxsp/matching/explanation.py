@@ -1,25 +1,18 @@
 """The best alignment of a pair, and what each part adds to the log-odds."""
 
 import dataclasses
-import functools
 import html
 import itertools
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import PyTree
 from scipy.special import expit
 
-from jaxsp.lattice.alignment import Alignment
-from jaxsp.lattice.checked import check
-from jaxsp.lattice.path_score import step_scores
-from jaxsp.lattice.paths import viterbi
+from jaxsp.matching.comparers import Aligned, Ids
 from jaxsp.matching.scoring import Scorer
-from jaxsp.models.base import Model, total
-from jaxsp.text.symbols import Symbols, as_string
+from jaxsp.text.symbols import as_string
 
 _SHADES = {"|": "#4caf5030", "~": "#ffb30060", "-": "#f4433650", "+": "#03a9f450"}
 
@@ -113,56 +106,34 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
-def _best(model: Model, by_viterbi: bool, params: PyTree, pair: Any) -> tuple[Alignment, Any]:
-    """The alignment; the similarity due to its steps, to the lattice, and to each position."""
-    lattice, scale = model.match_lattice(params, *pair), model.scale(params, pair)
-    best = viterbi(lattice)
-    shares = step_scores(check(lattice), best.edits, best.ends, best.start)
-    parts = shares, total(lattice, by_viterbi), *model.position_scores(params, pair)
-    return best, [scale * part for part in parts]
+def align(scorer: Scorer, ids: Ids) -> list[tuple[list[Step], float]]:
+    """For each pair, its best alignment, and what all alignments together add to the log-odds."""
+    found = zip(ids, scorer.oriented.exchanged(ids).tolist(), scorer.align(ids), strict=True)
+    return [(_steps(scorer, pair, exchanged, best), best.total) for pair, exchanged, best in found]
 
 
-def _padded_size(length: int) -> int:
-    """Few sizes, since compiling a shape takes far longer than aligning one pair."""
-    return next((size for size in (64, 256, 1024) if length <= size), int(length))
-
-
-def align(
-    scorer: Scorer, strings: Sequence[Symbols], left: int, right: int
-) -> tuple[list[Step], float]:
-    """The steps of the best alignment, and what all alignments together add to the log-odds."""
-    model, slope = scorer.model, scorer.calibration[0]
-    order = slice(None, None, -1 if scorer.symmetric and left > right else 1)
-    pool = model.pool([strings[k] for k in [left, right][order]], scorer.rarity)
-    stacks = [pool.take(np.array([k]), _padded_size(pool.lengths[k])) for k in (0, 1)]
-    pair = tuple(jax.tree.map(lambda array: array[0], stack) for stack in stacks)
-    best, parts = jax.device_get(_best(model, scorer.viterbi, scorer.params, pair))
-    shares, aligned, on_x, on_y = (slope * part for part in parts)
-
-    names, pieces = (
-        model.edit_names(order.step < 0),
-        [model.pieces(strings[k]) for k in (left, right)],
-    )
+def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> list[Step]:
+    names = scorer.comparer.edit_names(exchanged)
+    left, right = (scorer.comparer.pieces(scorer.strings[k]) for k in pair)
+    cells = itertools.pairwise([[0, 0], *(best.ends[:, ::-1] if exchanged else best.ends).tolist()])
     steps: list[Step] = []
     carried = 0.0  # by steps inside one character's transliteration, which show no text
-    for (edit, *spans), share in zip(best.script(), shares, strict=False):
-        share += on_x[1:][spans[0]].sum() + on_y[1:][spans[1]].sum()
-        a, b = ("".join(side[span]) for side, span in zip(pieces, spans[order], strict=True))
+    for edit, (start, end), share in zip(best.edits, cells, best.shares.tolist(), strict=True):
+        a, b = "".join(left[start[0] : end[0]]), "".join(right[start[1] : end[1]])
         if a or b:
-            steps.append(Step("copy" if a == b else names[edit], a, b, carried + float(share)))
-        carried = 0.0 if a or b else carried + float(share)
-    return steps, float(aligned + on_x.sum() + on_y.sum())
+            steps.append(Step("copy" if a == b else names[edit], a, b, carried + share))
+        carried = 0.0 if a or b else carried + share
+    return steps
 
 
-def explain(scorer: Scorer, strings: list[Symbols], left: int, right: int) -> Explanation:
-    (log_odds,) = scorer.over(strings)(np.array([[left, right]]))
-    steps, aligned = align(scorer, strings, left, right)
+def explain(scorer: Scorer, left: int, right: int, remainder: str) -> Explanation:
+    """``remainder`` names the log-odds that the alignments do not give."""
+    ids, strings = np.array([[left, right]]), scorer.strings
+    (log_odds,), ((steps, aligned),) = scorer.log_odds(ids), align(scorer, ids)
     parts = [("a string is missing", log_odds)]
     if left and right:
         others = aligned - sum(step.contribution for step in steps)
-        parts = [*_by_edit(steps), ("other alignments", others)]
-        parts.append((scorer.model.remainder, log_odds - aligned))
+        parts = [*_by_edit(steps), ("other alignments", others), (remainder, log_odds - aligned)]
     texts = as_string(strings[left]), as_string(strings[right])
     return Explanation(
         *texts, float(log_odds), tuple(steps), tuple((n, float(v)) for n, v in parts)

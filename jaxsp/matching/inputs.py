@@ -1,15 +1,18 @@
 """Users' pairs, labels and weights, checked and put in one form."""
 
+import collections
+import contextlib
+import functools
 import itertools
 import math
 import numbers
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsp.text.symbols import Symbols, normalize
+from jaxsp.text.symbols import Symbols, normalize_all
 
 MAX_LENGTH = 5000
 _LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
@@ -33,11 +36,13 @@ class Reading(NamedTuple):
     tokens: bool = False
     limit: int = MAX_LENGTH
 
-    def normalize(self, text: Symbols) -> Symbols:
-        if isinstance(text, tuple):
-            return tuple(normalize(token, self.lowercase) for token in text)
-        normal = normalize(text, self.lowercase)
-        return tuple(normal.split()) if self.tokens else normal
+    def normalize(self, texts: Collection[Any]) -> list[Any]:
+        if not self.tokens:
+            return normalize_all(texts, self.lowercase)
+        return [
+            tuple(normalize_all(text.split() if isinstance(text, str) else text, self.lowercase))
+            for text in texts
+        ]
 
     def text_of(self, value: Any) -> Symbols | None:
         if not (self.tokens and isinstance(value, list | tuple | np.ndarray)):
@@ -47,7 +52,7 @@ class Reading(NamedTuple):
 
 
 class Pairs(NamedTuple):
-    """Distinct normalised strings, by length and then text. String 0 is empty: a missing value."""
+    """Normalised strings, and pairs of their ids. String 0 is empty: a missing value."""
 
     strings: list[Symbols]
     ids: Int[np.ndarray, "pairs 2"]
@@ -55,6 +60,11 @@ class Pairs(NamedTuple):
     @property
     def present(self) -> np.ndarray:
         return (self.ids[:, 0] > 0) & (self.ids[:, 1] > 0)
+
+
+def require_count(name: str, value: Any, least: int = 1) -> None:
+    if not isinstance(value, numbers.Integral) or value < least:
+        raise ValueError(f"{name} must be a whole number, at least {least}, but is {value!r}.")
 
 
 def as_text(value: Any) -> str | None:
@@ -96,34 +106,57 @@ def string_cells(column: Any) -> np.ndarray:
     return np.fromiter(_as_list(column), object)
 
 
-def read_strings(cells: np.ndarray, reading: Reading) -> tuple[list[Symbols], np.ndarray]:
-    """The distinct normalised strings of some cells, and each cell's index among them."""
-    values = cells.ravel().tolist()
+def _numbered(texts: Iterable[Any], count: int) -> tuple[list[Any], Int[np.ndarray, " texts"]]:
+    """The distinct texts as they first appear, after "", and each one's place among them."""
+    id_of = collections.defaultdict(itertools.count(1).__next__, {"": 0})
+    ids = np.fromiter(map(id_of.__getitem__, texts), np.int32, count)
+    return list(id_of), ids
 
-    def row_of(index: int) -> int:
-        return int(np.unravel_index(index, cells.shape)[0])
 
-    texts: list[Any] = (
-        values if set(map(type, values)) <= {str} else list(map(reading.text_of, values))
-    )
-    distinct = dict.fromkeys(texts)
-    if None in distinct:
-        index = texts.index(None)
-        found = type(values[index]).__name__
+def _read_texts(
+    values: Callable[[], Iterable[Any]], shape: tuple[int, ...], reading: Reading, ordered: bool
+) -> tuple[list[Symbols], np.ndarray]:
+    """``values()`` runs through the cells, row by row."""
+
+    def refuse(faulty: np.ndarray, problem: Callable[[int], str]) -> None:
+        """``faulty`` marks distinct texts. The message is about the first cell that has one."""
+        if faulty.any():
+            index = int(np.argmax(faulty[ids]))
+            raise RowError(int(np.unravel_index(index, shape)[0]), problem(index))
+
+    def not_text(index: int) -> str:
+        found = type(list(values())[index]).__name__
         hint = " For lists of tokens, set tokens=True." if found in ("list", "tuple") else ""
-        raise RowError(row_of(index), f"expected text or a number, but found {found}.{hint}")
-    normal = list(map(reading.normalize, distinct))
-    for text, result in zip(distinct, normal, strict=True):
+        return f"expected text or a number, but found {found}.{hint}"
+
+    def too_long(index: int) -> str:
+        tokens, characters = lengths[ids[index]], len(texts[ids[index]])
+        size = f"{tokens:,} tokens" if reading.tokens else f"{characters:,} characters"
+        return f"a string has {size}, and the limit is {reading.limit:,}."
+
+    texts: list[Any] = [None]
+    with contextlib.suppress(TypeError):  # a cell has no hash
+        texts, ids = _numbered(values(), math.prod(shape))
+    if set(map(type, texts)) != {str}:
+        texts, ids = _numbered(map(reading.text_of, values()), math.prod(shape))
+        refuse(np.array([text is None for text in texts]), not_text)
+    strings = reading.normalize(texts)
+    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+    if lengths.max() > reading.limit:
         # Folding case can lengthen a string, which is not the user's doing.
-        if len(result) > reading.limit and len(text) > reading.limit:
-            size = f"{len(result):,} tokens" if reading.tokens else f"{len(text):,} characters"
-            problem = f"a string has {size}, and the limit is {reading.limit:,}."
-            raise RowError(row_of(texts.index(text)), problem)
-    strings = sorted(sorted({reading.normalize(""), *normal}), key=len)
-    rank = {text: index for index, text in enumerate(strings)}
-    index_of = dict(zip(distinct, map(rank.__getitem__, normal), strict=True))
-    ids = np.fromiter(map(index_of.__getitem__, texts), np.int32, len(texts))
-    return strings, ids.reshape(cells.shape)
+        refuse(np.minimum(lengths, list(map(len, texts))) > reading.limit, too_long)
+    if ordered:
+        normal, strings = strings, sorted(sorted(set(strings)), key=len)
+        rank = dict(zip(strings, itertools.count()))
+        renumbered = np.fromiter(map(rank.__getitem__, normal), np.int32, len(normal))
+    else:
+        renumbered = np.arange(len(strings), dtype=np.int32) * (lengths > 0)
+    return strings, renumbered.take(ids).reshape(shape)
+
+
+def read_strings(cells: np.ndarray, reading: Reading) -> tuple[list[Symbols], np.ndarray]:
+    """Some cells' distinct normalised strings, by length and then text, and each cell's id."""
+    return _read_texts(cells.ravel().tolist, cells.shape, reading, ordered=True)
 
 
 def read_columns(reading: Reading, **columns: np.ndarray) -> tuple[Any, ...]:
@@ -139,9 +172,13 @@ def read_columns(reading: Reading, **columns: np.ndarray) -> tuple[Any, ...]:
     return strings, *np.split(ids, starts[1:-1])
 
 
+def _is_list_of_pairs(pairs: Any) -> bool:
+    plain = type(pairs) is list and set(map(type, pairs)) <= {tuple, list}
+    return plain and set(map(len, pairs)) == {2}
+
+
 def pair_cells(pairs: Any) -> np.ndarray:
-    rows_are_plain = type(pairs) is list and set(map(type, pairs)) <= {tuple, list}
-    if rows_are_plain and set(map(len, pairs)) == {2}:  # spares NumPy's slow search for the shape
+    if _is_list_of_pairs(pairs):  # spares NumPy's slow search for the shape
         flat = np.fromiter(itertools.chain.from_iterable(pairs), object, 2 * len(pairs))
         return flat.reshape(-1, 2)
     cells = as_cells(pairs)
@@ -158,8 +195,13 @@ def pair_cells(pairs: Any) -> np.ndarray:
     )
 
 
-def read_pairs(pairs: Any, reading: Reading) -> Pairs:
-    return Pairs(*read_strings(pair_cells(pairs), reading))
+def read_pairs(pairs: Any, reading: Reading, ordered: bool = True) -> Pairs:
+    """If ``ordered``, the strings are as from `read_strings`. Scoring does without the sort."""
+    if _is_list_of_pairs(pairs):
+        values = functools.partial(itertools.chain.from_iterable, pairs)
+        return Pairs(*_read_texts(values, (len(pairs), 2), reading, ordered))
+    cells = pair_cells(pairs)
+    return Pairs(*_read_texts(cells.ravel().tolist, cells.shape, reading, ordered))
 
 
 def read_labels(labels: Any, count: int) -> tuple[Int[np.ndarray, " pairs"], np.ndarray]:

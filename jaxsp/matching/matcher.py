@@ -3,27 +3,28 @@
 import contextlib
 import warnings
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import Any, Literal, Self
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int, PyTree
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
+from jaxsp import archive, word_weights
 from jaxsp.matching import all_pairs, decisions, explanation, inputs, model_file, training
-from jaxsp.matching.progress import progress
-from jaxsp.matching.scoring import MISSING_LOG_ODDS, LogOdds, Scorer
-from jaxsp.matching.settings import checked_settings, require_count
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+from jaxsp.matching.inputs import require_count
+from jaxsp.matching.progress import Advance, progress
+from jaxsp.matching.scoring import Scorer
+from jaxsp.matching.settings import checked_settings
 from jaxsp.models.base import Cost, Model
 from jaxsp.models.word_crf import WordCRF
 from jaxsp.recipe.result import Learner, Stop
+from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import Rarity
-
-PRETRAINED = Path(__file__).with_name("pretrained.jaxsp")
 
 
 class Matcher(ClassifierMixin, BaseEstimator):
@@ -73,7 +74,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         *,
         learner: str | Learner = "auto",
         scoring: Literal["forward", "viterbi"] = "forward",
-        prior: model_file.Path | None = "pretrained",
+        prior: archive.Path | None = "pretrained",
         sigma: float = 1.0,
         max_iter: int = 200,
         tol: float = 1e-3,
@@ -99,7 +100,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
     @classmethod
     def pretrained(cls, corpus: Any = None) -> Self:
         """A matcher that needs no labels. ``corpus`` is as for `fit`."""
-        return cls.load(PRETRAINED).set_params(**cls().get_params()).set_corpus(corpus)
+        return cls.load(word_weights.PRETRAINED).set_params(**cls().get_params()).set_corpus(corpus)
 
     def fit(
         self,
@@ -108,7 +109,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         corpus: Any = None,
         *,
         sample_weight: Any = None,
-        checkpoint: model_file.Path | None = None,
+        checkpoint: archive.Path | None = None,
     ) -> Self:
         """Trains on labelled pairs. Those with a missing side are left out, with a warning.
 
@@ -123,7 +124,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         rarity = self._rarity(model, corpus)
         examples = training.Labelled(read.strings, read.ids[used], targets[used], weights[used])
         with progress(self.verbose, "Training", None) as advance:
-            scorer, result = training.train(
+            model, params, calibration, result = training.train(
                 model, self._centre(model), rarity, examples, settings, advance
             )
         if result.stop is Stop.NOT_FINITE:
@@ -131,8 +132,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
         if not result.converged and settings.learner in ("lbfgs", "bfgs", "em"):
             message = f"Training stopped early: {result.stop.value}."
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.model_, self.params_ = scorer.model, jax.device_get(scorer.params)
-        self.rarity_, self.calibration_ = rarity, scorer.calibration
+        self.model_, self.params_ = model, jax.device_get(params)
+        self.rarity_, self.calibration_ = rarity, calibration
         self.classes_, self.losses_, self.stop_ = classes, result.losses, result.stop
         return self
 
@@ -144,7 +145,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
     def decision_function(self, pairs: Any) -> Float[np.ndarray, " pairs"]:
         """The log-odds of a match; -1e6 for a pair with a missing side."""
-        return self._log_odds(inputs.read_pairs(pairs, self._reading))
+        return self._log_odds(inputs.read_pairs(pairs, self._reading, ordered=False))
 
     def predict_proba(self, pairs: Any) -> Float[np.ndarray, "pairs 2"]:
         """For each pair, the probabilities of a non-match and of a match."""
@@ -172,14 +173,15 @@ class Matcher(ClassifierMixin, BaseEstimator):
     ) -> list[list[all_pairs.Choice]]:
         """For each query, its likeliest choices as (choice, probability, position), best first.
 
-        It scores every pair but never holds the whole matrix. Missing strings match nothing.
+        It looks at every pair, but aligns only those that may be among the best, and never holds
+        the whole matrix. Missing strings match nothing.
         """
         require_count("limit", limit)
         if not 0 <= min_probability <= 1:
             raise ValueError(f"min_probability must be from 0 to 1, but is {min_probability}.")
         cells = inputs.string_cells(choices)
         with self._all_pairs(queries, cells) as problem:
-            positions, scores = all_pairs.best_choices(*problem, limit)
+            positions, scores = all_pairs.best_choices(*problem, limit, logit(min_probability))
         kept = (scores > MISSING_LOG_ODDS) & (expit(scores) >= min_probability)
         return [
             [
@@ -209,14 +211,14 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def explain(self, left: Any, right: Any) -> explanation.Explanation:
         """The best alignment, and contributions that add up to the log-odds. Print it."""
         strings, ((a, b),) = inputs.read_pairs([(left, right)], self._reading)
-        return explanation.explain(self._scorer, strings, int(a), int(b))
+        return explanation.explain(self._scorer(strings), int(a), int(b), self.model_.remainder)
 
     def costs(self) -> list[Cost]:
         """The learned costs, as rows of (edit, feature, left, right, cost) for a data frame."""
         check_is_fitted(self)
         return self.model_.costs(self.params_)
 
-    def save(self, path: model_file.Path) -> None:
+    def save(self, path: archive.Path) -> None:
         """Writes one file, atomically. A learner given as an object is saved as "auto"."""
         check_is_fitted(self)
         fitted = {
@@ -230,7 +232,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         model_file.write_estimator(path, "matcher", self, fitted | arrays)
 
     @classmethod
-    def load(cls, path: model_file.Path, extensions: Iterable[Any] = ()) -> Self:
+    def load(cls, path: archive.Path, extensions: Iterable[Any] = ()) -> Self:
         """Reads a saved matcher, or raises ValueError with the reason. It runs no code in the file.
 
         ``extensions`` lists the edits, features and model classes of your own that it used.
@@ -254,11 +256,11 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def _reading(self) -> inputs.Reading:
         return inputs.Reading(self.lowercase, self.tokens)
 
-    @property
-    def _scorer(self) -> Scorer:
+    def _scorer(self, strings: list[Symbols]) -> Scorer:
         check_is_fitted(self)
-        manner = self.scoring == "viterbi", self.symmetric, self.calibration_
-        return Scorer(self.model_, self.params_, self.rarity_, *manner)
+        pool = self.model_.pool(strings, self.rarity_)
+        comparer = training.comparer_for(self.model_, pool, self.scoring == "viterbi")
+        return Scorer(comparer, self.params_, strings, self.symmetric, self.calibration_)
 
     def _centre(self, model: Model) -> PyTree:
         """The mean of the prior; None for zero."""
@@ -266,7 +268,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
             if self.prior not in ("pretrained", None):
                 raise ValueError("Only the word CRF can take a saved matcher as its prior.")
             return None
-        return model.init() if self.prior is None else prior_weights(self.prior)
+        return model.init() if self.prior is None else word_weights.saved_weights(self.prior)
 
     def _rarity(self, model: Model, corpus: Any) -> Rarity | None:
         if corpus is None:
@@ -280,20 +282,13 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
     def _log_odds(self, read: inputs.Pairs) -> Float[np.ndarray, " pairs"]:
         with progress(self.verbose, "Scoring", len(read.ids)) as advance:
-            return self._scorer.over(read.strings, advance)(read.ids)
+            return self._scorer(read.strings).log_odds(read.ids, advance)
 
     @contextlib.contextmanager
-    def _all_pairs(self, queries: Any, choices: np.ndarray) -> Iterator[tuple[LogOdds, Any, Any]]:
+    def _all_pairs(
+        self, queries: Any, choices: np.ndarray
+    ) -> Iterator[tuple[Scorer, Any, Any, Advance]]:
         columns = {"queries": inputs.string_cells(queries), "choices": choices}
         strings, rows, cells = inputs.read_columns(self._reading, **columns)
         with progress(self.verbose, "Scoring", len(rows) * len(cells)) as advance:
-            yield self._scorer.over(strings, advance), rows, cells
-
-
-def prior_weights(prior: model_file.Path) -> PyTree:
-    """The word CRF's weights in a saved matcher, or in "pretrained"."""
-    saved = Matcher.load(PRETRAINED if prior == "pretrained" else prior)
-    if not isinstance(saved.model_, WordCRF):
-        found = type(saved.model_).__name__
-        raise ValueError(f"{prior} holds a {found}, and only the default model will do here.")
-    return saved.params_
+            yield self._scorer(strings), rows, cells, advance

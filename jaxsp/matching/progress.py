@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator
 Advance = Callable[..., None]
 
 
+def no_progress(steps: int, note: str = "") -> None:
+    pass
+
+
 @contextlib.contextmanager
 def progress(show: bool, what: str, total: int | None) -> Iterator[Advance]:
     """Gives ``advance(steps, note="")``. The bar is erased when the work ends."""
     if not (show and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
-        yield lambda steps, note="": None
+        yield no_progress
         return
     from rich import console
     from rich import progress as bars

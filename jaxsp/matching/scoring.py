@@ -1,59 +1,80 @@
-"""A fitted model, as a function from pairs of strings to log-odds."""
+"""A fitted model over some strings, as a function from pairs of their ids to log-odds."""
 
-import dataclasses
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int, PyTree
 
-from jaxsp.matching.batches import Batches, PairFunction
-from jaxsp.matching.progress import Advance
-from jaxsp.models.base import Model
+from jaxsp.matching.comparers import (
+    MISSING_LOG_ODDS,
+    Aligned,
+    Comparer,
+    Ids,
+    Orientation,
+    Scores,
+)
+from jaxsp.matching.progress import Advance, no_progress
 from jaxsp.text.symbols import Symbols
-from jaxsp.text.words import Rarity
 
-# Finite, because scikit-learn's metrics refuse infinities. Its probability is exactly zero.
-MISSING_LOG_ODDS = -1e6
-
-LogOdds = Callable[[Int[np.ndarray, "pairs 2"]], Float[np.ndarray, " pairs"]]
+PILOT = 256  # pairs: some twenty for each predictor
+SLACK = 1.5  # times the pilot's worst error. docs/speed.md measures what this misses
 
 
-def oriented(ids: Int[np.ndarray, "pairs 2"], symmetric: bool) -> Int[np.ndarray, "pairs 2"]:
-    """Ids run from short strings to long ones, so this puts the shorter first."""
-    return np.stack([np.minimum(*ids.T), np.maximum(*ids.T)], axis=1) if symmetric else ids
-
-
-# JAX finds compiled code by a function's identity, so equal models must get the same function.
-@functools.lru_cache(maxsize=32)
-def _similarity(model: Model, viterbi: bool) -> PairFunction:
-    return functools.partial(model.similarity, viterbi=viterbi)
-
-
-@dataclasses.dataclass(frozen=True)
 class Scorer:
-    model: Model
-    params: PyTree
-    rarity: Rarity | None
-    viterbi: bool
-    symmetric: bool
-    calibration: tuple[float, float] = (1.0, 0.0)
+    """String 0 is empty, and stands for a missing value."""
 
-    def over(self, strings: Sequence[Symbols], advance: Advance = lambda done: None) -> LogOdds:
-        """Encodes the strings once, for any number of calls with pairs of their ids."""
-        pool, function = (
-            self.model.pool(strings, self.rarity),
-            _similarity(self.model, self.viterbi),
-        )
+    def __init__(
+        self,
+        comparer: Comparer,
+        params: Any,
+        strings: Sequence[Symbols],
+        symmetric: bool = True,
+        calibration: tuple[float, float] = (1.0, 0.0),
+    ) -> None:
+        self.comparer, self.params, self.strings = comparer, params, strings
+        self.oriented = Orientation(strings, symmetric)
+        self.slope, self.intercept = calibration
 
-        def log_odds(ids: np.ndarray) -> np.ndarray:
-            present, result = (ids[:, 0] > 0) & (ids[:, 1] > 0), np.full(len(ids), MISSING_LOG_ODDS)
-            advance(len(ids) - np.count_nonzero(present))
-            batches = Batches(
-                pool, oriented(ids[present], self.symmetric), False, self.model.cell_cost
-            )
-            slope, intercept = self.calibration
-            result[present] = slope * batches.map(function, self.params, advance) + intercept
-            return result
+    def log_odds(self, ids: Ids, advance: Advance = no_progress) -> Scores:
+        present = _present(ids)
+        advance(len(ids) - len(present))
+        found = self.comparer.similarities(self.params, self._chosen(ids, present), advance)
+        return self._calibrated(found, present, len(ids))
 
+    def estimate(self, ids: Ids) -> tuple[Scores, Scores]:
+        """Log-odds without most of the sweeps, and how far off each may be: zero if it is exact.
+
+        A pilot of the pairs is swept. The lattice's part of their log-odds is fitted by least
+        squares to what is known without it, and the fit's worst error sets the slack.
+        """
+        present, slack = _present(ids), np.zeros(len(ids))
+        chosen = self._chosen(ids, present)
+        outline = self.comparer.outline(self.params, chosen) if len(chosen) > 4 * PILOT else None
+        if outline is None:
+            return self.log_odds(ids), slack
+        pilot = np.random.default_rng(0).choice(len(chosen), PILOT, replace=False)
+        exact = self.comparer.similarities(self.params, chosen[pilot])
+        fit = np.linalg.lstsq(outline.predictors[pilot], exact - outline.rest[pilot], 1e-5)[0]
+        found = outline.rest + np.einsum("ij,j", outline.predictors, fit)
+        slack[present] = SLACK * abs(self.slope) * np.abs(exact - found[pilot]).max()
+        found[pilot], slack[present[pilot]] = exact, 0
+        return self._calibrated(found, present, len(ids)), slack
+
+    def align(self, ids: Ids) -> list[Aligned]:
+        """As the model sees each pair, which may be exchanged. Amounts are in log-odds."""
+        return [
+            found._replace(shares=self.slope * found.shares, total=self.slope * found.total)
+            for found in self.comparer.align(self.params, self.oriented(ids))
+        ]
+
+    def _chosen(self, ids: Ids, rows: np.ndarray) -> Ids:
+        return self.oriented(ids if len(rows) == len(ids) else ids.take(rows, axis=0))
+
+    def _calibrated(self, similarities: Scores, rows: np.ndarray, count: int) -> Scores:
+        log_odds = np.full(count, MISSING_LOG_ODDS)
+        log_odds[rows] = self.slope * similarities.astype(float) + self.intercept
         return log_odds
+
+
+def _present(ids: Ids) -> np.ndarray:
+    return np.flatnonzero((ids[:, 0] > 0) & (ids[:, 1] > 0))

@@ -4,6 +4,7 @@ import numbers
 import os
 from typing import Any, NamedTuple
 
+from jaxsp.matching.inputs import require_count
 from jaxsp.matching.model_file import MODELS
 from jaxsp.models.base import Model
 from jaxsp.models.word_crf import WordCRF
@@ -22,11 +23,6 @@ class Settings(NamedTuple):
     tolerance: float
     seed: int
     checkpoint: Path
-
-
-def require_count(name: str, value: Any, least: int = 1) -> None:
-    if not isinstance(value, numbers.Integral) or value < least:
-        raise ValueError(f"{name} must be a whole number, at least {least}, but is {value!r}.")
 
 
 def checked_settings(matcher: Any, checkpoint: Path) -> tuple[Model, Settings]:

@@ -5,22 +5,31 @@ import functools
 import math
 import warnings
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import optax
 from jaxtyping import Array, Float, Int, PyTree
+from scipy.special import expit
 
-from jaxsp import recipe
+from jaxsp import descent, recipe, word_weights
 from jaxsp.matching.batches import Batches
+from jaxsp.matching.comparers import (
+    Comparer,
+    Differentiable,
+    Orientation,
+    runs_natively,
+    word_comparer,
+)
 from jaxsp.matching.inputs import Pairs
+from jaxsp.matching.priors import prior_width
 from jaxsp.matching.progress import Advance
-from jaxsp.matching.scoring import Scorer, oriented
 from jaxsp.matching.settings import Settings
+from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.generative import Generative
-from jaxsp.recipe.checkpoints import Path
+from jaxsp.models.word_crf import WordCRF
+from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep
 from jaxsp.text.symbols import Symbols
@@ -34,6 +43,20 @@ class Labelled(NamedTuple):
     ids: Int[np.ndarray, "pairs 2"]
     labels: Int[np.ndarray, " pairs"]
     weights: Float[np.ndarray, " pairs"]
+
+
+class Trained(NamedTuple):
+    model: Model
+    params: PyTree
+    calibration: tuple[float, float]
+    result: recipe.Result
+
+
+def comparer_for(model: Model, pool: Any, viterbi: bool) -> Comparer:
+    """A subclass of the word CRF may score in its own way, so it stays in JAX."""
+    if type(model) is WordCRF:
+        return word_comparer(pool, viterbi)
+    return TracedComparer(model, pool, viterbi)
 
 
 def usable_rows(pairs: Pairs, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -66,10 +89,12 @@ def train(
     data: Labelled,
     settings: Settings,
     advance: Advance,
-) -> tuple[Scorer, recipe.Result]:
+) -> Trained:
     """``centre`` is the mean of a discriminative model's prior, and its start; or None."""
     model = model.adapt([data.strings[k] for k in np.unique(data.ids)])
-    pool, ids = model.pool(data.strings, rarity), oriented(data.ids, settings.symmetric)
+    pool = model.pool(data.strings, rarity)
+    ids = Orientation(data.strings, settings.symmetric)(data.ids)
+    comparer = comparer_for(model, pool, settings.viterbi)
 
     def examples(rows: np.ndarray) -> Sequence[recipe.Examples]:
         batches = Batches(pool, ids[rows], True, model.cell_cost)
@@ -78,28 +103,45 @@ def train(
     def on_step(params: PyTree, loss: float) -> None:
         advance(1, f"loss {loss:.5g}")
 
-    def scorer(params: PyTree, calibration: tuple[float, float] = (1.0, 0.0)) -> Scorer:
-        return Scorer(model, params, rarity, settings.viterbi, settings.symmetric, calibration)
-
     if isinstance(model, Discriminative):
         if centre is not None:
             settings = settings._replace(
                 sigma=settings.sigma * prior_width(data.labels, data.weights)
             )
-        result = _train_discriminative(model, centre, examples(data.labels >= 0), settings, on_step)
-        return scorer(result.params), result
+        if type(model) is WordCRF and settings.learner == "lbfgs" and runs_natively():
+            result = _train_natively(comparer.differentiable(ids), centre, data, settings, on_step)
+        else:
+            everything = examples(data.labels >= 0)
+            result = _train_discriminative(model, centre, everything, settings, on_step)
+        return Trained(model, result.params, (1.0, 0.0), result)
     learned = None
     if isinstance(model, Generative):
         learned = _train_generative(model, examples(data.labels == 1), settings, on_step)
     params = learned.params if learned else model.init()
-    line, result = _calibrate(scorer(params).over(data.strings)(ids), data.labels, data.weights)
-    return scorer(params, line), learned or result
+    line, result = _calibrate(comparer.similarities(params, ids), data.labels, data.weights)
+    return Trained(model, params, line, learned or result)
 
 
-def prior_width(labels: np.ndarray, weights: np.ndarray) -> float:
-    """How much to widen a pretrained prior. Validation favours a wide one for large data sets."""
-    rarer = np.bincount(labels, weights, 2).min()
-    return float(np.clip((rarer / 100) ** 0.35, 0.8, 2))
+def _train_natively(
+    pairs: Differentiable, centre: PyTree, data: Labelled, settings: Settings, on_step: OnStep
+) -> recipe.Result:
+    """The objective of `_train_discriminative`, with its gradient by the chain rule."""
+    start, signs = word_weights.as_vector(centre), 1 - 2 * data.labels
+
+    def objective(position: descent.Vector) -> tuple[float, descent.Vector]:
+        params, away = word_weights.from_vector(position), (position - start) / settings.sigma
+        errors = signs * pairs.similarities(params).astype(float)
+        slopes = data.weights * signs * expit(errors)
+        gradient = word_weights.as_vector(pairs.gradient(params, slopes))
+        loss = descent.dot(data.weights, np.logaddexp(errors, 0)) + descent.dot(away, away)
+        return loss, gradient + 2 * away / settings.sigma
+
+    saved = settings.checkpoint and Checkpoint(
+        settings.checkpoint, ["lbfgs"], lambda position: objective(position)[0], start
+    )
+    limits = settings.max_steps, settings.tolerance
+    position, losses, stop = descent.lbfgs(objective, start, *limits, saved or None, on_step)
+    return recipe.Result(word_weights.from_vector(position), losses, stop)
 
 
 # JAX finds compiled code by a function's identity, so equal models must get the same functions.
@@ -131,6 +173,8 @@ def adam(
     examples: int, epochs: int | None, seed: int, checkpoint: Path, most_epochs: int = 1000
 ) -> Learner:
     """AdamW with a warm-up and a cosine decay. By default, few examples get more epochs."""
+    import optax  # here, since it takes long to import
+
     size = int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
     steps_per_epoch = math.ceil(examples / size)
     epochs = epochs or min(max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch)), most_epochs)

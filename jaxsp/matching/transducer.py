@@ -12,12 +12,11 @@ from jaxtyping import Array, Float, PyTree
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsp import recipe
+from jaxsp import archive, recipe
 from jaxsp.matching import model_file, training
 from jaxsp.matching.batches import Batches
-from jaxsp.matching.inputs import Pairs, Reading, read_strings, string_cells
+from jaxsp.matching.inputs import Pairs, Reading, read_strings, require_count, string_cells
 from jaxsp.matching.progress import progress
-from jaxsp.matching.settings import require_count
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction, Transduction
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import as_string
@@ -63,7 +62,7 @@ class Transducer(BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, sources: Any, targets: Any, *, checkpoint: model_file.Path | None = None) -> Self:
+    def fit(self, sources: Any, targets: Any, *, checkpoint: archive.Path | None = None) -> Self:
         """Trains on examples. Those with a missing side are left out, with a warning.
 
         ``checkpoint`` is a file that is written after each epoch, and resumed from if it exists.
@@ -147,14 +146,14 @@ class Transducer(BaseEstimator):
         truths = (as_string(read.strings[k]) for k in read.ids[:, 1])
         return float(np.mean([a == b for a, b in zip(self.predict(sources), truths, strict=True)]))
 
-    def save(self, path: model_file.Path) -> None:
+    def save(self, path: archive.Path) -> None:
         """Writes one file, atomically."""
         check_is_fitted(self)
         header = {"losses": self.losses_.tolist(), "growth": self.growth_}
         model_file.write_estimator(path, "transducer", self, header)
 
     @classmethod
-    def load(cls, path: model_file.Path, extensions: Iterable[Any] = ()) -> Self:
+    def load(cls, path: archive.Path, extensions: Iterable[Any] = ()) -> Self:
         """Reads a saved transducer, as `Matcher.load` reads a matcher."""
 
         def finish(transducer: Self, header: dict[str, Any]) -> None:

@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from jaxsp.lattice.inference import log_partition
 from jaxsp.lattice.structure import Lattice
-from jaxsp.text.encoding import Pool, Text
+from jaxsp.text.encoding import Encoded, Pool, Text
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import Rarity
 
@@ -60,7 +60,7 @@ class Model(abc.ABC):
         """The model with any alphabet or lexicon that was left open drawn from these strings."""
         return self
 
-    def pool(self, strings: Sequence[Symbols], rarity: Rarity | None = None) -> Pool:
+    def pool(self, strings: Sequence[Symbols], rarity: Rarity | None = None) -> Encoded:
         """The strings, encoded as this model reads them."""
         return Pool(strings)
 

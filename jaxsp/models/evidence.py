@@ -1,26 +1,18 @@
-"""What the word CRF observes of a pair. None of it depends on the parameters."""
+"""What the word CRF observes of a pair. None of it depends on the parameters.
+
+This is the definition. native/evidence.h computes the same in linear time, and is held to it.
+"""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Flag, Words
+from jaxsp.text.word_runs import Flag
+from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Words
+from jaxsp.word_weights import EDIT_FEATURES, SYMBOLS, WORD_BUCKETS
 
-SYMBOLS = (*"abcdefghijklmnopqrstuvwxyz0123456789 ", "punctuation", "other")
-WORD_BUCKETS = 2**13
 TYPICAL_RARITY = 0.7  # stands in when there is no corpus
-
-# The first few also weigh each edit apart. The rest count whichever edit takes the character.
-EDIT_FEATURES = ("any", "space or punctuation", "digit", "begins a word", "shared word")
-POSITION_FEATURES = (
-    *(*EDIT_FEATURES, "punctuation", "in parentheses", "first word"),
-    *("shared prefix only", "shared trigram", "unshared word with a digit"),
-    *("rarity of shared word", "rarity of unshared word", "rarity of shared trigram"),
-    *("shortness of unshared word", "length of unshared word"),
-)
-SIDE_FEATURES, PAIR_FEATURES = 21, 4
-WHOLE_FEATURES = 2 * SIDE_FEATURES + PAIR_FEATURES
 
 
 class SideEvidence(NamedTuple):

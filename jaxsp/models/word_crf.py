@@ -9,32 +9,22 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxsp import word_weights
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.structure import Lattice
 from jaxsp.models.base import Cost, Discriminative, table_costs, total
-from jaxsp.models.edits import DEFAULT_EDITS, only_where
-from jaxsp.models.evidence import (
+from jaxsp.models.edits import only_where
+from jaxsp.models.evidence import Evidence, observe, position_features
+from jaxsp.text.words import Rarity, WordPool, Words, spelt_pieces
+from jaxsp.word_weights import (
     EDIT_FEATURES,
+    EDITS,
     POSITION_FEATURES,
     SYMBOLS,
-    WHOLE_FEATURES,
-    WORD_BUCKETS,
-    Evidence,
-    observe,
-    position_features,
+    UNITS,
+    X_ROWS,
+    Y_ROWS,
 )
-from jaxsp.text.words import Rarity, WordPool, Words, spell
-
-HIDDEN = 24
-# What each row of params["x"] and params["y"] weighs.
-X_ROWS = ("copy", "substitute", "delete", "delete word")
-Y_ROWS = ("copy or substitute", "insert", "insert word")
-# A weight is its parameter times this, so one prior suits them all and L-BFGS sees even curvature.
-UNITS = {
-    **{"x": 0.3, "y": 0.3, "transitions": 0.3, "initial": 0.3, "final": 0.3, "characters": 0.3},
-    **{"words": 1.6, "linear": 0.3, "hidden": 0.15, "offsets": 0.15, "output": 0.3},
-    **{"positions": 0.3, "equal": 2.0, "gain": 0.3, "bias": 1.5},
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +44,7 @@ class WordCRF(Discriminative):
     remainder: ClassVar[str] = "the pair as a whole"
 
     def pool(self, strings: Sequence[Any], rarity: Rarity | None = None) -> WordPool:
-        return WordPool(strings, rarity)
+        return WordPool(strings).with_rarity(rarity)
 
     def encode(self, strings: Sequence[str], corpus: Sequence[str] | None = None) -> Words:
         """A stack of strings, exactly as given, with rarity counted in ``corpus``."""
@@ -65,28 +55,7 @@ class WordCRF(Discriminative):
         return pair if isinstance(pair, Evidence) else observe(*pair)
 
     def init(self) -> PyTree:
-        def rows(*bases: float) -> np.ndarray:
-            return np.outer(bases, np.arange(len(EDIT_FEATURES)) == 0)
-
-        rng = np.random.default_rng(0)
-        weights = {
-            "x": rows(0.5, -2.5, -1.0, -3.0),
-            "y": rows(0.0, -1.0, -3.0),
-            "transitions": -np.array([[0, 1, 1, 0, 0], [0, 0, 1, 0, 0], [0, 1, 0, 0, 0.0]]),
-            "initial": np.zeros(3),
-            "final": np.zeros(3),
-            "characters": np.zeros((len(SYMBOLS), len(SYMBOLS))),
-            "positions": np.zeros((2, len(POSITION_FEATURES))),
-            "equal": np.array(4.0),
-            "words": np.zeros(WORD_BUCKETS),
-            "linear": np.zeros(WHOLE_FEATURES),
-            "hidden": rng.normal(size=(WHOLE_FEATURES, HIDDEN)) / WHOLE_FEATURES**0.5,
-            "offsets": np.zeros(HIDDEN),
-            "output": 0.1 * rng.normal(size=HIDDEN),
-            "gain": np.zeros(()),
-            "bias": np.zeros(()),
-        }
-        return jax.device_put({name: w / UNITS[name] for name, w in weights.items()})
+        return jax.device_put(word_weights.hand_set())
 
     def lattice(self, params: PyTree, x: Any, y: Any, label: Int[Array, ""] | int = 1) -> Lattice:
         """The match side's alignments, whatever the label."""
@@ -124,16 +93,14 @@ class WordCRF(Discriminative):
         return jnp.where(label, self.log_odds(params, pair, viterbi), 0)
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
-        return tuple(DEFAULT_EDITS[k] for k in ((0, 2, 1, 4, 3) if exchanged else range(5)))
+        return word_weights.edit_names(exchanged)
 
     def pieces(self, string: Any) -> list[str]:
-        """A character stands at the first letter of its spelling."""
-        spelt = zip(string, spell(string), strict=True)
-        return [piece for own, letters in spelt for piece in [own, *[""] * (len(letters) - 1)]]
+        return spelt_pieces(string)
 
     def costs(self, params: PyTree) -> list[Cost]:
         """The lattice's. An edit's cost is the sum of the rows that apply to it."""
-        weights = jax.device_get(_weights(params))
+        weights = {name: np.asarray(value) * UNITS[name] for name, value in params.items()}
         rows = [
             Cost(edit, f"{side}: {feature}", "", "", -float(weight))
             for side, edits in (("x", X_ROWS), ("y", Y_ROWS))
@@ -150,7 +117,7 @@ class WordCRF(Discriminative):
             for state, row in zip(
                 ("a pair", "a deletion", "an insertion"), weights["transitions"], strict=True
             )
-            for edit, weight in zip(DEFAULT_EDITS, row, strict=True)
+            for edit, weight in zip(EDITS, row, strict=True)
         ]
         table = weights["characters"] + weights["characters"].T
         return rows + table_costs("copy or substitute", "character pair", SYMBOLS, table)

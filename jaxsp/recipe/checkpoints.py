@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,13 +11,12 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxsp.atomic import replacing
-from jaxsp.recipe.objective import Objective
 
 Path = str | os.PathLike[str] | None
 _FORMAT = "jaxsp checkpoint 1"
 
 
-def _fingerprint(objective: Objective, params: PyTree) -> float:
+def _fingerprint(objective: Callable, params: PyTree) -> float:
     """The objective near the start. At the start itself, such as zero, all data can look alike."""
     rng = np.random.default_rng(0)
     moved = jax.tree.map(
@@ -29,7 +29,7 @@ def _fingerprint(objective: Objective, params: PyTree) -> float:
 class Checkpoint:
     """A state is a pytree of arrays, and notes are JSON. With no path, it does nothing."""
 
-    def __init__(self, path: Path, settings: list, objective: Objective, params: PyTree) -> None:
+    def __init__(self, path: Path, settings: list, objective: Callable, params: PyTree) -> None:
         self.path = path
         if path is not None:
             shapes = [np.shape(leaf) for leaf in jax.tree.leaves(params)]

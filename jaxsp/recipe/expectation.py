@@ -12,11 +12,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from jaxsp.descent import has_settled
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Objective
 from jaxsp.recipe.quasi_newton import lbfgs
-from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats, has_settled
+from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 from jaxsp.recipe.searches import Score, Search, log_sum_exp
 
 

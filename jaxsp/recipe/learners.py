@@ -2,18 +2,20 @@
 
 import functools
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, PyTree
 
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
+
+if TYPE_CHECKING:
+    import optax
 
 MIXED_CHUNKS = 32
 
@@ -44,6 +46,8 @@ def grid_search(grid: PyTree) -> Learner:
 def _update(
     loss: Loss, optimizer: Any, prior: Prior, share: float, batch: Examples, carry: Any
 ) -> tuple[Any, Array]:
+    import optax
+
     params, state = carry
     value, gradient = jax.value_and_grad(
         lambda params: total_loss(loss, None, params, batch) + share * prior(params)
@@ -53,7 +57,7 @@ def _update(
 
 
 def minibatch(
-    optimizer: optax.GradientTransformation,
+    optimizer: "optax.GradientTransformation",
     epochs: int = 10,
     batch_size: int | None = None,
     seed: int = 0,
@@ -67,6 +71,8 @@ def minibatch(
     loss is the sum over its batches as they were met. If that is not finite, the result holds the
     parameters from before the epoch. ``checkpoint`` is as for `lbfgs`.
     """
+
+    import optax  # here, since it takes long to import and most callers have no use for it
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         rng, chunks, params = np.random.default_rng(seed), objective.chunks, as_floats(params)

@@ -2,37 +2,20 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
 import jax.flatten_util
-import jax.scipy.optimize
 import numpy as np
-import optax
 from jax.sharding import Mesh
-from jaxtyping import Float, PyTree
+from jaxtyping import PyTree
 
+from jaxsp import descent
+from jaxsp.descent import Descent, Point, Vector
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
-from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats, has_settled
+from jaxsp.recipe.result import Learner, OnStep, Result, as_floats
 from jaxsp.recipe.sharding import current_mesh
-
-Vector = Float[np.ndarray, " parameters"]
-
-# A line search driven from the host can read the data chunk by chunk; optax's own is traced.
-_LBFGS = optax.lbfgs(memory_size=20, linesearch=None)
-_lbfgs_start, _lbfgs_direction = jax.jit(_LBFGS.init), jax.jit(_LBFGS.update)
-
-
-class _Point(NamedTuple):
-    position: Vector
-    loss: float
-    gradient: Vector
-
-    @property
-    def finite(self) -> bool:
-        return bool(np.isfinite(self.loss) and np.isfinite(self.gradient).all())
 
 
 class _Flat:
@@ -41,7 +24,7 @@ class _Flat:
     def __init__(self, objective: Objective, params: PyTree) -> None:
         self.objective = objective
         self.leaves, self.structure = jax.tree.flatten(jax.device_get(as_floats(params)))
-        self.start = self.at(self.flatten(self.leaves))
+        self.start = self.flatten(self.leaves)
 
     @staticmethod
     def flatten(tree: PyTree) -> Vector:
@@ -55,65 +38,19 @@ class _Flat:
         ]
         return jax.tree.unflatten(self.structure, leaves)
 
-    def at(self, position: Vector) -> _Point:
+    def __call__(self, position: Vector) -> tuple[float, Vector]:
         loss, gradient = self.objective.value_and_gradient(self.unflatten(position))
-        return _Point(position, loss, self.flatten(gradient))
+        return loss, self.flatten(gradient)
 
+    def reporting(self, on_step: OnStep | None) -> Callable[[Vector, float], None] | None:
+        return on_step and (lambda position, loss: on_step(self.unflatten(position), loss))
 
-def _descend(
-    flat: _Flat,
-    step: Callable[[_Point, PyTree], tuple[_Point | None, PyTree]],
-    memory: PyTree,
-    max_steps: int,
-    tolerance: float,
-    saved: Checkpoint,
-    on_step: OnStep | None,
-) -> Result:
-    """Repeats a step, which finds no point if it cannot lower the loss, until a rule says stop."""
-    (point, memory), losses = saved.resume((flat.start, memory), [flat.start.loss])
-
-    def reason_to_stop() -> Stop | None:
-        if not point.finite:
-            return Stop.NOT_FINITE
-        if np.abs(point.gradient).max() <= tolerance:
-            return Stop.SMALL_GRADIENT
-        if has_settled(losses, tolerance, steps=5):
-            return Stop.SMALL_CHANGE
-        return Stop.MAX_STEPS if len(losses) > max_steps else None
-
-    while (stop := reason_to_stop()) is None:
-        following, memory = step(point, memory)
-        if following is None:
-            # Rounding hides any further gain near an optimum, so judge by the gradient.
-            near = np.abs(point.gradient).max() <= 1e-3 * np.abs(flat.start.gradient).max()
-            stop = Stop.SMALL_GRADIENT if near else Stop.LINE_SEARCH_FAILED
-            break
-        point = following
-        losses.append(point.loss)
-        saved.save((point, memory), losses)
-        if on_step:
-            on_step(flat.unflatten(point.position), point.loss)
-    return Result(jax.device_put(flat.unflatten(point.position)), np.array(losses), stop)
-
-
-def _line_search(flat: _Flat, start: _Point, direction: Vector) -> _Point | None:
-    """Bisects for the weak Wolfe conditions, which also suit the kinks of a hinge or a maximum."""
-    slope = start.gradient @ direction
-    low, high, size, best = 0.0, np.inf, 1.0, None
-    for _ in range(20 if slope < 0 else 0):
-        point = flat.at(start.position + size * direction)
-        if not (point.finite and point.loss < start.loss + 1e-4 * size * slope):
-            high = size
-        elif point.gradient @ direction < 0.9 * slope:
-            low, best = size, point
-        else:
-            return point
-        size = 2 * size if high == np.inf else (low + high) / 2
-    return best
+    def result(self, found: Descent) -> Result:
+        return Result(jax.device_put(self.unflatten(found.position)), found.losses, found.stop)
 
 
 def lbfgs(max_steps: int = 200, tolerance: float = 1e-5, *, checkpoint: Path = None) -> Learner:
-    """L-BFGS, with directions from ``optax.lbfgs``.
+    """L-BFGS, with a line search that reads the data chunk by chunk.
 
     It stops when no entry of the gradient exceeds ``tolerance``, or when five steps lower the loss
     by less than ``tolerance`` of it on average. Given a ``checkpoint`` file, it saves its state
@@ -130,18 +67,9 @@ def lbfgs(max_steps: int = 200, tolerance: float = 1e-5, *, checkpoint: Path = N
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         flat = _Flat(objective, params)
-        fresh = _lbfgs_start(flat.start.position)
-
-        def step(point: _Point, remembered: PyTree) -> tuple[_Point | None, PyTree]:
-            # If remembered curvature misleads, forget it and try straight downhill.
-            for memory in [fresh] if remembered is fresh else [remembered, fresh]:
-                direction, memory = _lbfgs_direction(point.gradient, memory, point.position)
-                if found := _line_search(flat, point, np.asarray(direction, np.float64)):
-                    break
-            return found, memory
-
-        saved = Checkpoint(checkpoint, ["lbfgs"], objective, flat.unflatten(flat.start.position))
-        return _descend(flat, step, fresh, max_steps, tolerance, saved, on_step)
+        saved = Checkpoint(checkpoint, ["lbfgs"], objective, flat.unflatten(flat.start))
+        report = flat.reporting(on_step)
+        return flat.result(descent.lbfgs(flat, flat.start, max_steps, tolerance, saved, report))
 
     return learn
 
@@ -161,16 +89,17 @@ def bfgs(
         chunks = list(objective.chunks_on(mesh))
         run = functools.partial(_run_bfgs, objective.loss, mesh, iterations, tolerance, chunks)
 
-        def step(point: _Point, _: None) -> tuple[_Point | None, None]:
+        def step(point: Point, _: None) -> tuple[Point | None, None]:
             found = run(objective.penalty, flat.unflatten(point.position))
-            following = flat.at(flat.flatten(jax.device_get(found)))
+            following = Point.at(flat, flat.flatten(jax.device_get(found)))
             if following.finite and following.loss < point.loss:
                 return following, None
-            return _line_search(flat, point, -point.gradient / np.linalg.norm(point.gradient)), None
+            downhill = -point.gradient / np.linalg.norm(point.gradient)
+            return descent.line_search(flat, point, downhill), None
 
-        start = flat.unflatten(flat.start.position)
-        saved = Checkpoint(checkpoint, ["bfgs", iterations], objective, start)
-        return _descend(flat, step, None, max_steps, tolerance, saved, on_step)
+        saved = Checkpoint(checkpoint, ["bfgs", iterations], objective, flat.unflatten(flat.start))
+        start, report = Point.at(flat, flat.start), flat.reporting(on_step)
+        return flat.result(descent.descend(start, step, None, max_steps, tolerance, saved, report))
 
     return learn
 
@@ -185,12 +114,14 @@ def _run_bfgs(
     prior: Prior,
     start: PyTree,
 ) -> PyTree:
+    from jax.scipy.optimize import minimize
+
     vector, unflatten = jax.flatten_util.ravel_pytree(start)
 
     def objective(params: PyTree) -> jax.Array:
         return sum((total_loss(loss, mesh, params, chunk) for chunk in chunks), prior(params))
 
-    found = jax.scipy.optimize.minimize(
+    found = minimize(
         lambda vector: objective(unflatten(vector)),
         vector,
         method="BFGS",

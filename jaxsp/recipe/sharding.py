@@ -1,7 +1,6 @@
 """Examples shared out among devices, with the parameters copied to each."""
 
 import contextlib
-import contextvars
 from collections.abc import Callable, Iterator
 
 import jax
@@ -9,26 +8,29 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
+from jaxsp.switches import active_mesh
+
 _ROWS, _WHOLE = PartitionSpec("rows"), PartitionSpec()
-_mesh: contextvars.ContextVar[Mesh | None] = contextvars.ContextVar("mesh", default=None)
-current_mesh = _mesh.get
+current_mesh = active_mesh.get
 
 
 @contextlib.contextmanager
 def sharded(mesh: Mesh | None = None) -> Iterator[None]:
     """Within the block, scoring and full-batch training share their examples among devices.
 
-    It uses every device of ``mesh``, whatever its axes; by default, every device there is. Under
-    ``jax.distributed``, each process makes the same calls on the same data, and gets all results.
+    The default model then runs in JAX, and not in the native library, so this also puts it on a
+    lone accelerator. It uses every device of ``mesh``, whatever its axes; by default, every device
+    there is. Under ``jax.distributed``, each process makes the same calls on the same data, and
+    gets all results.
     """
     if not isinstance(mesh, Mesh | None):
         raise TypeError(f"Give a jax.sharding.Mesh, not a {type(mesh).__name__}.")
     devices = np.array(jax.devices()) if mesh is None else mesh.devices.ravel()
-    token = _mesh.set(Mesh(devices, ("rows",)))
+    token = active_mesh.set(Mesh(devices, ("rows",)))
     try:
         yield
     finally:
-        _mesh.reset(token)
+        active_mesh.reset(token)
 
 
 def spread(rows: PyTree, mesh: Mesh | None) -> PyTree:

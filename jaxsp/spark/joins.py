@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 from scipy.special import logit
 
+from jaxsp import archive
 from jaxsp.linking import saving
 from jaxsp.linking.candidates import default_neighbours
 from jaxsp.linking.decisions import checked_threshold
@@ -16,8 +17,7 @@ from jaxsp.linking.frames import distinct_names, position_of
 from jaxsp.linking.labels import PAIR_COLUMNS
 from jaxsp.linking.records import ColumnNames, column_names
 from jaxsp.linking.scored import compared_columns
-from jaxsp.matching import model_file
-from jaxsp.matching.scoring import MISSING_LOG_ODDS
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.spark.candidates import find_candidates
 from jaxsp.spark.records import keyed_rows
 from jaxsp.spark.scored import SIDES, score_pairs
@@ -29,7 +29,7 @@ def link(
     right: DataFrame,
     on: Any,
     *,
-    model: model_file.Path,
+    model: archive.Path,
     id: Any = "id",
     block: Any = None,
     neighbours: int | None = None,

@@ -6,11 +6,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, StructField, StructType
 
+from jaxsp import archive
 from jaxsp.linking.frames import Frame, position_of, positions_of
-from jaxsp.matching import model_file
 from jaxsp.matching.inputs import RowError
-from jaxsp.matching.matcher import PRETRAINED, Matcher
+from jaxsp.matching.matcher import Matcher
 from jaxsp.spark.workers import loaded, map_tables
+from jaxsp.word_weights import PRETRAINED
 
 
 def _read_matcher(path: Path) -> Matcher:
@@ -19,7 +20,7 @@ def _read_matcher(path: Path) -> Matcher:
 
 def score(
     pairs: DataFrame,
-    model: model_file.Path | None = None,
+    model: archive.Path | None = None,
     *,
     left: str = "left",
     right: str = "right",

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from jaxsp.linking.comparisons import Comparisons
 from jaxsp.linking.model import NO_RIVAL, in_context
 from jaxsp.linking.records import Records
 from jaxsp.linking.saving import read_model
@@ -45,9 +46,8 @@ def score_pairs(
         sides = [table[f"{side}_values"] for side in SIDES]
         columns, values = columns_of(sides, [column.kind for column in model.columns])
         rows = np.arange(len(values)).reshape(2, -1)
-        found = model.scores(
-            Records(columns, values, np.ones(len(values), int), list(rows)), rows.T
-        )
+        records = Records(columns, values, np.ones(len(values), int), list(rows))
+        found = Comparisons(model, records).scores(model, rows.T)
         return table.select(SIDES).append_column("score", pa.array(found))
 
     def log_odds(table: pa.Table) -> pa.Table:

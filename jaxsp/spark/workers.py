@@ -13,7 +13,9 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-# Spark's batches are too small to fill the padded shapes that are compiled.
+from jaxsp.cpus import XLA_LIMIT
+
+# Spark's batches are too small to repay reading and encoding each distinct string.
 ROWS_AT_ONCE = 50_000
 
 
@@ -31,10 +33,10 @@ def loaded(read: Callable[[Path], Any], model: bytes) -> Any:
 
 
 def _cap_threads() -> None:
-    """XLA reads this when it starts, and would otherwise take every core in every worker."""
+    """XLA and the native library would otherwise take every core in every worker."""
     task = TaskContext.get()
     cores = task.cpus() if task else 1
-    os.environ.setdefault("PJRT_NPROC", str(cores))
+    os.environ.setdefault(XLA_LIMIT, str(cores))
     pa.set_cpu_count(cores)
 
 

@@ -1,14 +1,19 @@
-"""Groups pairs of mixed lengths into batches of few shapes, since each shape is a compilation."""
+"""Groups pairs of mixed lengths into batches of few shapes, since each shape is a compilation.
 
-import itertools
+Whatever the data, a batch has one of three numbers of rows, and is square or has one thin side.
+"""
+
 import math
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Int
 
-# Coarse, so that different data sets meet the same shapes in the compilation cache.
-SIZES = np.array(sorted(base << shift for base in (8, 12) for shift in range(21)))
+# 6,144 holds the longest strings that users may give, and their spellings.
+SIZES = np.array(sorted([6144, *(2**power for power in range(4, 25))]))
+THIN = 32  # a string this short is not padded to the size of a far longer one
+LEAST_BESIDE_THIN = 256  # below which a square wastes too little to be worth another shape
+FEWEST_ROWS = 32
 
 
 class Budget(NamedTuple):
@@ -17,6 +22,12 @@ class Budget(NamedTuple):
     rows: int  # in one batch
     cells: int  # in one batch
     spare_cells: float  # of padding, worth accepting to save one shape
+
+    def row_counts(self, cells_each: int) -> list[int]:
+        """Few, middling and as many as fit."""
+        most = min(self.rows, 2 ** int(math.log2(max(self.cells / cells_each, 1))))
+        few = min(FEWEST_ROWS, max(most // 8, 1))
+        return sorted({few, 2 ** int(math.log2(few * most) / 2), most})
 
 
 class Batch(NamedTuple):
@@ -29,24 +40,16 @@ class Batch(NamedTuple):
 
 
 def plan_batches(
-    x_lengths: Int[np.ndarray, " pairs"],
-    y_lengths: Int[np.ndarray, " pairs"],
-    budget: Budget,
-    tight: bool = False,
+    x_lengths: Int[np.ndarray, " pairs"], y_lengths: Int[np.ndarray, " pairs"], budget: Budget
 ) -> list[Batch]:
-    """Puts every pair in one batch. Pairs of like lengths are neighbours within it.
-
-    Args:
-        x_lengths, y_lengths: The lengths of each pair.
-        budget: The limits on size and waste.
-        tight: Whether to fit the rows closely, for batches that will be swept many times.
-            Otherwise they are powers of four, which later calls are likely to meet again.
-    """
-    keys = np.searchsorted(SIZES, x_lengths) * len(SIZES) + np.searchsorted(SIZES, y_lengths)
-    groups = {
-        (int(SIZES[key // len(SIZES)]), int(SIZES[key % len(SIZES)])): np.flatnonzero(keys == key)
-        for key in np.flatnonzero(np.bincount(keys))
-    }
+    """Puts every pair in one batch. Pairs of like lengths are neighbours within it."""
+    longer = SIZES[np.searchsorted(SIZES, np.maximum(x_lengths, y_lengths))]
+    x_sizes, y_sizes = (
+        np.where((lengths <= THIN) & (longer >= LEAST_BESIDE_THIN), THIN, longer)
+        for lengths in (x_lengths, y_lengths)
+    )
+    keys = x_sizes << 32 | y_sizes
+    groups = {divmod(int(key), 2**32): np.flatnonzero(keys == key) for key in np.unique(keys)}
     _merge(groups, budget.spare_cells)
     batches = []
     for (x_size, y_size), pairs in sorted(groups.items()):
@@ -54,29 +57,17 @@ def plan_batches(
         band = max(1, round(x_size * math.sqrt(16 / len(pairs))))
         order = (x_lengths[pairs] // band).astype(np.int64) * (y_size + 1) + y_lengths[pairs]
         pairs = pairs[np.argsort(order.astype(np.min_scalar_type(order.max())), kind="stable")]
-        most = min(budget.rows, 2 ** int(math.log2(max(budget.cells / (x_size * y_size), 1))))
-        if tight:
-            needed = math.ceil(len(pairs) / math.ceil(len(pairs) / most))
-            rows = int(SIZES[np.searchsorted(SIZES, needed)])
-        else:
-            rows = 4 ** math.ceil(math.log2(len(pairs)) / 2)
-        rows = min(rows, most)
+        counts = budget.row_counts(x_size * y_size)
+        rows = max((count for count in counts if count <= len(pairs)), default=counts[0])
         for start in range(0, len(pairs), rows):
             batches.append(Batch(pairs[start : start + rows], rows, x_size, y_size))
     return batches
 
 
 def _merge(groups: dict[tuple[int, int], np.ndarray], spare_cells: float) -> None:
-    def cover(shapes: tuple[tuple[int, int], ...]) -> tuple[int, int]:
-        return max(x for x, _ in shapes), max(y for _, y in shapes)
-
-    def added_cells(shapes: tuple[tuple[int, int], ...]) -> int:
-        area = math.prod(cover(shapes))
-        return sum(len(groups[shape]) * (area - math.prod(shape)) for shape in shapes)
-
-    while len(groups) > 1:
-        cheapest = min(itertools.combinations(groups, 2), key=added_cells)
-        if added_cells(cheapest) > spare_cells:
-            return
-        merged = [groups.pop(shape) for shape in {*cheapest, cover(cheapest)} if shape in groups]
-        groups[cover(cheapest)] = np.sort(np.concatenate(merged))
+    """Moves each group into the smallest other that holds it, if the padding costs little."""
+    for shape in sorted(groups, key=math.prod):
+        holders = [o for o in groups if o != shape and o[0] >= shape[0] and o[1] >= shape[1]]
+        holder = min(holders, key=math.prod, default=None)
+        if holder and len(groups[shape]) * (math.prod(holder) - math.prod(shape)) <= spare_cells:
+            groups[holder] = np.concatenate([groups.pop(shape), groups[holder]])

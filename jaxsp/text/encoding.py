@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from jaxtyping import Int
@@ -29,41 +29,64 @@ class Text(NamedTuple):
     word: Int[Any, "*batch n+1"]
 
 
-class Pool:
-    """Strings encoded once, end to end, from which padded batches are cut."""
+class Encoded(Protocol):
+    """Strings encoded once, from which padded batches are cut."""
 
-    def __init__(self, strings: Sequence[Symbols]) -> None:
-        self.strings = strings
-        self.lengths = np.fromiter(map(len, strings), np.int32, len(strings))
-        self.starts = np.cumsum(self.lengths + 1, dtype=np.int64) - self.lengths - 1
-        self._of_tokens = not set(map(type, strings)) <= {str, np.str_}
-        code, kind = (_token_arrays if self._of_tokens else _character_arrays)(strings)
-        kind[self.starts] = Kind.NONE
-        self.arrays = [code, kind, hash_words(code, kind)]
-        self._slack = 0
+    lengths: Int[np.ndarray, " strings"]
 
-    def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Text:
+    def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Any:
         """The strings at ``rows``, laid out for ``size`` characters."""
-        return Text(self.lengths[rows], *self.cut(rows, size))
 
-    def cut(self, rows: Int[np.ndarray, " batch"], size: int) -> list[np.ndarray]:
+
+class Windows:
+    """Arrays with an entry for each position of some strings, end to end."""
+
+    def __init__(self, arrays: list[np.ndarray]) -> None:
+        self.arrays, self._slack = arrays, 0
+
+    def cut(self, starts: Int[np.ndarray, " batch"], size: int) -> list[np.ndarray]:
         if size >= self._slack:
             self.arrays = [np.pad(array, (0, size + 1 - self._slack)) for array in self.arrays]
             self._slack = size + 1
-        starts = self.starts[rows]
         return [_windows(array, starts, size + 1) for array in self.arrays]
+
+
+def lengths_and_starts(
+    strings: Sequence[Symbols],
+) -> tuple[Int[np.ndarray, " strings"], Int[np.ndarray, " strings+1"]]:
+    """Each string has a position before its first symbol."""
+    lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+    starts = np.zeros(len(strings) + 1, np.int64)
+    np.cumsum(lengths + 1, out=starts[1:])
+    return lengths, starts
+
+
+class Pool:
+    """Encoded strings whose batches are `Text`."""
+
+    def __init__(self, strings: Sequence[Symbols]) -> None:
+        self.strings = strings
+        self.lengths, self.starts = lengths_and_starts(strings)
+        self._of_tokens = not set(map(type, strings)) <= {str, np.str_}
+        code, kind = (_token_arrays if self._of_tokens else character_arrays)(strings)
+        kind[self.starts[:-1]] = Kind.NONE
+        code = code.astype(np.int32, copy=False)
+        self._positions = Windows([code, kind, hash_words(code, kind)])
+
+    def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Text:
+        return Text(self.lengths[rows], *self._positions.cut(self.starts[rows], size))
 
     def frequent_words(self, count: int) -> tuple[str, ...]:
         """The most frequent words that occur more than once, ties in order of their hashes."""
         if self._of_tokens:
             return ()
-        _, kind, word = self.arrays
+        code, kind, word = self._positions.arrays
         in_word = np.append(kind >= Kind.LETTER, False)
         begins = np.flatnonzero(in_word[1:] & ~in_word[:-1]) + 1
         ends = np.flatnonzero(in_word[:-1] & ~in_word[1:]) + 1
         _, first, counts = np.unique(word[begins], return_index=True, return_counts=True)
         chosen = [first[k] for k in np.argsort(-counts, kind="stable")[:count] if counts[k] > 1]
-        return tuple("".join(map(chr, self.arrays[0][begins[k] : ends[k]])) for k in chosen)
+        return tuple("".join(map(chr, code[begins[k] : ends[k]])) for k in chosen)
 
     def frequent_symbols(self, count: int) -> Symbols:
         """The most frequent, ties in sorted order; given sorted."""
@@ -79,9 +102,18 @@ def _windows(array: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
     return items[starts].view(array.dtype).reshape(-1, size)
 
 
-def _character_arrays(strings: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
-    code = np.frombuffer("\0".join(["", *strings]).encode("utf-32-le", "surrogatepass"), "<i4")
-    kinds = np.zeros(code.max(initial=0) + 1, np.int8)
+_ASCII_KINDS = bytes(kind_of(chr(point)) for point in range(128)).ljust(256)
+
+
+def character_arrays(strings: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Each position's code point and kind."""
+    text = "\0".join(["", *strings])
+    if text.isascii():  # a byte for each character is several times faster
+        encoded = bytearray(text, "ascii")
+        code = np.frombuffer(encoded, np.uint8)
+        return code, np.frombuffer(encoded.translate(_ASCII_KINDS), np.int8)
+    code = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<i4")
+    kinds = np.zeros(code.max() + 1, np.int8)
     kinds[code] = 1
     present = np.flatnonzero(kinds)
     kinds[present] = [kind_of(chr(point)) for point in present]

@@ -1,8 +1,10 @@
 """A symbol is a character, or a token of any length such as a word or an IPA segment."""
 
 import enum
+import functools
 import hashlib
 import unicodedata
+from collections.abc import Iterable
 
 Symbols = str | tuple[str, ...]  # a string of characters, or of tokens
 
@@ -48,9 +50,15 @@ def code_of(symbol: str) -> int:
     return _CODE_POINTS + int.from_bytes(digest) % (2**31 - _CODE_POINTS)
 
 
-def normalize(text: str, lowercase: bool = True) -> str:
+def normalize_all(texts: Iterable[str], lowercase: bool = True) -> list[str]:
     """Composes accents, trims and collapses white space, and folds case."""
-    return unicodedata.normalize("NFC", " ".join((text.casefold() if lowercase else text).split()))
+    folded = map(str.casefold, texts) if lowercase else texts
+    collapsed = map(" ".join, map(str.split, folded))
+    return list(map(functools.partial(unicodedata.normalize, "NFC"), collapsed))
+
+
+def normalize(text: str, lowercase: bool = True) -> str:
+    return normalize_all([text], lowercase)[0]
 
 
 def as_string(symbols: Symbols) -> str:

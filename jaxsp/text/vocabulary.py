@@ -24,24 +24,29 @@ _SPELLINGS = """
 """
 # These say as little as the commonest word does, whatever a corpus shows.
 _LEGAL_FORMS = "limited incorporated corporation company llc llp plc pty gmbh sarl srl"
+_BUCKETS = 2**14  # of a filter that spares most words the search
 
 
 @functools.cache
-def _table() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Sorted ids; for each, the id that it counts as, and whether it is a legal form."""
+def _table() -> tuple[np.ndarray, ...]:
+    """Sorted ids, what each counts as, whether it is a legal form, and the buckets they fill."""
     groups = [group.split("/") for group in _SPELLINGS.split()]
     forms = _LEGAL_FORMS.split()
     usual = {word: word for word in forms} | {word: group[0] for group in groups for word in group}
     ids, usual_ids = word_ids(list(usual)), word_ids(list(usual.values()))
     order = np.argsort(ids)
-    return ids[order], usual_ids[order], np.isin(list(usual.values()), forms)[order]
+    filled = np.bincount(ids & (_BUCKETS - 1), minlength=_BUCKETS) > 0
+    return ids[order], usual_ids[order], np.isin(list(usual.values()), forms)[order], filled
 
 
 def look_up(
     words: Int[np.ndarray, " words"],
 ) -> tuple[Int[np.ndarray, " words"], Bool[np.ndarray, " words"]]:
     """The id that each word counts as, and whether it is a legal form."""
-    ids, usual, is_form = _table()
-    places = np.searchsorted(ids[:-1], words)
-    known = ids[places] == words
-    return np.where(known, usual[places], words), known & is_form[places]
+    ids, usual, is_form, may_be_known = _table()
+    counted_as, forms = words.copy(), np.zeros(len(words), bool)
+    tried = np.flatnonzero(may_be_known.take(words & (_BUCKETS - 1)))
+    places = np.searchsorted(ids[:-1], words[tried])
+    known = ids[places] == words[tried]
+    counted_as[tried[known]], forms[tried[known]] = usual[places[known]], is_form[places[known]]
+    return counted_as, forms

@@ -1,17 +1,20 @@
 """Strings in Latin letters, with what is known of each word and trigram before any pairing."""
 
+import copy
 import dataclasses
-import enum
 import functools
+import itertools
 import zlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from anyascii import anyascii
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Float, Int, UInt8, UInt32
 
-from jaxsp.text.encoding import Pool, hash_words
+from jaxsp.native.library import copy_with_room, library, with_room
+from jaxsp.text import word_runs
+from jaxsp.text.encoding import Windows, character_arrays, lengths_and_starts
 from jaxsp.text.symbols import Kind, kind_of
 from jaxsp.text.vocabulary import look_up
 
@@ -19,20 +22,7 @@ MAX_SPELLING = 6000  # a longer transliteration would cost too much, so the stri
 COUNT_STEPS = 8  # counts are stored as this many steps for each doubling
 MOST_COMMON = 255  # the highest count, which legal forms always have
 _LEAST_CORPUS = 50  # in fewer strings, what a match shares would look common
-_PREFIX = 3
-_COUNTED_AT_ONCE = 100_000
-
-
-class Flag(enum.IntFlag):
-    SPACE = 1
-    PUNCTUATION = 2
-    DIGIT = 4
-    BEGINS_WORD = 8
-    # The rest describe the word that a character is in or follows.
-    IN_PARENTHESES = 16
-    FIRST_WORD = 32
-    LAST_WORD = 64
-    HAS_DIGIT = 128
+_HASHES_AT_ONCE = 2**22  # so that their indices take little memory
 
 
 class Words(NamedTuple):
@@ -70,6 +60,17 @@ def in_latin_letters(text: str) -> str:
     return text if text.isascii() else "".join(spell(text))
 
 
+def spelt_pieces(text: Any) -> list[str]:
+    """The text at each position of the spelling. A character stands at its first letter."""
+    spelt = zip(text, spell(text), strict=True)
+    return [piece for own, letters in spelt for piece in [own, *[""] * (len(letters) - 1)]]
+
+
+def checksums(strings: Sequence[str]) -> UInt32[np.ndarray, " strings"]:
+    encoded = map(str.encode, strings, itertools.repeat("utf-8"), itertools.repeat("surrogatepass"))
+    return np.fromiter(map(zlib.crc32, encoded), np.uint32, len(strings))
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Rarity:
     """How often words and trigrams occur in a corpus, in tables indexed by their hashes."""
@@ -88,13 +89,18 @@ class Rarity:
             raise ValueError("these are not tables of counts")
 
     @classmethod
-    def of(cls, corpus: Sequence[Any]) -> "Rarity":
+    def of(cls, corpus: Sequence[Any], encoded: "WordPool | None" = None) -> "Rarity":
+        """``encoded`` is the corpus, if it has been encoded already."""
+        arrays = (encoded or WordPool(corpus)).arrays
         counts = np.zeros((2, table_size(sum(map(len, corpus)))), np.int64)
-        for start in range(0, len(corpus), _COUNTED_AT_ONCE):
-            pool = WordPool(corpus[start : start + _COUNTED_AT_ONCE], None)
-            for row, hashes in zip(counts, (pool.words, pool.trigrams), strict=True):
-                row += np.bincount(hashes & (len(row) - 1), minlength=len(row))
-        return cls(count_steps(counts), sum(map(bool, corpus)))
+        for row, hashes in zip(counts, (arrays["word"], arrays["trigram"]), strict=True):
+            for part in _in_parts(hashes):
+                row += np.bincount(part[part != 0] & (len(row) - 1), minlength=len(row))
+        return cls(count_steps(counts), max(sum(map(bool, corpus)), 1))
+
+
+def _in_parts(hashes: np.ndarray) -> list[np.ndarray]:
+    return [hashes[k : k + _HASHES_AT_ONCE] for k in range(0, len(hashes) or 1, _HASHES_AT_ONCE)]
 
 
 def table_size(items: int) -> int:
@@ -107,74 +113,53 @@ def count_steps(counts: np.ndarray) -> UInt8[np.ndarray, "..."]:
     return np.minimum(steps, MOST_COMMON).astype(np.uint8)
 
 
-class WordPool(Pool):
-    """A pool whose batches are `Words`."""
+class WordPool:
+    """Encoded strings whose batches are `Words`.
 
-    def __init__(self, strings: Sequence[Any], rarity: Rarity | None) -> None:
-        super().__init__(list(map(in_latin_letters, strings)))
-        hashes = [zlib.crc32(text.encode("utf-8", "surrogatepass")) for text in strings]
-        self.identities = np.array(hashes, np.uint32).view(np.int32)
-        rarity = rarity if rarity and rarity.strings >= _LEAST_CORPUS else None
-        self.corpus_size = np.log2(rarity.strings + 1) if rarity else 0
-        code, kind, word = self.arrays
-        in_word = kind >= Kind.LETTER
-        begins = in_word & ~np.roll(in_word, 1)
-        # A run is a word with what trails it, or what comes before a string's first word.
-        first = np.flatnonzero(begins | (kind == Kind.NONE))
-        sizes, is_word = np.diff(first, append=len(code)), in_word[first]
-        words, is_form = look_up(word[first])
+    Attributes:
+        arrays: By their names in native/pool.h. The counts are there after `with_rarity`.
+    """
 
-        def total(values: np.ndarray) -> np.ndarray:
-            return np.add.reduceat(values, first, dtype=np.int32)
+    def __init__(self, strings: Sequence[Any]) -> None:
+        latin = strings if all(map(str.isascii, strings)) else list(map(in_latin_letters, strings))
+        self.lengths, starts = lengths_and_starts(latin)
+        code, kind = character_arrays(latin)
+        code, kind[starts[:-1]] = copy_with_room(code, np.int32), Kind.NONE
+        native = library()
+        runs = functools.partial(word_runs.natively, native) if native else word_runs.in_numpy
+        self.arrays = runs(code, kind, starts) | {"starts": starts, "code": code}
+        self.arrays["identities"] = checksums(strings).view(np.int32)
+        self.arrays["word"][:], self._is_legal_form = look_up(self.arrays["word"])
+        self.corpus_size = 0.0
+        self._positions: Windows | None = None
 
-        acronyms = np.append(hash_words(code[first], kind[first]), np.int32(0))
-        openings = np.flatnonzero(~is_word)
-        several = np.diff(openings, append=len(first)) > 2
-        self.initials = acronyms[openings + 1] * several
-        letters = total(in_word)
-        prefix = np.zeros(len(first), np.int32)
-        for k in range(_PREFIX):
-            prefix = mix(prefix, np.where(k < letters, code.take(first + k, mode="clip"), 0))
-        # Outside a word, a run is the start of a string, which closes any parenthesis.
-        change = np.sign(total(code == ord("(")) - total(code == ord(")")))
-        changed = np.where((change != 0) | ~is_word, np.arange(len(first)), 0)
-        opened = np.roll(change[np.maximum.accumulate(changed)] > 0, 1)
-        of_word = is_word * (
-            opened * Flag.IN_PARENTHESES
-            + ~np.roll(is_word, 1) * Flag.FIRST_WORD
-            + ~np.roll(is_word, -1) * Flag.LAST_WORD
-            + (total(kind == Kind.DIGIT) > 0) * Flag.HAS_DIGIT
-        )
-        own = np.zeros(len(Kind), np.uint8)
-        own[[Kind.SPACE, Kind.PUNCTUATION, Kind.DIGIT]] = Flag.SPACE, Flag.PUNCTUATION, Flag.DIGIT
-        flags = own[kind] | np.repeat(of_word.astype(np.uint8), sizes)
-        flags[first[is_word]] |= np.uint8(Flag.BEGINS_WORD)
+    def with_rarity(self, rarity: Rarity | None) -> Self:
+        """The same strings, with counts from a corpus or with none."""
 
-        kept = np.flatnonzero(in_word | (kind == Kind.NONE))
-        joined, trigram = code[kept], np.zeros(len(code), np.int32)
-        trigram[kept] = mix(mix(mix(0, np.roll(joined, 1)), joined), np.roll(joined, -1))
-        trigram[self.starts] = 0
-        self.words, self.trigrams = words[is_word], trigram[trigram != 0]
-        counts = rarity.counts if rarity else np.zeros((2, 1), np.uint8)
-        mask = counts.shape[1] - 1
-        self.arrays = [
-            code,
-            np.repeat(words, sizes),
-            np.repeat(prefix * is_word, sizes),
-            trigram,
-            flags,
-            np.repeat(np.minimum(letters, 255).astype(np.uint8), sizes),
-            np.repeat(np.where(is_form, MOST_COMMON, counts[0][words & mask]), sizes),
-            counts[1].take(trigram & mask),
-        ]
+        def counts_of(row: int, hashes: np.ndarray) -> np.ndarray:
+            counts = with_room(len(hashes), np.uint8)
+            if rarity and counted.corpus_size:
+                table = rarity.counts[row]
+                for part, found in zip(_in_parts(hashes), _in_parts(counts), strict=True):
+                    found[:] = table.take(part & (len(table) - 1))
+            return counts
 
-    def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Any:
+        counted = copy.copy(self)
+        large = rarity is not None and rarity.strings >= _LEAST_CORPUS
+        counted.corpus_size = float(np.log2(rarity.strings + 1)) if rarity and large else 0.0
+        word_count = counts_of(0, self.arrays["word"])
+        word_count[self._is_legal_form] = MOST_COMMON
+        trigram_count = counts_of(1, self.arrays["trigram"])
+        counted.arrays = self.arrays | {"word_count": word_count, "trigram_count": trigram_count}
+        counted._positions = None
+        return counted
+
+    def take(self, rows: Int[np.ndarray, " batch"], size: int) -> Words:
+        arrays = self.arrays
+        if self._positions is None:
+            of_runs = ("word", "prefix", "word_size", "word_count")
+            spread = arrays | {name: arrays[name].repeat(arrays["run_size"]) for name in of_runs}
+            self._positions = Windows([spread[name] for name in Words._fields[4:]])
         corpus_size = np.full(len(rows), self.corpus_size, np.float32)
-        whole = self.lengths[rows], self.identities[rows], self.initials[rows], corpus_size
-        return Words(*whole, *self.cut(rows, size))
-
-
-def mix(state: np.ndarray | int, code: np.ndarray) -> np.ndarray:
-    """One step of a hash."""
-    mixed = (state + code + 1).view(np.uint32) * np.uint32(0x9E3779B1)
-    return (mixed ^ (mixed >> 15)).view(np.int32)
+        whole = self.lengths[rows], arrays["identities"][rows], arrays["initials"][rows]
+        return Words(*whole, corpus_size, *self._positions.cut(arrays["starts"][rows], size))

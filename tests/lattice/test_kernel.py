@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 
@@ -15,9 +14,8 @@ import jaxsp
 from jaxsp.lattice.checked import check, log_weights
 from jaxsp.lattice.kernel import build
 from jaxsp.lattice.totals import total
+from tests.conftest import needs_compiler
 from tests.enumeration import random_lattice
-
-needs_compiler = pytest.mark.skipif(not shutil.which(build.compiler()[0]), reason="no compiler")
 
 
 def both_ways(function, example, monkeypatch):
@@ -68,11 +66,13 @@ def test_values_and_counts_at_every_scale(machine, best, x64, monkeypatch):
 
 
 @needs_compiler
-def test_pairs_long_enough_to_need_checkpoints(monkeypatch):
-    batches = [batch_of(2, 0, (330, 310), 3, scale=s, forbid=0) for s in (0.02, 1, 30)]
-    kernel, scan = both_ways(value_and_counts(False), batches[:1], monkeypatch)
-    for batch in batches:
-        assert_agree(kernel, scan, batch, 2e-6)
+@pytest.mark.parametrize("best", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_long_pairs_in_strips_and_alone_across_the_lanes(best, monkeypatch):
+    for shape, size in [((330, 310), 2), ((75, 110), 33)]:
+        batches = [batch_of(2, 0, shape, size, scale=s, forbid=0) for s in (0.02, 1, 30)]
+        kernel, scan = both_ways(value_and_counts(best), batches[:1], monkeypatch)
+        for batch in batches[best:]:  # near ties would let the two choose different best paths
+            assert_agree(kernel, scan, batch, 2e-6)
 
 
 @needs_compiler
@@ -117,17 +117,22 @@ def test_without_a_compiler_it_scans_and_says_so_once():
 @pytest.mark.slow
 @needs_compiler
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
-def test_processes_can_start_together_and_replace_a_damaged_library(tmp_path):
-    # Without the CPU's own instructions, so that the narrowest vectors are tested too.
-    wrapper = tmp_path / "plain-c++"
-    generic = "-march=x86-64" if os.uname().machine == "x86_64" else ""
-    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(build.compiler())} "$@" {generic}\n')
+def test_the_cache_is_shared_spares_the_compiler_and_is_repaired(tmp_path):
+    wrapper, log = tmp_path / "logging-c++", tmp_path / "log"
+    wrapper.write_text(f'#!/bin/sh\necho >> {log}\nexec {shlex.join(build.compiler())} "$@"\n')
     wrapper.chmod(0o700)
-    settings = {"XDG_CACHE_HOME": str(tmp_path), "CXX": str(wrapper)}
-    for processes in (2, 1):
+
+    def compilations(processes):
+        log.write_text("")
+        settings = {"XDG_CACHE_HOME": str(tmp_path), "CXX": str(wrapper)}
         for process in [start(**settings) for _ in range(processes)]:
             output, errors = process.communicate()
             assert (output.split(), "slower scan" in errors) == (["13", "63"], False)
-        (library,) = (tmp_path / "jaxsp" / "kernels").iterdir()
-        assert library.stat().st_size > 1000
-        library.write_bytes(b"damaged")
+        return len(log.read_text())
+
+    assert compilations(2) >= 1
+    assert compilations(1) == 0
+    for library in (tmp_path / "jaxsp" / "kernels").iterdir():
+        library.write_bytes(library.read_bytes()[: library.stat().st_size // 2])
+    assert compilations(1) == 1
+    assert compilations(1) == 0

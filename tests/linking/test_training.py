@@ -1,31 +1,52 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
 import jaxsp
-from jaxsp import recipe
+from jaxsp import descent
+from jaxsp.linking import gradients, model
 from tests.conftest import ON
 
 
-@pytest.mark.slow
-def test_the_joint_gradient_agrees_with_finite_differences(tables, monkeypatch):
-    caught = []
+@pytest.mark.parametrize("one_table", [False, True])
+def test_the_joint_gradient_agrees_with_finite_differences(tables, monkeypatch, one_table):
+    caught, minimise = [], descent.lbfgs
 
-    def catch(objective, params, on_step):
-        caught.append((objective, jax.device_get(params)))
-        return recipe.Result(params, np.zeros(1), recipe.Stop.MAX_STEPS)
+    def catch(objective, start, *_, **__):
+        caught.append(objective)
+        return minimise(objective, start, 1, 1e-3)
 
-    monkeypatch.setattr(recipe, "lbfgs", lambda *_: catch)
-    jaxsp.link(*tables[:2], ON, labels=tables[2][:60])
-    objective, params = caught[-1]
-    gradient = objective.value_and_gradient(params)[1]
-    for part in ("crfs", "head"):
-        norm = np.sqrt(sum(np.sum(g**2) for g in jax.tree.leaves(gradient[part])))
-        down, up = (
-            objective.value_and_gradient(
-                params
-                | {part: jax.tree.map(lambda p, g, h=h: p + h * g, params[part], gradient[part])}
-            )[0]
-            for h in (-0.003 / norm, 0.003 / norm)
-        )
-        assert (up - down) / 0.006 == pytest.approx(norm, rel=0.02)
+    monkeypatch.setattr(descent, "lbfgs", catch)
+    if one_table:
+        ids = tables[0]["id"]
+        jaxsp.dedupe(tables[0], ["name", "town"], labels=[(ids[0], ids[1], 1), (ids[2], ids[3], 0)])
+    else:
+        jaxsp.link(*tables[:2], ON, labels=tables[2][:60])
+    objective = caught[-1]
+    position = np.random.default_rng(0).normal(0, 0.02, objective.stops[-1])
+    gradient = objective(position)[1]
+    assert len(objective.stops) > 2
+    for part in np.split(np.arange(len(position)), objective.stops[:-1]):
+        step, norm = np.zeros(len(position)), np.linalg.norm(gradient[part])
+        step[part] = 0.003 * gradient[part] / norm
+        slope = (objective(position + step)[0] - objective(position - step)[0]) / 0.006
+        assert slope == pytest.approx(norm, rel=0.02)
+
+
+def test_the_chain_rule_by_hand_agrees_with_autodiff(float64):
+    rng = np.random.default_rng(0)
+    head = {name: rng.normal(size=shape) for name, shape in model.head_shapes(3).items()}
+    seen = model.Observed(rng.random((9, 3)) < 0.8, rng.random((9, 3)), rng.random((9, 3, 2)))
+    log_odds, slopes = rng.normal(0, 5, (9, 3)), rng.normal(size=9)
+    scores, rivals = rng.normal(0, 5, 9), rng.normal(-5, 9, (9, 2))
+
+    def check(found, formula, *arguments):
+        truth = jax.jit(lambda *a: jax.vjp(formula, *a)[1](slopes))(*arguments)
+        in_head = {name: truth[0][name] for name in found[0]}
+        jax.tree.map(np.testing.assert_allclose, tuple(found), (in_head, *truth[1:]))
+
+    found = gradients.through_pair_score(head, log_odds, seen, slopes)
+    check(found, lambda *a: model.pair_score(*a, seen, jnp), head, log_odds)
+    found = gradients.through_context(head, scores, rivals, slopes)
+    check(found, lambda *a: model.in_context(*a, jnp), head, scores, rivals)

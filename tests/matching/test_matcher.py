@@ -214,6 +214,7 @@ def test_importing_has_no_side_effects():
 import sys, jax
 before = dict(jax.config.values)
 import jaxsp
+jaxsp.Lattice, jaxsp.recipe, jaxsp.models
 from jax._src import xla_bridge
 assert not xla_bridge.backends_are_initialized()
 assert all(jax.config.values[name] == value for name, value in before.items())

@@ -11,7 +11,7 @@ import pytest
 
 import jaxsp
 from jaxsp import recipe
-from tests.conftest import EXAMPLES, ON, example_pairs
+from tests.conftest import EXAMPLES, ON, example_pairs, needs_library
 from tests.recipe.test_learners import CHUNKS, LOSS, SEARCH, X, Y
 
 
@@ -90,10 +90,20 @@ def test_two_processes_agree_with_one(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_forked_child_gets_an_error_and_does_not_hang(matcher):
+def test_a_forked_child_gets_an_error_from_jax_and_does_not_hang():
+    matcher = jaxsp.Matcher("levenshtein").fit([("a", "a"), ("a", "b")], [1, 0])
     pool = multiprocessing.get_context("fork").Pool(1)
     with pool, pytest.raises(RuntimeError, match="forked"):
         pool.apply_async(matcher.predict, [[("a", "b")]]).get(60)
+
+
+@needs_library
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_can_score_with_the_default_model(matcher, companies):
+    pairs = companies[1][0] * 50
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        found = pool.apply_async(matcher.predict_proba, [pairs]).get(60)
+    np.testing.assert_array_equal(found, matcher.predict_proba(pairs))
 
 
 if __name__ == "__main__":

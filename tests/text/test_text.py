@@ -43,17 +43,24 @@ def test_frequent_words_and_symbols():
     assert pool.frequent_symbols(4) == " dlt"
 
 
-@pytest.mark.parametrize("tight", [False, True])
-def test_batches_hold_every_pair_once_in_few_shapes(tight):
+def test_batches_hold_every_pair_once_in_few_shapes():
     x, y = np.random.default_rng(0).geometric(0.05, (2, 5000)) - 1
     x[0] = y[0] = 5000
-    plan = plan_batches(x, y, Budget(1024, 2**23, 1e7), tight)
+    plan = plan_batches(x, y, Budget(1024, 2**23, 1e7))
     assert sorted(np.concatenate([batch.pairs for batch in plan])) == list(range(5000))
     for batch in plan:
         assert x[batch.pairs].max() <= batch.x_size and y[batch.pairs].max() <= batch.y_size
         assert len(batch.pairs) <= batch.rows <= 1024
     assert len({batch[1:] for batch in plan}) <= 6
     assert [len(batch.pairs) for batch in plan if batch.x_size >= 5000] == [1]
+
+
+def test_whatever_the_data_batches_come_from_one_small_set_of_shapes():
+    rng, shapes = np.random.default_rng(0), set()
+    for _ in range(300):
+        lengths = rng.integers(0, rng.integers(1, 129, (2, 1)), (2, int(2 ** rng.uniform(0, 13))))
+        shapes |= {batch[1:] for batch in plan_batches(*lengths, Budget(1024, 2**23, 1e7))}
+    assert len(shapes) <= 12  # four sizes, with three numbers of rows
 
 
 def test_abbreviations_count_as_their_words_and_others_as_themselves():

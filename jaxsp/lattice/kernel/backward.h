@@ -1,17 +1,14 @@
 // The backward sweep over one tile: each step of Forward in reverse, tallying expected counts.
+// It keeps the chart of one pass, and sweeps each earlier pass again from the edges between them.
 #pragma once
 
 #include "forward.h"
 
-// A larger chart is recomputed block by block from checkpoints.
-constexpr size_t MAX_CHART_BYTES = 8 << 20;
-
 template <class Number>
 struct Backward : Forward<Number> {
   using F = Forward<Number>;
-  using F::columns, F::rows, F::tile, F::grow, F::EDIT_COUNT;
+  using F::layout, F::LANES;
   using V = typename F::V;
-  using Real = typename F::Real;
   using Reals = typename F::Reals;
   using Ints = typename F::Ints;
   using Cell = typename F::Cell;
@@ -19,70 +16,45 @@ struct Backward : Forward<Number> {
   using Position = typename F::template Position<AXIS>;
   static constexpr int MACHINE = STATES * EDIT_COUNT;
 
-  std::vector<Cell> chart;
-  std::vector<typename F::Column> checkpoints;
-  std::vector<Reals> adjoints, counts[2], table_flows;
-  Reals stops[STATES], transition_counts[MACHINE], initial_counts[STATES], final_counts[STATES];
-  int block;  // rows
-
-  // Sweeps forward, keeping a checkpoint for each block and the chart of the last.
-  bool sweep_forward() {
-    const bool fits = sizeof(Cell) * rows * columns <= MAX_CHART_BYTES;
-    block = fits ? rows : int(std::sqrt(rows));
-    grow(chart, size_t(block) * columns), grow(checkpoints, size_t(last_block() / block) * columns);
-    for (int first = 0; first < last_block(); first += block) {
-      std::copy_n(this->held.data(), columns, checkpoint(first));
-      if (!this->sweep(first, first + block, nullptr)) return false;
-    }
-    return this->sweep(last_block(), rows, chart.data());
-  }
-
-  __attribute__((noinline)) void sweep_back(const Number& total) {
+  // False if narrow numbers were too narrow.
+  bool run(const Tile& tile) {
+    this->load(tile, true);
+    grow(chart, size_t(layout.steps) * layout.width);
+    if (!this->sweep(chart.data())) return false;
+    const Number total = this->total();
+    this->write_total(total);
+    if (!this->in_range()) return false;
     begin(total);
-    for (int first = last_block(); first >= 0; first -= block) {
-      if (first < last_block()) {
+    for (int pass = layout.passes - 1; pass >= 0; pass--) {
+      if (pass < layout.passes - 1) {
         // It stayed in range the first time; only the adjoints can have underflowed since.
-        std::feclearexcept(FE_UNDERFLOW);
-        std::copy_n(checkpoint(first), columns, this->held.data());
-        this->sweep(first, first + block, chart.data());
+        if (Number::NARROW && std::fetestexcept(FE_UNDERFLOW)) std::feclearexcept(FE_UNDERFLOW);
+        this->sweep_pass(pass, chart.data());
       }
-      for (int i = std::min(first + block, rows) - 1; i >= first; i--) {
-        if (Number::NARROW) this->look_up_tables(i);
-        reverse_row(i, &chart[size_t(i - first) * columns]);
-        credit_tables(i);
-        if (Number::NARROW && i && i % RESCALE_EVERY == 0) {
-          for (int k = 0; k < columns * REGISTERS[X]; k++) adjoints[k] *= this->rescales[i];
-        }
-      }
+      reverse_pass(pass);
+      if (Number::NARROW && std::fetestexcept(FE_OVERFLOW)) return false;
     }
-  }
-
-  void write_counts() const {
-    auto write = [&](int operand, int entries, const Reals* vectors, int step) {
-      const int result = OPERANDS[operand].result;
-      if (result >= 0) write_lanes<V>(tile, result, entries, vectors, step, 1 / Number::UNIT);
-    };
-    for (int index = 0; index < TRANSITIONS; index++) {
-      const auto [role, axis, slot, least, result] = OPERANDS[index];
-      if (role != WEIGHT) continue;
-      write(index, axis == X ? rows : columns, &counts[axis][slot], WEIGHT_SLOTS[axis]);
-    }
-    write(TRANSITIONS, MACHINE, transition_counts, 1);
-    write(INITIAL, STATES, initial_counts, 1), write(FINAL, STATES, final_counts, 1);
+    write_along(X, layout.steps, x_counts.data());
+    write(INITIAL, Ints{}, STATES, initial_counts, 1), write(FINAL, Ints{}, STATES, final_counts, 1);
+    return true;
   }
 
  private:
-  int last_block() const { return (rows - 1) / block * block; }
-  typename F::Column* checkpoint(int first) { return &checkpoints[size_t(first / block) * columns]; }
-  static constexpr bool wanted(int operand) { return OPERANDS[operand].result >= 0; }
+  struct EdgeAdjoint {
+    Reals registers[REGISTERS[Y]];
+  };
 
-  void begin(const Number& total) {
-    auto clear = [](std::vector<Reals>& buffer, size_t size) {
-      grow(buffer, size), std::fill_n(buffer.data(), size, Reals{});
-    };
-    clear(adjoints, columns * REGISTERS[X]), clear(counts[Y], columns * WEIGHT_SLOTS[Y]);
-    grow(counts[X], rows * WEIGHT_SLOTS[X]), grow(table_flows, TABLES * columns);
-    std::fill_n(transition_counts, MACHINE, Reals{});
+  std::vector<Cell> chart;
+  std::vector<EdgeAdjoint> edge_adjoints[2];  // of what each step took in, in even and odd passes
+  std::vector<Reals> x_counts;
+  Reals adjoints[MAX_WIDTH * REGISTERS[X]], y_counts[MAX_WIDTH * WEIGHT_SLOTS[Y]];
+  Reals table_flows[TABLES + 1][MAX_WIDTH];
+  Reals stops[STATES], transition_counts[MACHINE], initial_counts[STATES], final_counts[STATES];
+
+  __attribute__((noinline)) void begin(const Number& total) {
+    grow(x_counts, layout.steps * WEIGHT_SLOTS[X]);
+    std::fill_n(x_counts.data(), layout.steps * WEIGHT_SLOTS[X], Reals{});
+    for (auto& of_pass : edge_adjoints) grow(of_pass, layout.steps);
     Number endings[STATES];
     for (int s = 0; s < STATES; s++) endings[s] = this->ends[s] * this->final[s];
     Number::split(endings, total.seed(), stops);
@@ -90,23 +62,58 @@ struct Backward : Forward<Number> {
       final_counts[s] = endings[s].flow(stops[s]);
       stops[s] = this->final[s].pass(stops[s]);
     }
-    for (int index = 0; index < TRANSITIONS; index++) {
-      if (OPERANDS[index].role != IN_PLACE || !wanted(index)) continue;
-      write_lanes<V>(tile, OPERANDS[index].result, 0, nullptr, 0, 0);
+    for (const Operand& operand : OPERANDS) {
+      if (operand.result >= 0) layout.template clear<Input>(operand.result);
     }
   }
 
-  __attribute__((noinline)) void credit_tables(int i) {
-    for (int t = 0; t < TERM_COUNT; t++) {
-      if (TERMS[t].kind != TABLE || !wanted(TERMS[t].operand + 2)) continue;
-      const Operand table = OPERANDS[TERMS[t].operand + 2];
-      const Real* flows = reinterpret_cast<Real*>(&table_flows[table.slot * columns]);
-      visit_table(tile, TERMS[t].operand, i, [&](int lane, int64_t pair) {
-        Input* tally = tile.results[table.result].template of<Input>(pair);
-        return [=](int j, int64_t offset) {
-          if (offset >= 0) tally[offset] += flows[j * V::LANES + lane] * (1 / Number::UNIT);
-        };
+  __attribute__((noinline)) void reverse_pass(int pass) {
+    const int columns = layout.columns;
+    std::fill_n(adjoints, columns * REGISTERS[X], Reals{});
+    std::fill_n(y_counts, columns * WEIGHT_SLOTS[Y], Reals{});
+    std::fill_n(transition_counts, MACHINE, Reals{});
+    for (int step = layout.steps - 1; step >= 0; step--) {
+      EdgeAdjoint& edge = edge_adjoints[pass % 2][step] = returning(pass, step);
+      this->look_up_tables(step);
+      reverse_row(step, edge, &chart[size_t(step) * columns]);
+      this->for_tables([&](const auto& table, int operand) {
+        const Operand own = OPERANDS[operand + 2];
+        auto flow = [&](int c) { return table_flows[own.slot][c] * (1 / Number::UNIT); };
+        if (own.result >= 0) table.credit(own.result, flow);
       });
+      if constexpr (Number::NARROW) {
+        if (pass || layout.lone) {
+          for (Reals& adjoint : edge.registers) adjoint = F::shifted(adjoint, this->edge_shifts[step]);
+        }
+        if (step && step % RESCALE_EVERY == 0) {
+          for (int k = 0; k < columns * REGISTERS[X]; k++) adjoints[k] *= this->rescales[step];
+        }
+      }
+    }
+    write_along(Y, columns, y_counts);
+    write(TRANSITIONS, Ints{}, MACHINE, transition_counts, 1);
+  }
+
+  // The reverse of Forward::arriving: the adjoint of the edge that a step handed on.
+  EdgeAdjoint returning(int pass, int step) const {
+    const auto &own = edge_adjoints[pass % 2], &later = edge_adjoints[(pass + 1) % 2];
+    const bool has_later = pass + 1 < layout.passes;
+    if (!layout.lone) return has_later ? later[step] : EdgeAdjoint{};
+    const int behind = step - (LANES - 1);
+    return window_of<V, 1>(step + 1 < layout.steps ? own[step + 1] : EdgeAdjoint{},
+                           has_later && behind >= 0 ? later[behind] : EdgeAdjoint{});
+  }
+
+  void write(int operand, Ints from, int entries, const Reals* counts, int step) const {
+    auto entry = [=](int k) { return counts[int64_t{k} * step] * (1 / Number::UNIT); };
+    if (wanted(operand)) layout.add(OPERANDS[operand].result, from, entries, entry);
+  }
+
+  void write_along(Axis axis, int entries, const Reals* counts) const {
+    for (int index = 0; index < TRANSITIONS; index++) {
+      const Operand operand = OPERANDS[index];
+      if (operand.role != WEIGHT || operand.axis != axis) continue;
+      write(index, layout.offsets[axis], entries, counts + operand.slot, WEIGHT_SLOTS[axis]);
     }
   }
 
@@ -153,7 +160,7 @@ struct Backward : Forward<Number> {
   }
 
   template <int TERM>
-  void credit(Reals flow, const Position<X>& x, const Position<Y>& y, int j, Reals* on_x,
+  void credit(Reals flow, const Position<X>& x, const Position<Y>& y, int c, Reals* on_x,
               Reals* on_y) {
     constexpr Kind kind = TERMS[TERM].kind;
     constexpr int operand = TERMS[TERM].operand + (kind == ON_X || kind == ON_Y ? 0 : 2);
@@ -165,58 +172,59 @@ struct Backward : Forward<Number> {
     } else if constexpr (wanted(operand)) {
       if constexpr (kind == ON_X) on_x[slot] += flow;
       else if constexpr (kind == ON_Y) on_y[slot] += flow;
-      else table_flows[slot * columns + j] = flow;
+      else table_flows[slot][c] = flow;
     }
   }
 
-  __attribute__((noinline, flatten)) void reverse_row(int i, const Cell* __restrict cells) {
-    const Position<X> x = this->xs[i];
-    const Position<Y>* __restrict ys = this->ys.data();
-    Reals *__restrict all_along_x = adjoints.data(), *__restrict on_y = counts[Y].data();
-    const char* may_end = this->some_end_at[X][i] ? this->some_end_at[Y].data() : nullptr;
+  __attribute__((noinline, flatten)) void reverse_row(int step, EdgeAdjoint& edge,
+                                                      const Cell* __restrict cells) {
+    const Position<X> x = this->xs[step];
+    const uint64_t may_end = this->end_columns(step);
     // Tallied by row first, or a long pair's small flows would vanish in the large sums.
     Reals along_y[REGISTERS[Y]], on_x[WEIGHT_SLOTS[X]], tally[MACHINE];
-    unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = Reals{}; });
+    unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = edge.registers[k]; });
     unroll<WEIGHT_SLOTS[X]>([&](auto k) { on_x[k] = Reals{}; });
     unroll<MACHINE>([&](auto k) { tally[k] = Reals{}; });
 
-    for (int j = columns - 1; j >= 0; j--) {
-      const Position<Y>& y = ys[j];
-      Reals* along_x = all_along_x + j * REGISTERS[X];
+    for (int c = layout.columns - 1; c >= 0; c--) {
+      const Position<Y>& y = this->ys[c];
+      Reals* along_x = adjoints + c * REGISTERS[X];
       Number states[STATES];
-      this->sum_states(cells[j], (i | j) == 0, states);
+      this->sum_states(cells[c], (step | c) == 0, states);
       Reals after_x[EDIT_COUNT], of_states[STATES], of_arrivals[EDIT_COUNT];
       unroll<STATES>([&](auto s) { of_states[s] = Reals{}; });
       unroll<EDIT_COUNT>([&](auto e) {
         after_x[e] = pull<e, Y>(along_y, y);
         leave<e>(states, EDITS[e].x.length ? pull<e, X>(along_x, x) : after_x[e], of_states, tally);
       });
-      if (__builtin_expect(may_end && may_end[j], false)) {
-        const Ints here = this->ends_at(i, j);
+      if (__builtin_expect(may_end >> c & 1, false)) {
+        const Ints here = this->ends_at(step, c);
         unroll<STATES>([&](auto s) { of_states[s] = here ? stops[s] : of_states[s]; });
       }
-      if (__builtin_expect((i | j) == 0, false)) {
+      if (__builtin_expect((step | c) == 0, false)) {
         unroll<STATES>([&](auto s) {
-          initial_counts[s] = states[s].flow(of_states[s]);
-          of_states[s] = Reals{};
+          initial_counts[s] = this->starts() ? states[s].flow(of_states[s]) : Reals{};
+          of_states[s] = this->starts() ? Reals{} : of_states[s];
         });
       }
-      unroll<STATES>([&](auto s) { enter<s>(cells[j], of_states[s], of_arrivals); });
+      unroll<STATES>([&](auto s) { enter<s>(cells[c], of_states[s], of_arrivals); });
       unroll<TERM_COUNT>([&](auto t) {
         constexpr int e = TERMS[t].edit;
-        credit<t>(cells[j].arrivals[e].flow(of_arrivals[e]), x, y, j, on_x, on_y + j * WEIGHT_SLOTS[Y]);
+        const Reals flow = cells[c].arrivals[e].flow(of_arrivals[e]);
+        credit<t>(flow, x, y, c, on_x, y_counts + c * WEIGHT_SLOTS[Y]);
       });
       unroll<EDIT_COUNT>([&](auto e) {
         constexpr Edit edit = EDITS[e];
         Reals adjoint = of_arrivals[e];
         if constexpr (Number::NARROW && edit.terms > 0) {
-          adjoint = this->template weight<e>(x, y, j).pass(adjoint);
+          adjoint = this->template weight<e>(x, y, c).pass(adjoint);
         }
         if constexpr (edit.y.length != 0) along_y[edit.y.last()] += adjoint;
         if constexpr (edit.x.length != 0) along_x[edit.x.last()] += edit.y.length ? after_x[e] : adjoint;
       });
     }
-    unroll<WEIGHT_SLOTS[X]>([&](auto k) { counts[X][i * WEIGHT_SLOTS[X] + k] = on_x[k]; });
+    unroll<REGISTERS[Y]>([&](auto k) { edge.registers[k] = along_y[k]; });
+    unroll<WEIGHT_SLOTS[X]>([&](auto k) { x_counts[step * WEIGHT_SLOTS[X] + k] += on_x[k]; });
     unroll<MACHINE>([&](auto k) { transition_counts[k] += tally[k]; });
   }
 };

@@ -1,90 +1,84 @@
 """Compiles the kernel into the user's cache, and loads it."""
 
+import contextlib
 import ctypes
 import functools
 import hashlib
-import os
 import platform
-import shlex
-import subprocess
 import tempfile
 from pathlib import Path
 
 import jax
 import jaxlib
 import platformdirs
+from numpy._core._multiarray_umath import __cpu_features__
 
-SOURCES = Path(__file__).parent
-_TUNING = "-march=native" if platform.machine().lower() in ("x86_64", "amd64") else "-mcpu=native"
-_FLAGS = (
-    *("-std=c++17", "-O2", _TUNING, "-shared", "-fPIC", "-pthread", "-fvisibility=hidden"),
-    *("-ffp-contract=fast", "-fno-signed-zeros", "-fno-math-errno"),
+from jaxsp.cpus import thread_limit
+from jaxsp.native.build import (
+    FLAGS,
+    INSTRUCTIONS,
+    KERNEL,
+    BuildError,
+    compile_with,
+    compiler,
+    sources,
 )
-
-
-class BuildError(Exception):
-    """Why there is no kernel."""
-
-
-def compiler() -> list[str]:
-    return shlex.split(os.environ.get("CXX", "")) or ["c++"]
 
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path("jaxsp") / "kernels"
 
 
-def _compile(*arguments: str) -> str:
-    command = [*compiler(), *_FLAGS, *arguments]
-    try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
-        )
-    except OSError as error:
-        raise BuildError(f"the C++ compiler {command[0]!r} cannot be run") from error
-    if done.returncode:
-        lines = done.stderr.splitlines()
-        cause = next((line for line in lines if "error" in line), f"status {done.returncode}")
-        raise BuildError(f"{command[0]} failed ({cause.strip()})")
-    return done.stdout
+def _instructions() -> tuple[str, ...]:
+    """The flags for the widest vectors here. NumPy has already asked the processor."""
+    avx2 = __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3")
+    return INSTRUCTIONS[64 if __cpu_features__.get("AVX512_SKX") else 32 if avx2 else 16]
 
 
 @functools.cache
 def _fingerprint(command: tuple[str, ...]) -> str:
-    """The compiler's predefined macros name its version and every feature of this CPU."""
-    macros = sorted(_compile("-x", "c++", "-dM", "-E", "-").splitlines())
-    sources = [
-        path.read_text() for path in sorted(SOURCES.iterdir()) if path.suffix in (".h", ".cc")
-    ]
-    return repr((command, _FLAGS, jaxlib.__version__, macros, sources))
+    """All that a kernel depends on. It needs no compiler to run, or even to be there."""
+    texts = [path.read_text() for path in sources(KERNEL)]
+    system = platform.system(), platform.machine(), platform.libc_ver()
+    return repr((command, FLAGS, _instructions(), system, jaxlib.__version__, texts))
 
 
-def _build(machine: str, library: Path) -> None:
-    library.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+def _build(machine: str, task: str, key: str) -> Path:
+    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     # Processes that start together each build their own copy, and the rename is atomic.
-    with tempfile.TemporaryDirectory(dir=library.parent) as folder:
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
         Path(folder, "machine.h").write_text(machine)
-        built = Path(folder, library.name)
+        Path(folder, "task.h").write_text(task)
+        built = Path(folder, "kernel.so")
         includes = "-I", folder, "-isystem", jax.ffi.include_dir()
-        _compile(*includes, str(SOURCES / "handler.cc"), "-o", str(built))
-        with built.open("rb") as file:
-            os.fsync(file.fileno())
-        built.replace(library)
+        compile_with(*_instructions(), *includes, str(KERNEL / "handler.cc"), "-o", str(built))
+        return built.replace(cache_folder() / f"{key}-{_checksum(built)}.so")
+
+
+def _checksum(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+def _cached(key: str) -> Path | None:
+    """Loading a damaged library could kill the process, so its name holds its checksum."""
+    for path in sorted(cache_folder().glob(f"{key}-*.so")):
+        with contextlib.suppress(FileNotFoundError):  # another process found it damaged
+            if path.name == f"{key}-{_checksum(path)}.so":
+                return path
+            path.unlink()
+    return None
 
 
 @functools.cache
-def load(machine: str) -> str:
-    """Registers the kernel for one machine with XLA and returns its name there."""
-    key = hashlib.sha256((_fingerprint(tuple(compiler())) + machine).encode()).hexdigest()[:32]
-    path = cache_folder() / f"{key}.so"
+def load(machine: str, task: str) -> str:
+    """Registers the kernel for one machine and task with XLA, and returns its name there."""
+    source = _fingerprint(tuple(compiler())) + machine + task
+    key = hashlib.sha256(source.encode()).hexdigest()[:32]
     try:
-        try:
-            library = ctypes.CDLL(str(path))
-        except OSError:
-            _build(machine, path)
-            library = ctypes.CDLL(str(path))
+        library = ctypes.CDLL(str(_cached(key) or _build(machine, task, key)))
     except OSError as error:
         raise BuildError(f"its cache cannot be used ({error})") from error
+    library.limit_threads(ctypes.c_int64(thread_limit()))
     # If XLA refused a handler before its backend had started, the whole backend would fail.
     jax.devices("cpu")
     try:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-import os
 import shutil
 from collections.abc import Sequence
 
@@ -14,17 +13,9 @@ from jaxtyping import Array
 
 from jaxsp.lattice.checked import Checked, check
 from jaxsp.lattice.kernel import build
-from jaxsp.lattice.kernel.machine import describe_machine
+from jaxsp.lattice.kernel.machine import describe_machine, describe_task
 from jaxsp.lattice.structure import Edit, Lattice
-
-SWITCH = "JAXSP_SWEEP"
-
-
-def scan_is_forced() -> bool:
-    choice = os.environ.get(SWITCH, "").strip().lower() or "auto"
-    if choice not in ("auto", "scan"):
-        raise ValueError(f"{SWITCH} must be 'auto' or 'scan', but is {choice!r}.")
-    return choice == "scan"
+from jaxsp.switches import SWITCH, scan_is_forced
 
 
 def kernel_is_likely() -> bool:
@@ -37,7 +28,7 @@ def kernel_for(lattice: Checked, best: bool, wanted: Sequence[bool]) -> str | No
     if scan_is_forced() or lattice.band is not None:
         return None
     try:
-        return build.load(describe_machine(lattice, best, wanted))
+        return build.load(describe_machine(lattice, wanted), describe_task(best, wanted))
     except build.BuildError as error:
         _say_once(str(error))
         return None
@@ -59,7 +50,7 @@ def why_no_kernel() -> str | None:
         return f"the default device is a {jax.default_backend().upper()}"
     try:
         smallest = jax.eval_shape(lambda: check(Lattice((Edit(1, 1),), (0, 0))))
-        build.load(describe_machine(smallest, True, ()))
+        build.load(describe_machine(smallest, ()), describe_task(True, ()))
     except build.BuildError as error:
         return str(error)
     return None

@@ -1,14 +1,9 @@
-// The forward sweep over one tile, row by row. As in the scan, registers carry a value from where
-// an edit begins to where it ends: a set for each column along x, and one set along y.
+// The forward sweep over one tile, strip by strip and row by row. As in the scan, registers carry a
+// value from where an edit begins to where it ends: a set for each column along x, and one along y.
 #pragma once
 
-#include <algorithm>
-#include <cfenv>
+#include "tables.h"
 
-#include "numbers.h"
-#include "tile.h"
-
-constexpr int OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW;
 constexpr int RESCALE_EVERY = 4;  // rows
 
 template <class Number>
@@ -17,7 +12,9 @@ struct Forward {
   using Real = typename V::Real;
   using Reals = typename V::Reals;
   using Ints = typename V::Ints;
-  static constexpr int EDIT_COUNT = count(EDITS);
+  static constexpr int LANES = V::LANES;
+  // The exponent that a row's largest narrow number is brought to. Values fall away from it.
+  static constexpr Real LEVEL = V::BIAS / 2;
 
   template <Axis AXIS>
   struct Position {
@@ -27,54 +24,63 @@ struct Forward {
   struct Column {
     Number registers[REGISTERS[X]];
   };
+  // What one row of a strip hands to the strip on its right.
+  struct Edge {
+    Number registers[REGISTERS[Y]];
+    Reals exponent;
+  };
   struct Cell {
     Number arrivals[EDIT_COUNT];
   };
 
-  Tile tile;
-  int rows, columns;
-  Ints lengths[2];
+  Layout<V> layout;
   Number transitions[STATES * EDIT_COUNT], initial[STATES], final[STATES], ends[STATES];
-  Reals exponent, end_exponent;  // of the scale that narrow numbers share
   std::vector<Position<X>> xs;
-  std::vector<Position<Y>> ys;
-  std::vector<Column> held;
-  std::vector<Reals> tables, rescales, real_buffer;
-  std::vector<Ints> int_buffer;
-  std::vector<char> some_end_at[2];
+  Position<Y> ys[MAX_WIDTH];
+  TableReader<Number> tables[TABLES + 1];
+  std::vector<Reals> rescales, edge_shifts;  // of each step of the last pass, for narrow numbers
 
-  void load(const Tile& next) {
-    tile = next, rows = columns = 0;
-    for (int lane = 0; lane < V::LANES; lane++) {
-      const Pair& pair = tile.pair(lane);
-      lengths[X][lane] = pair.n, lengths[Y][lane] = pair.m;
-      rows = std::max(rows, pair.n + 1), columns = std::max(columns, pair.m + 1);
-    }
-    some_end_at[X].assign(rows, false), some_end_at[Y].assign(columns, false);
-    for (int lane = 0; lane < tile.size; lane++) {
-      some_end_at[X][tile.pairs[lane].n] = some_end_at[Y][tile.pairs[lane].m] = true;
-    }
-    const int most = std::max({rows, columns, count(transitions)}) + V::LANES;
-    grow(real_buffer, most), grow(int_buffer, most), grow(rescales, rows);
-    grow(xs, rows), grow(ys, columns), grow(held, columns), grow(tables, TABLES * columns);
-    load_along(xs.data(), rows), load_along(ys.data(), columns);
+  // With `keep`, any pass can be swept again later.
+  void load(const Tile& tile, bool keep) {
+    layout.lay_out(tile);
+    const int steps = layout.steps;
+    const int most = std::max({steps, MAX_WIDTH, count(transitions)}) + LANES;
+    grow(real_buffer, most), grow(int_buffer, most), grow(xs, steps);
+    grow(rescales, steps), grow(edge_shifts, steps);
+    kept_passes = keep ? layout.passes : std::min(layout.passes, 2);
+    grow(edges, size_t(kept_passes) * steps);
+    for_tables([&](auto& table, int operand) { table.load(layout, operand); });
+    load_along(xs.data(), steps);
     load_machine(TRANSITIONS, transitions, count(transitions));
     load_machine(INITIAL, initial, STATES), load_machine(FINAL, final, STATES);
-    for (int j = 0; j < columns; j++) std::fill_n(held[j].registers, REGISTERS[X], Number::zero());
     std::fill_n(ends, STATES, Number::zero());
-    exponent = end_exponent = Reals{};
+    end_exponent = Reals{}, lost = Ints{};
+    if constexpr (Number::NARROW) {
+      for (Number& start : initial) start.value *= V::power_of_two(V::all(LEVEL));
+    }
   }
 
-  // Sweeps rows first to stop - 1. It returns false as soon as narrow numbers prove too narrow.
-  bool sweep(int first, int stop, Cell* chart) {
-    for (int i = first; i < stop; i++) {
-      if constexpr (Number::NARROW) {
-        if (i && i % RESCALE_EVERY == 0 && !rescale(i)) return false;
-      }
-      look_up_tables(i);
-      sweep_row(i, chart ? chart + int64_t{i - first} * columns : nullptr);
+  // It returns false as soon as narrow numbers prove too narrow. The chart is of the last pass.
+  bool sweep(Cell* chart) {
+    for (int pass = 0; pass < layout.passes; pass++) {
+      if (!sweep_pass(pass, pass == layout.passes - 1 ? chart : nullptr)) return false;
     }
     return true;
+  }
+
+  bool sweep_pass(int pass, Cell* chart) {
+    enter(pass);
+    const bool has_left = pass || layout.lone;
+    for (int step = 0; step < layout.steps; step++) {
+      Edge& edge = edge_of(pass, step) = has_left ? arriving(pass, step) : no_edge();
+      if constexpr (Number::NARROW) {
+        if (step && step % RESCALE_EVERY == 0 && !rescale(step)) return false;
+        if (has_left) take_in(edge, step);
+      }
+      look_up_tables(step);
+      sweep_row(step, edge, chart ? chart + int64_t{step} * layout.columns : nullptr);
+    }
+    return in_range();
   }
 
   __attribute__((noinline)) Number total() const {
@@ -84,25 +90,31 @@ struct Forward {
   }
 
   void write_total(const Number& total) const {
-    for (int lane = 0; lane < tile.size; lane++) {
-      *tile.results[0].template of<Input>(tile.pairs[lane].index) =
-          total.log(lane, end_exponent[lane]);
+    for (int k = 0; k < layout.tile.size; k++) {
+      const Pair& pair = layout.tile.pairs[k];
+      const int lane = layout.lane_of(k, pair.m);
+      *layout.tile.results[0].template of<Input>(pair.index) = total.log(lane, end_exponent[lane]);
     }
   }
 
-  __attribute__((noinline)) void look_up_tables(int i) {
-    std::fill_n(tables.data(), TABLES * columns, Reals{});
-    for (int t = 0; t < TERM_COUNT; t++) {
-      if (TERMS[t].kind != TABLE) continue;
-      const int operand = TERMS[t].operand;
-      Real* found = reinterpret_cast<Real*>(&tables[OPERANDS[operand + 2].slot * columns]);
-      visit_table(tile, operand, i, [&](int lane, int64_t pair) {
-        const Input* table = tile.operands[operand + 2].template of<Input>(pair);
-        return [=](int j, int64_t offset) {
-          found[j * V::LANES + lane] = offset < 0 ? NAN : table[offset];
-        };
-      });
-    }
+  bool in_range() const {
+    return !Number::NARROW || !(std::fetestexcept(OUT_OF_RANGE) || V::any(lost));
+  }
+
+ protected:
+  // Calls visit(reader, its first operand) for each table.
+  template <class Visit>
+  void for_tables(Visit visit) {
+    unroll<TERM_COUNT>([&](auto t) {
+      constexpr int operand = TERMS[t].operand;
+      if constexpr (TERMS[t].kind == TABLE) visit(tables[OPERANDS[operand + 2].slot], operand);
+    });
+  }
+
+  void look_up_tables(int step) {
+    for_tables([&](auto& table, int operand) {
+      table.look_up(step, xs[step].codes[OPERANDS[operand].slot]);
+    });
   }
 
   template <int TERM>
@@ -113,7 +125,7 @@ struct Forward {
 
   // The weight of an edit that has terms.
   template <int EDIT>
-  Number weight(const Position<X>& x, const Position<Y>& y, int j) const {
+  Number weight(const Position<X>& x, const Position<Y>& y, int c) const {
     Number product;
     unroll<EDITS[EDIT].terms>([&](auto k) {
       constexpr int t = EDITS[EDIT].first_term + k;
@@ -122,7 +134,7 @@ struct Forward {
       Number factor;
       if constexpr (kind == ON_X) factor = x.weights[slot];
       else if constexpr (kind == ON_Y) factor = y.weights[slot];
-      else if constexpr (kind == TABLE) factor = Number::lift(tables[slot * columns + j]);
+      else if constexpr (kind == TABLE) factor = tables[slot].found[c];
       else factor = Number::select(codes_equal<t>(x, y), x.weights[slot], x.weights[slot + 1]);
       product = k == 0 ? factor : product * factor;
     });
@@ -134,7 +146,8 @@ struct Forward {
     unroll<ENTERING[STATE].size>([&](auto k) { terms[k] = cell.arrivals[ENTERING[STATE].at[k]]; });
   }
 
-  void sum_states(const Cell& cell, bool at_start, Number (&states)[STATES]) const {
+  // `first` is whether this is the first column of step 0, where some lanes may have cell (0, 0).
+  void sum_states(const Cell& cell, bool first, Number (&states)[STATES]) const {
     unroll<STATES>([&](auto s) {
       if constexpr (ENTERING[s].size == 0) {
         states[s] = Number::zero();
@@ -144,7 +157,9 @@ struct Forward {
         states[s] = Number::sum(terms).normalized();
       }
     });
-    if (__builtin_expect(at_start, false)) unroll<STATES>([&](auto s) { states[s] = initial[s]; });
+    if (__builtin_expect(first, false)) {
+      unroll<STATES>([&](auto s) { states[s] = Number::select(starts(), initial[s], states[s]); });
+    }
   }
 
   template <int EDIT>
@@ -155,53 +170,125 @@ struct Forward {
     });
   }
 
-  Ints ends_at(int i, int j) const { return (lengths[X] == i) & (lengths[Y] == j); }
+  Ints starts() const { return layout.offsets[Y] == 0; }
+  Ints ends_at(int step, int c) const { return (last[X] == step) & (last[Y] == c); }
 
+  // A bit for each column of this step where some lane's pair ends.
+  uint64_t end_columns(int step) const {
+    uint64_t bits = 0;
+    for (int lane = 0; step >= first_end && lane < LANES; lane++) {
+      const bool here = last[X][lane] == step && last[Y][lane] >= 0 && last[Y][lane] < MAX_WIDTH;
+      bits |= here ? uint64_t{1} << last[Y][lane] : 0;
+    }
+    return bits;
+  }
+
+  // Multiplies by 2 ** shift in two halves, each of which is in range.
   template <class T>
-  static void grow(std::vector<T>& buffer, size_t size) {
-    if (buffer.size() < size) buffer = std::vector<T>(size);
+  static T shifted(T value, Reals shift) {
+    const Reals half = V::smaller(V::larger(shift, V::all(1 - V::BIAS)), V::all(V::BIAS));
+    return value * V::power_of_two(shift - half) * V::power_of_two(half);
   }
 
  private:
+  Column held[MAX_WIDTH];
+  std::vector<Edge> edges;
+  std::vector<Reals> real_buffer;
+  std::vector<Ints> int_buffer;
+  int kept_passes, first_end;
+  Ints last[2];  // each lane's last step, and its last column counted from this strip
+  // Narrow numbers share a scale in each lane. A lane is empty until a value reaches its strip.
+  Reals exponent, end_exponent;
+  Ints empty, lost;
+
+  Edge& edge_of(int pass, int step) { return edges[size_t(pass % kept_passes) * layout.steps + step]; }
+
+  static Edge no_edge() {
+    Edge edge;
+    std::fill_n(edge.registers, REGISTERS[Y], Number::zero());
+    edge.exponent = Reals{};
+    return edge;
+  }
+
+  Edge arriving(int pass, int step) {
+    if (!layout.lone) return edge_of(pass - 1, step);
+    const int ahead = step + LANES - 1;  // when the last lane swept the row that the first is on
+    const Edge earlier = pass && ahead < layout.steps ? edge_of(pass - 1, ahead) : no_edge();
+    return window_of<V, LANES - 1>(earlier, step ? edge_of(pass, step - 1) : no_edge());
+  }
+
+  __attribute__((noinline)) void enter(int pass) {
+    layout.enter(pass);
+    load_along(ys, layout.columns);
+    for_tables([&](auto& table, int operand) {
+      const int slot = OPERANDS[operand + 1].slot;
+      for (int c = 0; c < layout.columns; c++) table.load_column(c, ys[c].codes[slot]);
+    });
+    for (int c = 0; c < layout.columns; c++) {
+      std::fill_n(held[c].registers, REGISTERS[X], Number::zero());
+    }
+    for (Axis axis : {X, Y}) last[axis] = layout.lengths[axis] - layout.offsets[axis];
+    last[Y] = last[Y] < layout.columns ? last[Y] : Ints{} + MAX_WIDTH;
+    first_end = layout.steps;
+    for (int lane = 0; lane < LANES; lane++) first_end = std::min<int>(first_end, last[X][lane]);
+    exponent = V::all(-LEVEL), empty = ~starts();
+  }
+
   template <Axis AXIS>
   __attribute__((noinline)) void load_along(Position<AXIS>* positions, int size) {
+    const Ints from = layout.offsets[AXIS];
     for (int index = 0; index < TRANSITIONS; index++) {
       const Operand operand = OPERANDS[index];
-      if (operand.axis != AXIS || operand.role == IN_PLACE) continue;
+      if (operand.axis != AXIS) continue;
       if (operand.role == WEIGHT) {
-        read_lanes<V, Input>(tile, index, size, real_buffer.data());
+        layout.template read<Input>(index, from, size, real_buffer.data());
         for (int k = 0; k < size; k++) {
           // Padding may hold anything.
-          const Reals clean = lengths[AXIS] >= k ? real_buffer[k] : Reals{};
-          positions[k].weights[operand.slot] = Number::lift(k < operand.least ? Reals{} : clean);
+          const Reals clean = layout.can_end(AXIS, k, operand.least) ? real_buffer[k] : Reals{};
+          positions[k].weights[operand.slot] = Number::lift(clean);
         }
       } else {
-        if (operand.role == CODE) read_lanes<V, int32_t>(tile, index, size, int_buffer.data());
-        else read_lanes<V, int8_t>(tile, index, size, int_buffer.data());
+        if (operand.role == CODE) layout.template read<int32_t>(index, from, size, int_buffer.data());
+        else layout.template read<int8_t>(index, from, size, int_buffer.data());
         for (int k = 0; k < size; k++) positions[k].codes[operand.slot] = int_buffer[k];
       }
     }
   }
 
   __attribute__((noinline)) void load_machine(int operand, Number* weights, int size) {
-    read_lanes<V, Input>(tile, operand, size, real_buffer.data());
+    layout.template read<Input>(operand, Ints{}, size, real_buffer.data());
     for (int k = 0; k < size; k++) weights[k] = Number::lift(real_buffer[k]);
   }
 
-  // Brings each lane's largest value to a level that leaves more room below it than above.
-  __attribute__((noinline)) bool rescale(int i) {
-    Reals largest{};
-    for (int j = 0; j < columns; j++) {
-      for (const Number& number : held[j].registers) largest = V::larger(largest, number.value);
+  __attribute__((noinline)) bool rescale(int step) {
+    Reals most[REGISTERS[X]] = {}, largest{};
+    for (int c = 0; c < layout.columns; c++) {
+      unroll<REGISTERS[X]>([&](auto k) { most[k] = V::larger(most[k], held[c].registers[k].size()); });
     }
-    Reals shift = V::smaller(Real(V::BIAS / 2) - V::floor_log2(largest), V::all(V::BIAS));
-    shift = largest > 0 ? shift : Reals{};
-    const Reals factor = rescales[i] = V::power_of_two(shift);
+    unroll<REGISTERS[X]>([&](auto k) { largest = V::larger(largest, most[k]); });
+    empty = ~(largest > 0);
+    const Reals shift = empty ? Reals{} : V::smaller(LEVEL - V::floor_log2(largest), V::all(V::BIAS));
+    const Reals factor = rescales[step] = V::power_of_two(shift);
     exponent -= shift;
-    for (int j = 0; j < columns; j++) {
-      for (Number& number : held[j].registers) number.value *= factor;
+    for (int c = 0; c < layout.columns; c++) {
+      for (Number& number : held[c].registers) number.value *= factor;
     }
-    return !std::fetestexcept(OUT_OF_RANGE);
+    return in_range();
+  }
+
+  // Brings an edge to this strip's scale. An empty lane takes its scale from the edge.
+  __attribute__((noinline)) void take_in(Edge& edge, int step) {
+    Reals largest{};
+    for (const Number& number : edge.registers) largest = V::larger(largest, number.size());
+    const Ints filled = largest > 0;
+    exponent = (empty & filled) ? edge.exponent + V::floor_log2(largest) - LEVEL : exponent;
+    empty &= ~filled;
+    const Reals shift = filled ? edge.exponent - exponent : Reals{};
+    const Ints too_far = V::larger(shift, -shift) > 2 * (V::BIAS - 1);
+    lost |= too_far;
+    // An edge with no value needs no adjoint, and the lowest shift gives it none.
+    edge_shifts[step] = (filled & ~too_far) ? shift : V::all(-V::INFINITE);
+    for (Number& number : edge.registers) number.value = shifted(number.value, edge_shifts[step]);
   }
 
   template <int EDIT, Axis AXIS>
@@ -217,34 +304,34 @@ struct Forward {
     }
   }
 
-  __attribute__((noinline, flatten)) void sweep_row(int i, Cell* __restrict chart) {
-    const Position<X> x = xs[i];
-    const Position<Y>* __restrict y = ys.data();
-    Column* __restrict column = held.data();
-    const Ints last_column = lengths[X] >= i ? lengths[Y] : Ints{} - 1;
-    const char* may_end = some_end_at[X][i] ? some_end_at[Y].data() : nullptr;
+  __attribute__((noinline, flatten)) void sweep_row(int step, Edge& edge, Cell* __restrict chart) {
+    const Position<X> x = xs[step];
+    const Ints last_column = last[X] >= step ? last[Y] : Ints{} - 1;
+    const uint64_t may_end = end_columns(step);
     Number along_y[REGISTERS[Y]];
-    unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = Number::zero(); });
+    unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = edge.registers[k]; });
 
-    for (int j = 0, stop = columns; j < stop; j++, y++, column++) {
+    for (int c = 0, stop = layout.columns; c < stop; c++) {
+      const Position<Y>& y = ys[c];
+      Column& column = held[c];
       Cell cell;
       Number after_x[EDIT_COUNT], states[STATES];
       unroll<EDIT_COUNT>([&](auto e) {
         constexpr Edit edit = EDITS[e];
-        if constexpr (edit.x.length != 0) after_x[e] = column->registers[edit.x.last()];
+        if constexpr (edit.x.length != 0) after_x[e] = column.registers[edit.x.last()];
         if constexpr (edit.y.length != 0) cell.arrivals[e] = along_y[edit.y.last()];
         else cell.arrivals[e] = after_x[e];
-        if constexpr (edit.terms > 0) cell.arrivals[e] = cell.arrivals[e] * weight<e>(x, *y, j);
+        if constexpr (edit.terms > 0) cell.arrivals[e] = cell.arrivals[e] * weight<e>(x, y, c);
       });
-      if (COUNTS && chart) unroll<EDIT_COUNT>([&](auto e) { chart[j].arrivals[e] = cell.arrivals[e]; });
-      sum_states(cell, (i | j) == 0, states);
+      if (chart) unroll<EDIT_COUNT>([&](auto e) { chart[c].arrivals[e] = cell.arrivals[e]; });
+      sum_states(cell, (step | c) == 0, states);
       if constexpr (Number::NARROW) {
         // Cells in the padding must not set the scale or leave its range.
-        const Ints inside = last_column >= j;
+        const Ints inside = last_column >= c;
         unroll<STATES>([&](auto s) { states[s] = Number::select(inside, states[s], Number::zero()); });
       }
-      if (__builtin_expect(may_end && may_end[j], false)) {
-        const Ints here = ends_at(i, j);
+      if (__builtin_expect(may_end >> c & 1, false)) {
+        const Ints here = ends_at(step, c);
         unroll<STATES>([&](auto s) { ends[s] = Number::select(here, states[s], ends[s]); });
         end_exponent = here ? exponent : end_exponent;
       }
@@ -252,9 +339,15 @@ struct Forward {
         Number terms[SOURCES[e].size];
         departures<e>(states, terms);
         const Number leaving = Number::sum(terms);
-        push<e, X>(column->registers, x, leaving);
-        push<e, Y>(along_y, *y, EDITS[e].x.length == 0 ? leaving : after_x[e]);
+        push<e, X>(column.registers, x, leaving);
+        push<e, Y>(along_y, y, EDITS[e].x.length == 0 ? leaving : after_x[e]);
       });
     }
+    // Nothing crosses to a strip that a lane's pair does not reach.
+    const Ints onward = last_column >= layout.columns;
+    unroll<REGISTERS[Y]>([&](auto k) {
+      edge.registers[k] = Number::select(onward, along_y[k], Number::zero());
+    });
+    edge.exponent = exponent;
   }
 };

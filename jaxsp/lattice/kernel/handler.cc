@@ -5,71 +5,17 @@
 #include <new>
 #include <thread>
 
-#include "backward.h"
+#include "sweeps.h"
+#include "task.h"  // written by machine.py: TASK and BEST
 #include "xla/ffi/api/c_api.h"
 
 namespace {
 
 constexpr int LANES = Simd<Input>::LANES;
 constexpr int MAX_TASK_PAIRS = 512;
-constexpr int FLOAT_REACH = 150;  // n + m past which a row seldom fits the range of a float
 constexpr int64_t CELLS_WORTH_A_THREAD = 100'000;
-constexpr int64_t CELLS_WORTH_FREEING = 250'000;
 
-// Some emulators never raise the flags that narrow numbers rely on.
-const bool FLAGS_WORK = [] {
-  volatile float value = 1e-30f;
-  std::feclearexcept(OUT_OF_RANGE);
-  value = value * value;
-  return std::fetestexcept(FE_UNDERFLOW) != 0;
-}();
-
-// Returns false, leaving the results to a wider number, if this one's range was not enough.
-template <class Number>
-bool sweep_with(const Tile& tile) {
-  using Sweep = std::conditional_t<COUNTS, Backward<Number>, Forward<Number>>;
-  // Buffers outlast the call, since fresh pages cost more than a short sweep.
-  static thread_local std::vector<Sweep> kept;
-  if (kept.empty()) kept = std::vector<Sweep>(1);
-  Sweep& sweep = kept[0];
-  auto in_range = [](int flags) { return !Number::NARROW || !std::fetestexcept(flags); };
-  if (!in_range(OUT_OF_RANGE)) std::feclearexcept(OUT_OF_RANGE);
-
-  sweep.load(tile);
-  bool exact;
-  if constexpr (COUNTS) exact = sweep.sweep_forward();
-  else exact = sweep.sweep(0, sweep.rows, nullptr);
-  const Number total = sweep.total();
-  sweep.write_total(total);
-  exact = exact && in_range(OUT_OF_RANGE);
-  if constexpr (COUNTS) {
-    if (exact) sweep.sweep_back(total);
-    exact = exact && in_range(FE_OVERFLOW);
-    if (exact) sweep.write_counts();
-    if (int64_t{sweep.rows} * sweep.columns > CELLS_WORTH_FREEING) kept.clear();
-  }
-  return exact;
-}
-
-template <class Real = Input>  // a template, so that the unused branches are never compiled
-void sweep_tile(const Tile& tile) {
-  if constexpr (BEST) {
-    sweep_with<Best<Real>>(tile);
-  } else {
-    const Pair& longest = tile.pairs[tile.size - 1];
-    const bool promising = sizeof(Real) == sizeof(double) || longest.n + longest.m <= FLOAT_REACH;
-    if (FLAGS_WORK && promising && sweep_with<Plain<Real>>(tile)) return;
-    if constexpr (sizeof(Real) < sizeof(double)) {
-      bool exact = FLAGS_WORK;
-      for (int first = 0; exact && first < tile.size; first += LANES / 2) {
-        const int size = std::min(LANES / 2, tile.size - first);
-        exact = sweep_with<Plain<double>>({tile.operands, tile.results, tile.pairs + first, size});
-      }
-      if (exact) return;
-    }
-    sweep_with<Scaled<Real>>(tile);
-  }
-}
+std::atomic<int64_t> most_threads{1};
 
 // Every array has the same leading batch axes, each of full size or of size one.
 class Job {
@@ -147,18 +93,9 @@ class Job {
       const int32_t* lengths = operands[LENGTHS].of<int32_t>(first + k);
       list[k] = {first + k, lengths[0], lengths[1]};
     }
-    // A tile sweeps as far as its longest strings, so sort by x, and then each band by y.
-    sort_by(&Pair::n, list, size);
-    const int band = LANES * std::max(1, int(std::sqrt(size / LANES)));
-    for (int k = 0; k < size; k += band) sort_by(&Pair::m, list + k, std::min(band, size - k));
-    for (int k = 0; k < size; k += LANES) {
-      sweep_tile({operands, results, list + k, std::min(LANES, size - k)});
-    }
-  }
-
-  static void sort_by(int Pair::*length, Pair* list, int size) {
-    auto shorter = [=](const Pair& a, const Pair& b) { return a.*length < b.*length; };
-    if (!std::is_sorted(list, list + size, shorter)) std::sort(list, list + size, shorter);
+    sort_into_tiles(list, size);
+    const Tile all{operands, results, list, size, new_batch()};
+    for (int k = 0; k < size; k += LANES) sweep_tile<TASK, BEST>(all.part(k, LANES));
   }
 
   const XLA_FFI_CallFrame& frame;
@@ -176,6 +113,11 @@ bool failed(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
 
 }  // namespace
 
+// XLA's pool has a thread for each core that the process may run on, whatever its quota of them.
+extern "C" __attribute__((visibility("default"))) void limit_threads(int64_t threads) {
+  most_threads = threads;
+}
+
 extern "C" __attribute__((visibility("default"))) XLA_FFI_Error* sweep(XLA_FFI_CallFrame* frame) {
   if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
     auto& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
@@ -190,7 +132,7 @@ extern "C" __attribute__((visibility("default"))) XLA_FFI_Error* sweep(XLA_FFI_C
                                          frame->ctx, &threads};
   if (failed(api, api.XLA_FFI_ThreadPool_NumThreads(&ask)) || threads < 1) threads = 1;
 
-  Job* job = new Job(*frame, threads);
+  Job* job = new Job(*frame, std::min<int64_t>(threads, most_threads));
   for (int64_t k = 0; k < job->helpers; k++) {
     auto help = [](void* job) { static_cast<Job*>(job)->work(), static_cast<Job*>(job)->release(); };
     XLA_FFI_ThreadPool_Schedule_Args task{XLA_FFI_ThreadPool_Schedule_Args_STRUCT_SIZE, nullptr,

@@ -1,4 +1,4 @@
-"""Describes the form of a lattice to the C++ compiler. tile.h declares the records written here."""
+"""Describes the form of a lattice to the C++ compiler. form.h declares the records written here."""
 
 import collections
 import dataclasses
@@ -18,7 +18,7 @@ def _braced(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
-def describe_machine(lattice: Checked, best: bool, wanted: Sequence[bool]) -> str:
+def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
     """The text of machine.h. It depends on no size, so one library serves every shape.
 
     Operands are the lattice's leaves. ``wanted`` says which of its `log_weights` need counts.
@@ -52,8 +52,8 @@ def describe_machine(lattice: Checked, best: bool, wanted: Sequence[bool]) -> st
             terms.append(_braced([_KINDS[type(term)], index, len(operands)]))
             for field in dataclasses.fields(term):
                 axis, weight = field.metadata["axis"], field.metadata["weight"]
-                if isinstance(term, Table):
-                    role, slot = "IN_PLACE", take("tables") if weight else 0
+                if axis == "table":
+                    role, slot = "IN_PLACE", take("tables")
                 else:
                     role = "WEIGHT" if weight else "CODE"
                     slot = take(f"{axis} {'weights' if weight else 'codes'}")
@@ -67,16 +67,22 @@ def describe_machine(lattice: Checked, best: bool, wanted: Sequence[bool]) -> st
     def lists(rows: Iterable[Sequence[int]]) -> str:
         return _braced(_braced([len(row), _braced(row)]) for row in rows)
 
-    return f"""
+    return f"""\
 using Input = {"double" if lattice.initial.dtype == np.float64 else "float"};
-constexpr bool BEST = {int(best)}, COUNTS = {int(any(wanted))};
 constexpr int STATES = {lattice.states}, TERM_COUNT = {len(terms)}, TABLES = {used["tables"]};
 constexpr int WEIGHT_SLOTS[] = {per_axis("weights")}, CODE_SLOTS[] = {per_axis("codes")};
 constexpr int REGISTERS[] = {per_axis("registers")};
 constexpr Operand OPERANDS[] = {_braced(operands)};
 constexpr Edit EDITS[] = {_braced(edits)};
+constexpr int TARGETS[] = {_braced(edit.target for edit in lattice.edits)};
 constexpr Term TERMS[TERM_COUNT + 1] = {_braced(terms)};
 struct List {{ int size, at[{max(lattice.states, len(edits))}]; }};
 constexpr List SOURCES[] = {lists(map(lattice.sources, lattice.edits))};
 constexpr List ENTERING[] = {lists(map(lattice.entering, range(lattice.states)))};
 """
+
+
+def describe_task(best: bool, wanted: Sequence[bool]) -> str:
+    """The text of task.h."""
+    task = "COUNTS" if any(wanted) else "TOTAL"
+    return f"constexpr Task TASK = {task};\nconstexpr bool BEST = {int(best)};\n"

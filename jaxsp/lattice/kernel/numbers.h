@@ -4,9 +4,12 @@
 // result, which needs no division. For the others it is the flow, as in the scan.
 #pragma once
 
+#include <cfenv>
 #include <cmath>
 
 #include "vectors.h"
+
+constexpr int OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW;
 
 // An ordinary float. It is exact unless the processor flags an overflow or an underflow.
 template <class Real>
@@ -37,6 +40,7 @@ struct Plain {
     return total;
   }
   Plain normalized() const { return *this; }
+  Reals size() const { return value; }
   double log(int lane, double exponent) const {
     // A weight on the last edit must not be swamped by rounding in the exponent's logarithm.
     int own;

@@ -1,47 +1,15 @@
-// A tile is one vector's worth of pairs. This moves their arrays into lanes, and counts back out.
+// A tile is up to one vector's worth of pairs. This moves their arrays into lanes, and counts back.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
+#include "form.h"
 #include "vectors.h"
 
-enum Axis { X, Y, NO_AXIS };
-enum Role { WEIGHT, CODE, MARKS, IN_PLACE };
-enum Kind { ON_X, ON_Y, COMPARE, TABLE };
-constexpr int BETWEEN_MARKS = -1;
-
-struct Operand {
-  Role role;
-  Axis axis;
-  int slot;    // among its axis's weights, or its codes and marks; for a table, among the tables
-  int least;   // the first position where its edit can end
-  int result;  // which result takes its counts, or -1
-};
-struct Span {
-  int length;     // or BETWEEN_MARKS
-  int marks;      // the slot of its marks
-  int registers;  // the first of those that carry values across it
-  constexpr int size() const { return length == BETWEEN_MARKS ? 1 : length; }
-  constexpr int last() const { return registers + size() - 1; }
-};
-struct Edit {
-  Span x, y;
-  int first_term, terms;
-};
-struct Term {
-  Kind kind;
-  int edit, operand;  // its first operand; the rest follow in the order of its fields
-};
-
-// Written by machine.py: Input, BEST, COUNTS, and the tables that describe one machine.
-#include "machine.h"
-
-template <class T, int SIZE>
-constexpr int count(const T (&)[SIZE]) {
-  return SIZE;
-}
-constexpr int TRANSITIONS = count(OPERANDS) - 4, INITIAL = TRANSITIONS + 1, FINAL = INITIAL + 1,
-              LENGTHS = FINAL + 1;
+// A lattice is swept in strips of columns. Within one, a row seldom leaves the range of a float,
+// and all that a row reads stays in the first-level cache.
+constexpr int MAX_WIDTH = 32;
 
 // One array of a batch, along the batch axis that fills the lanes.
 struct View {
@@ -64,80 +32,149 @@ struct Tile {
   const View *operands, *results;
   const Pair* pairs;
   int size;
+  uint64_t batch;  // tiles with the same number share the contents of their shared arrays
 
-  // Spare lanes repeat the last pair.
-  const Pair& pair(int lane) const { return pairs[lane < size ? lane : size - 1]; }
+  Tile part(int first, int most) const {
+    return {operands, results, pairs + first, std::min(most, size - first), batch};
+  }
 };
 
-// The first entries of each lane's array. The vectors must have room for LANES more.
-template <class V, class Source, class Vector>
-__attribute__((noinline, flatten)) void read_lanes(const Tile& tile, int operand, int entries,
-                                                   Vector* vectors) {
-  const View& view = tile.operands[operand];
-  if (view.stride == 0) {
-    using Entry = std::decay_t<decltype(Vector{}[0])>;
-    for (int k = 0; k < entries; k++) vectors[k] = Vector{} + Entry(view.of<Source>(0)[k]);
-    return;
-  }
-  using Row = typename VectorOf<Source, V::LANES>::type;
-  for (int start = 0; start < entries; start += V::LANES) {
-    Vector block[V::LANES];
-    for (int lane = 0; lane < V::LANES; lane++) {
-      const Source* from = view.of<Source>(tile.pair(lane).index) + start;
-      const size_t left = view.end - reinterpret_cast<const char*>(from);
-      Row row, tail{};
-      if (left < sizeof row) from = static_cast<Source*>(std::memcpy(&tail, from, left));
-      std::memcpy(&row, from, sizeof row);
-      block[lane] = __builtin_convertvector(row, Vector);
-    }
-    V::transpose(block);
-    unroll<V::LANES>([&](auto k) { vectors[start + k] = block[k]; });
-  }
+template <class T>
+void grow(std::vector<T>& buffer, size_t size) {
+  if (buffer.size() < size) buffer = std::vector<T>(size);
 }
 
-// Writes unit * vectors[k * step] as entry k of each lane's result, and zeros after them.
+inline int divide_up(int a, int b) { return (a + b - 1) / b; }
+
+// Which cells each lane sweeps. A pass takes one strip in each lane, and a step takes one row of it.
+//
+// Ordinarily each lane has its own pair. A lone pair has its strips side by side in the lanes, each
+// one row behind its left neighbour, whose last column it needs.
 template <class V>
-__attribute__((noinline, flatten)) void write_lanes(const Tile& tile, int result, int entries,
-                                                    const typename V::Reals* vectors, int step,
-                                                    typename V::Real unit) {
-  const View& view = tile.results[result];
-  using Row = typename VectorOf<Input, V::LANES>::type;
-  int start = 0;
-  for (; start < entries; start += V::LANES) {
-    typename V::Reals block[V::LANES];
-    for (int k = 0; k < V::LANES; k++) {
-      block[k] = start + k < entries ? vectors[int64_t{start + k} * step] * unit : V::all(0);
-    }
-    V::transpose(block);
-    for (int lane = 0; lane < tile.size; lane++) {
-      const Row row = __builtin_convertvector(block[lane], Row);
-      Input* to = view.of<Input>(tile.pairs[lane].index) + start;
-      if (start + V::LANES <= view.size) std::memcpy(to, &row, sizeof row);
-      else std::memcpy(to, &row, (view.size - start) * sizeof(Input));
-    }
-  }
-  for (int lane = 0; lane < tile.size && start < view.size; lane++) {
-    Input* to = view.of<Input>(tile.pairs[lane].index) + start;
-    std::memset(to, 0, (view.size - start) * sizeof(Input));
-  }
-}
+struct Layout {
+  using Ints = typename V::Ints;
+  static constexpr int LANES = V::LANES;
 
-// Calls visit(lane, pair)(j, offset) with the table entry of each cell of row i where its edit can
-// end. The offset is -1 for a code outside the table.
-template <class Visit>
-inline void visit_table(const Tile& tile, int x_operand, int i, Visit visit) {
-  const View &x = tile.operands[x_operand], &y = tile.operands[x_operand + 1],
-             &table = tile.operands[x_operand + 2];
-  const int64_t columns = table.columns, rows = columns ? table.size / columns : 0;
-  for (int lane = 0; lane < tile.size; lane++) {
-    const Pair pair = tile.pairs[lane];
-    if (i < OPERANDS[x_operand].least || i > pair.n) continue;
-    const int64_t row = x.of<int32_t>(pair.index)[i];
-    const int32_t* codes = y.of<int32_t>(pair.index);
-    const uint64_t limit = row >= 0 && row < rows ? columns : 0;
-    auto cell = visit(lane, pair.index);
-    for (int j = OPERANDS[x_operand + 1].least; j <= pair.m; j++) {
-      cell(j, uint64_t(int64_t{codes[j]}) < limit ? row * columns + codes[j] : -1);
+  Tile tile;
+  bool lone;
+  int used;  // lanes; spare ones repeat the last pair
+  int steps, passes, width, all_columns;
+  int64_t pair[LANES];
+  Ints lengths[2];
+  Ints offsets[2];  // the positions in x and y of step 0 and of this pass's first column
+  int columns;      // in this pass
+
+  static int64_t lone_work(const Pair& pair) {
+    return int64_t{pair.n + LANES} * (divide_up(pair.m + 1, LANES) + ROW_COST);
+  }
+
+  // Whether the tile's pairs take less work one after another than side by side.
+  static bool better_alone(const Tile& tile) {
+    int64_t alone = 0, n = 0, m = 0;
+    for (const Pair* pair = tile.pairs; pair < tile.pairs + tile.size; pair++) {
+      alone += lone_work(*pair) + PAIR_COST;
+      n = std::max<int64_t>(n, pair->n), m = std::max<int64_t>(m, pair->m);
+    }
+    return alone < (n + 1) * (m + 1);
+  }
+
+  void lay_out(const Tile& next) {
+    tile = next, lone = tile.size == 1 && better_alone(tile), used = lone ? LANES : tile.size;
+    steps = all_columns = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+      const Pair& own = tile.pairs[std::min(lane, tile.size - 1)];
+      pair[lane] = own.index, lengths[X][lane] = own.n, lengths[Y][lane] = own.m;
+      offsets[X][lane] = lone ? -lane : 0;
+      steps = std::max(steps, own.n + 1 + (lone ? lane : 0));
+      all_columns = std::max(all_columns, own.m + 1);
+    }
+    const int side_by_side = lone ? LANES : 1;
+    width = divide_up(all_columns, side_by_side * divide_up(all_columns, side_by_side * MAX_WIDTH));
+    passes = divide_up(all_columns, side_by_side * width);
+  }
+
+  void enter(int pass) {
+    for (int lane = 0; lane < LANES; lane++) {
+      offsets[Y][lane] = (lone ? pass * LANES + lane : pass) * width;
+    }
+    columns = lone ? width : std::min(width, all_columns - pass * width);
+  }
+
+  // The lane that sweeps a column of the tile's kth pair.
+  int lane_of(int k, int column) const { return lone ? column / width % LANES : k; }
+  int pass_of(int column) const { return column / width / (lone ? LANES : 1); }
+
+  // Whether entry k along an axis is a position where an edit of at least this span can end.
+  Ints can_end(Axis axis, int k, int least) const {
+    const Ints position = offsets[axis] + k;
+    return (position >= least) & (position <= lengths[axis]);
+  }
+
+  // Entries of each lane's array, from its offset on. The vectors must have room for LANES more.
+  template <class Source, class Vector>
+  __attribute__((noinline, flatten)) void read(int operand, Ints from, int entries,
+                                               Vector* vectors) const {
+    const View& view = tile.operands[operand];
+    if (view.stride == 0 && from[0] == from[1]) {
+      using Entry = std::decay_t<decltype(Vector{}[0])>;
+      const Source* shared = view.of<Source>(0) + from[0];
+      for (int k = 0; k < entries; k++) vectors[k] = Vector{} + Entry(shared[k]);
+      return;
+    }
+    using Row = typename VectorOf<Source, LANES>::type;
+    for (int start = 0; start < entries; start += LANES) {
+      Vector block[LANES];
+      for (int lane = 0; lane < LANES; lane++) {
+        const Source* array = view.of<Source>(pair[lane]);
+        const int64_t at = from[lane] + start, room = reinterpret_cast<Source*>(view.end) - array;
+        Row row{};
+        if (at >= 0 && at + LANES <= room) {
+          std::memcpy(&row, array + at, sizeof row);
+        } else {
+          for (int64_t k = std::max<int64_t>(-at, 0); k < LANES && at + k < view.size; k++) {
+            row[k] = array[at + k];
+          }
+        }
+        block[lane] = __builtin_convertvector(row, Vector);
+      }
+      V::transpose(block);
+      unroll<LANES>([&](auto k) { vectors[start + k] = block[k]; });
     }
   }
-}
+
+  // Adds entry(k) to each lane's result, from its offset on.
+  template <class Entry>
+  __attribute__((noinline, flatten)) void add(int result, Ints from, int entries,
+                                              Entry entry) const {
+    const View& view = tile.results[result];
+    using Row = typename VectorOf<Input, LANES>::type;
+    for (int start = 0; start < entries; start += LANES) {
+      typename V::Reals block[LANES];
+      for (int k = 0; k < LANES; k++) block[k] = start + k < entries ? entry(start + k) : V::all(0);
+      V::transpose(block);
+      for (int lane = 0; lane < used; lane++) {
+        Input* array = view.of<Input>(pair[lane]);
+        const int64_t at = from[lane] + start;
+        Row row = __builtin_convertvector(block[lane], Row), before;
+        if (at >= 0 && at + LANES <= view.size) {
+          std::memcpy(&before, array + at, sizeof row), row += before;
+          std::memcpy(array + at, &row, sizeof row);
+        } else {
+          for (int64_t k = std::max<int64_t>(-at, 0); k < LANES && at + k < view.size; k++) {
+            array[at + k] += row[k];
+          }
+        }
+      }
+    }
+  }
+
+  template <class T>
+  void clear(int result) const {
+    const View& view = tile.results[result];
+    for (int k = 0; k < tile.size; k++) std::fill_n(view.of<T>(tile.pairs[k].index), view.size, 0);
+  }
+
+ private:
+  // What starting a row, and loading a pair, cost beside one cell.
+  static constexpr int ROW_COST = 8, PAIR_COST = 200;
+};

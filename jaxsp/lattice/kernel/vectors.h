@@ -1,4 +1,4 @@
-// Portable vectors, with one pair of sequences in each lane.
+// Portable vectors.
 #pragma once
 
 #include <cstdint>
@@ -48,6 +48,12 @@ struct Simd {
   static Reals larger(Reals a, Reals b) { return a > b ? a : b; }
   static Reals smaller(Reals a, Reals b) { return a < b ? a : b; }
 
+  static bool any(Ints mask) {
+    Int found = 0;
+    for (int lane = 0; lane < LANES; lane++) found |= mask[lane];
+    return found;
+  }
+
   // For whole numbers up to BIAS. Very low ones and NaN give zero.
   static Reals power_of_two(Reals exponent) {
     // Adding 2 ** WIDTH leaves the whole number in the lowest bits.
@@ -75,28 +81,84 @@ struct Simd {
     });
   }
 
+  // Entry at[lane] of each lane's own array. The gather instruction is slower on many processors.
+  template <class Entry>
+  static Reals gather(const Entry* const (&arrays)[LANES], const Int* at) {
+    return gather(arrays, at, std::make_integer_sequence<int, LANES>{});
+  }
+
+  // Lanes FROM onwards of a and b, laid end to end.
+  template <int FROM>
+  static Reals window(Reals a, Reals b) {
+    return window<FROM>(a, b, std::make_integer_sequence<int, LANES>{});
+  }
+
+  // Lane k of the result combines all the lanes of rows[k].
+  template <class Combine>
+  static Reals fold(Reals (&rows)[LANES], Combine combine) {
+    constexpr auto lanes = std::make_integer_sequence<int, LANES>{};
+    unroll<__builtin_ctz(LANES)>([&](auto round) {
+      constexpr int half = LANES >> (round + 1);
+      unroll<half>([&](auto k) {
+        rows[k] = combine(keep<half, 0>(rows[k], rows[k + half], lanes),
+                          keep<half, half>(rows[k], rows[k + half], lanes));
+      });
+    });
+    return rows[0];
+  }
+
   template <class Vector>
   static void transpose(Vector (&rows)[LANES]) {
     constexpr auto lanes = std::make_integer_sequence<int, LANES>{};
-    unroll<__builtin_ctz(LANES)>([&](auto) {
-      Vector zipped[LANES];
-      unroll<LANES / 2>([&](auto k) {
-        zipped[2 * k] = zip<0>(rows[k], rows[k + LANES / 2], lanes);
-        zipped[2 * k + 1] = zip<LANES / 2>(rows[k], rows[k + LANES / 2], lanes);
+    unroll<__builtin_ctz(LANES)>([&](auto round) {
+      constexpr int block = 1 << round;
+      unroll<LANES>([&](auto k) {
+        if constexpr (!(k & block)) {
+          const Vector a = rows[k], b = rows[k + block];
+          rows[k] = keep<block, 0>(a, b, lanes), rows[k + block] = keep<block, block>(a, b, lanes);
+        }
       });
-      unroll<LANES>([&](auto k) { rows[k] = zipped[k]; });
     });
   }
 
  private:
   static constexpr double inverse_factorial(int k) { return k ? inverse_factorial(k - 1) / k : 1; }
 
-  template <int FROM, class Vector, int... K>
-  static Vector zip(Vector a, Vector b, std::integer_sequence<int, K...>) {
+  template <class Entry, int... K>
+  static Reals gather(const Entry* const (&arrays)[LANES], const Int* at,
+                      std::integer_sequence<int, K...>) {
+    return Reals{Real(arrays[K][at[K]])...};
+  }
+
+  template <int... K, class Vector>
+  static Vector shuffle(Vector a, Vector b) {
 #ifdef __clang__
-    return __builtin_shufflevector(a, b, (FROM + K / 2 + K % 2 * LANES)...);
+    return __builtin_shufflevector(a, b, K...);
 #else
-    return __builtin_shuffle(a, b, Ints{(FROM + K / 2 + K % 2 * LANES)...});
+    return __builtin_shuffle(a, b, Ints{K...});
 #endif
   }
+
+  template <int FROM, int... K>
+  static Reals window(Reals a, Reals b, std::integer_sequence<int, K...>) {
+    return shuffle<(FROM + K)...>(a, b);
+  }
+
+  // The even blocks of a and b in turn; or, from one block on, the odd ones.
+  template <int BLOCK, int FROM, class Vector, int... K>
+  static Vector keep(Vector a, Vector b, std::integer_sequence<int, K...>) {
+    return shuffle<(FROM + (K & BLOCK ? LANES + K - BLOCK : K))...>(a, b);
+  }
 };
+
+// `window` on each vector of two records that are made of vectors.
+template <class V, int FROM, class Record>
+inline Record window_of(const Record& a, const Record& b) {
+  constexpr int COUNT = sizeof(Record) / VECTOR_BYTES;
+  typename V::Reals first[COUNT], second[COUNT];
+  std::memcpy(first, &a, sizeof a), std::memcpy(second, &b, sizeof b);
+  unroll<COUNT>([&](auto k) { first[k] = V::template window<FROM>(first[k], second[k]); });
+  Record joined;
+  std::memcpy(static_cast<void*>(&joined), first, sizeof joined);
+  return joined;
+}

@@ -1,0 +1,43 @@
+// The form of one kind of lattice, as constants that the compiler unrolls the sweeps for.
+#pragma once
+
+enum Axis { X, Y, NO_AXIS };
+enum Role { WEIGHT, CODE, MARKS, IN_PLACE };
+enum Kind { ON_X, ON_Y, COMPARE, TABLE };
+constexpr int BETWEEN_MARKS = -1;
+
+struct Operand {
+  Role role;
+  Axis axis;
+  int slot;    // among its axis's weights, or its codes and marks; for a table, among the tables
+  int least;   // the first position where its edit can end
+  int result;  // which result takes its counts, or -1
+};
+struct Span {
+  int length;     // or BETWEEN_MARKS
+  int marks;      // the slot of its marks
+  int registers;  // the first of those that carry values across it
+  constexpr int size() const { return length == BETWEEN_MARKS ? 1 : length; }
+  constexpr int last() const { return registers + size() - 1; }
+};
+struct Edit {
+  Span x, y;
+  int first_term, terms;
+};
+struct Term {
+  Kind kind;
+  int edit, operand;  // its first operand; the rest follow in the order of its fields
+};
+
+// Written by machine.py: the type Input, and the tables that describe one machine.
+#include "machine.h"
+
+template <class T, int SIZE>
+constexpr int count(const T (&)[SIZE]) {
+  return SIZE;
+}
+constexpr int EDIT_COUNT = count(EDITS);
+constexpr int TRANSITIONS = count(OPERANDS) - 4, INITIAL = TRANSITIONS + 1, FINAL = INITIAL + 1,
+              LENGTHS = FINAL + 1;
+
+constexpr bool wanted(int operand) { return OPERANDS[operand].result >= 0; }

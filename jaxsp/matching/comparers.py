@@ -1,0 +1,99 @@
+"""The one seam between a model's users and what computes it: the native library, or JAX."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from jaxsp.matching.progress import Advance, no_progress
+from jaxsp.native.library import library
+from jaxsp.switches import active_mesh
+from jaxsp.text.symbols import Symbols
+from jaxsp.text.words import WordPool
+
+# Finite, because scikit-learn's metrics refuse infinities. Its probability is exactly zero.
+MISSING_LOG_ODDS = -1e6
+
+Ids = Int[np.ndarray, "pairs 2"]  # of strings in a pool
+Scores = Float[np.ndarray, " pairs"]
+
+
+class Aligned(NamedTuple):
+    """A pair's best alignment, and what it adds to the similarity."""
+
+    edits: Int[np.ndarray, " steps"]
+    ends: Int[np.ndarray, "steps 2"]
+    shares: Float[np.ndarray, " steps"]
+    total: float  # of all alignments together
+
+
+class Outline(NamedTuple):
+    """What is known of some pairs before any sweep."""
+
+    rest: Scores  # the similarity less the lattice's part
+    predictors: Float[np.ndarray, "pairs predictors"]  # which that part is nearly linear in
+
+
+class Differentiable(Protocol):
+    """Some pairs, ready for the many passes of training."""
+
+    def similarities(self, params: Any) -> Scores: ...
+
+    def gradient(self, params: Any, slopes: Scores) -> Any:
+        """Of the sum of each pair's slope times its similarity."""
+
+
+class Comparer(Protocol):
+    """A model over strings that are encoded once, for any number of calls with their ids."""
+
+    def similarities(self, params: Any, ids: Ids, advance: Advance = no_progress) -> Scores: ...
+
+    def outline(self, params: Any, ids: Ids) -> Outline | None:
+        """None if it would take nearly as long as the sweeps."""
+
+    def align(self, params: Any, ids: Ids) -> list[Aligned]: ...
+
+    def differentiable(self, ids: Ids) -> Differentiable: ...
+
+    def pieces(self, string: Symbols) -> list[str]:
+        """The text that each position of the encoded string stands for."""
+
+    def edit_names(self, exchanged: bool) -> tuple[str, ...]: ...
+
+
+def runs_natively() -> bool:
+    """Whether the word CRF does, here and now."""
+    return active_mesh.get() is None and library() is not None
+
+
+def word_comparer(pool: WordPool, viterbi: bool = False) -> Comparer:
+    if runs_natively():
+        from jaxsp.matching.native_comparer import NativeComparer
+
+        return NativeComparer(pool, viterbi)
+    from jaxsp.matching.traced_comparer import TracedComparer
+    from jaxsp.models.word_crf import WordCRF
+
+    return TracedComparer(WordCRF(), pool, viterbi)
+
+
+class Orientation:
+    """A symmetric model sees the shorter string as x, or of two as long, the first in order."""
+
+    def __init__(self, strings: Sequence[Symbols], symmetric: bool) -> None:
+        self.strings, self.symmetric = np.fromiter(strings, object, len(strings)), symmetric
+        self.lengths = np.fromiter(map(len, strings), np.int32, len(strings))
+
+    def exchanged(self, ids: Ids) -> np.ndarray:
+        if not self.symmetric:
+            return np.zeros(len(ids), bool)
+        left, right = ids.T
+        longer_by = self.lengths[left] - self.lengths[right]
+        found, tied = longer_by > 0, np.flatnonzero(longer_by == 0)
+        found[tied] = self.strings[left[tied]] > self.strings[right[tied]]
+        return found
+
+    def __call__(self, ids: Ids) -> Ids:
+        exchanged, (left, right) = self.exchanged(ids), ids.T
+        return np.stack([np.where(exchanged, right, left), np.where(exchanged, left, right)], 1)

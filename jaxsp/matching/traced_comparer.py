@@ -1,0 +1,103 @@
+"""Any model, in JAX, on padded batches."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PyTree
+
+from jaxsp import recipe
+from jaxsp.lattice.checked import check
+from jaxsp.lattice.path_score import step_scores
+from jaxsp.lattice.paths import viterbi
+from jaxsp.matching.batches import Batches, over_batch
+from jaxsp.matching.comparers import Aligned, Ids, Scores
+from jaxsp.matching.progress import Advance, no_progress
+from jaxsp.models.base import Model, total
+from jaxsp.text.encoding import Encoded
+from jaxsp.text.symbols import Symbols
+
+_CHART_COST = 4  # of keeping a chart for each cell, beside a score
+
+
+# These are equal for equal models, so JAX finds their compiled code again.
+@dataclasses.dataclass(frozen=True)
+class _Similarity:
+    model: Model
+    viterbi: bool
+
+    def __call__(self, params: PyTree, pair: Any, label: Any = None) -> Array:
+        return self.model.similarity(params, pair, self.viterbi)
+
+
+@dataclasses.dataclass(frozen=True)
+class _BestAlignment:
+    model: Model
+    viterbi: bool
+
+    def __call__(self, params: PyTree, pair: Any) -> tuple[Any, ...]:
+        """The fields of `Aligned`, padded."""
+        lattice, scale = self.model.match_lattice(params, *pair), self.model.scale(params, pair)
+        best = viterbi(lattice)
+        on_x, on_y = map(jnp.cumsum, self.model.position_scores(params, pair))
+        reached = on_x[best.ends[:, 0]] + on_y[best.ends[:, 1]]
+        shares = step_scores(check(lattice), best.edits, best.ends, best.start)
+        shares += jnp.diff(reached, prepend=on_x[:1] + on_y[:1])
+        everything = total(lattice, self.viterbi) + on_x[-1] + on_y[-1]
+        return best.edits, best.ends, scale * shares, scale * everything
+
+
+@dataclasses.dataclass(frozen=True)
+class TracedComparer:
+    model: Model
+    pool: Encoded
+    viterbi: bool
+
+    def similarities(self, params: PyTree, ids: Ids, advance: Advance = no_progress) -> Scores:
+        batches = Batches(self.pool, ids, False, self.model.cell_cost)
+        return batches.map(_Similarity(self.model, self.viterbi), params, advance)
+
+    def outline(self, params: PyTree, ids: Ids) -> None:
+        """In JAX the word evidence compares all n × m positions, as the sweep does."""
+
+    def align(self, params: PyTree, ids: Ids) -> list[Aligned]:
+        batches = Batches(self.pool, ids, False, _CHART_COST * self.model.cell_cost)
+        by_row = {}
+        for rows, found in batches.run(_BestAlignment(self.model, self.viterbi), params):
+            for row, edits, ends, shares, everything in zip(rows.tolist(), *found, strict=True):
+                taken = edits >= 0
+                by_row[row] = Aligned(edits[taken], ends[taken], shares[taken], float(everything))
+        return [by_row[row] for row in range(len(ids))]
+
+    def differentiable(self, ids: Ids) -> "_Differentiable":
+        return _Differentiable(self, ids)
+
+    def pieces(self, string: Symbols) -> list[str]:
+        return self.model.pieces(string)
+
+    def edit_names(self, exchanged: bool) -> tuple[str, ...]:
+        return self.model.edit_names(exchanged)
+
+
+class _Differentiable:
+    def __init__(self, comparer: TracedComparer, ids: Ids) -> None:
+        self.function = _Similarity(comparer.model, comparer.viterbi)
+        self.batches = Batches(comparer.pool, ids, True, comparer.model.cell_cost)
+        unset = np.zeros(len(ids), np.int32)
+        self.chunks = self.batches.examples(unset, unset, comparer.model)
+
+    def similarities(self, params: PyTree) -> Scores:
+        found, params = np.empty(len(self.batches.ids), np.float32), jax.device_put(params)
+        running = [over_batch(self.function, params, chunk.x) for chunk in self.chunks]
+        for batch, values in zip(self.batches.plan, running, strict=True):
+            found[batch.pairs] = np.asarray(values)[: len(batch.pairs)]
+        return found
+
+    def gradient(self, params: PyTree, slopes: Scores) -> PyTree:
+        chunks = [
+            chunk._replace(weights=np.pad(slopes[batch.pairs], (0, batch.rows - len(batch.pairs))))
+            for batch, chunk in zip(self.batches.plan, self.chunks, strict=True)
+        ]
+        return recipe.Objective(self.function, chunks).value_and_gradient(params)[1]

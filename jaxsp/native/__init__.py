@@ -1,0 +1,1 @@
+"""The default model as a library with a plain C interface, built when jaxsp is installed."""
