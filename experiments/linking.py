@@ -1,4 +1,4 @@
-"""Whole tables: accuracy beside TF-IDF, Splink and dedupe, and speed beside string_grouper."""
+"""Whole tables: accuracy beside TF-IDF, Splink and dedupe, and time and memory as they grow."""
 
 import argparse
 import sys
@@ -126,7 +126,7 @@ def main() -> None:
     if "size" in args.parts:
         from experiments.support.large_links import time_large_links
 
-        time_large_links(args.quick, args.seed, not args.no_peers)
+        time_large_links(args.quick, args.seed)
     if results:
         report.save_plot(_plot(results), args.out, "linking")
 

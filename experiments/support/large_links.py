@@ -1,6 +1,5 @@
 """Times whole processes that link two generated CSV files."""
 
-import os
 import re
 import subprocess
 import sys
@@ -14,15 +13,6 @@ import pyarrow.csv
 from experiments.support import report
 from experiments.support.people import ON, generated_people
 
-# Its defaults, but for the least similarity: at 0.8 it would leave most of these rows unlinked.
-_STRING_GROUPER = """
-import sys, pandas, string_grouper
-left, right = (pandas.read_csv(name, keep_default_na=False) for name in ("left.csv", "right.csv"))
-left, right = (t["name"] + " " + t["address"] + " " + t["city"] for t in (left, right))
-best = string_grouper.match_most_similar(right, left, min_similarity=float(sys.argv[1]))
-found = best["most_similar_index"].dropna().astype(int)
-found.rename("right_id").rename_axis("left_id").to_csv("links.csv")
-"""
 # A child's peak memory counts from its parent's, so a small process stands between them.
 _MEASURED = """
 import resource, subprocess, sys
@@ -45,7 +35,7 @@ def _run(arguments: list[str], folder: str) -> tuple[float, float, str]:
     return time.perf_counter() - start, int(done.stdout.split()[-1]) * unit / 1e9, done.stderr
 
 
-def _write_tables(folder: str, rows: int, seed: int) -> None:
+def write_tables(folder: str | Path, rows: int, seed: int) -> None:
     left, right, truth = generated_people(rows, seed)
     answers = pa.table({"left_id": range(rows), "right_id": truth})
     for name, table in {"left": left, "right": right, "truth": answers}.items():
@@ -58,20 +48,15 @@ def _share_right(folder: str) -> list[str]:
     return [f"{len(right) / max(len(of), 1):.3f}" for of in (links, truth)]
 
 
-def time_large_links(quick: bool, seed: int, peer: bool) -> None:
-    small, large = (1000, 10_000) if quick else (100_000, 1_000_000)
-    jaxsp, rows = ["-m", "jaxsp", *_JAXSP.split()], []
-    runs = {small: {"jaxsp, first run": jaxsp, "jaxsp": jaxsp}, large: {"jaxsp": jaxsp}}
-    for least in ("0.8", "0.3") if peer else ():
-        runs[small][f"string_grouper, from {least}"] = ["-c", _STRING_GROUPER, least]
+def time_large_links(quick: bool, seed: int) -> None:
+    rows = []
     with tempfile.TemporaryDirectory() as folder:
-        os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(folder, "cache"))
-        for size, methods in runs.items():
-            _write_tables(folder, size, seed)
-            for method, arguments in methods.items():
-                seconds, memory, said = _run(arguments, folder)
-                recall = re.search(r"candidate recall +(\S+)", said)
-                figures = f"{seconds:.1f}", f"{memory:.2f}", recall[1] if recall else ""
-                rows.append([f"{size:,}", method, *figures, *_share_right(folder)])
-    header = ["rows in each", "", "seconds", "peak GB", "candidate recall", "precision", "recall"]
+        for size in (1000, 10_000) if quick else (100_000, 1_000_000):
+            write_tables(folder, size, seed)
+            seconds, memory, said = _run(["-m", "jaxsp", *_JAXSP.split()], folder)
+            recall = re.findall(r"candidate recall +(\S+)", said)
+            rows.append(
+                [f"{size:,}", f"{seconds:.1f}", f"{memory:.2f}", *recall, *_share_right(folder)]
+            )
+    header = ["rows in each", "seconds", "peak GB", "candidate recall", "precision", "recall"]
     report.print_table("Generated people, whole process", header, rows)

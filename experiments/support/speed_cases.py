@@ -1,6 +1,6 @@
 """The things that the speed experiment times. Each runs in a process of its own.
 
-A case takes pairs of strings and a trained matcher, sets up, and returns the call to time.
+A case takes pairs of strings and the pretrained matcher, sets up, and returns the call to time.
 """
 
 import json
@@ -8,6 +8,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -16,7 +17,7 @@ from rapidfuzz import distance, process
 
 import jaxsp
 from experiments import datasets
-from jaxsp import recipe
+from jaxsp import descent
 from jaxsp.models import CHARACTER_EDITS, CRF, Text, encode
 
 Pairs = list[tuple[str, str]]
@@ -28,19 +29,28 @@ STRINGS = 20_000
 
 
 def make_pairs(length: str, count: int, seed: int) -> Pairs:
-    """Pairs of generated strings of one length, a tenth of them near matches; or of real ones."""
+    """Pairs of generated strings of one length, a tenth of them near matches; or of "real" ones.
+
+    Strings recur, as in a list of candidates, but "distinct" ones of 24 characters never do.
+    """
     rng = np.random.default_rng(seed)
     if length == "real":
         strings = [s for field in ("name", "address") for s in datasets.restaurant(field).strings]
         return [(strings[a], strings[b]) for a, b in rng.integers(len(strings), size=(count, 2))]
+    distinct = length == "distinct"
+    size, characters = (2 * count, 24) if distinct else (STRINGS, int(length))
     letters = np.array(list("abcdefghijklmnopqrstuvwxyz"))
-    originals = rng.choice(letters, (STRINGS // 2, int(length)))
+    originals = rng.choice(letters, (size // 2, characters))
     originals[:, 2:-1:3][rng.random(originals[:, 2:-1:3].shape) < 0.5] = " "
     typo = (rng.random(originals.shape) < 0.1) & (originals != " ")
     copies = np.where(typo, rng.choice(letters, originals.shape), originals)
     strings = ["".join(row) for row in np.concatenate([originals, copies])]
-    left, right = rng.integers(STRINGS, size=(2, count))
-    right[::10] = (left[::10] + STRINGS // 2) % STRINGS
+    if distinct:
+        left, right = np.arange(count), count + np.arange(count)
+        right[left % 10 > 0] = np.roll(right[left % 10 > 0], 1)
+    else:
+        left, right = rng.integers(size, size=(2, count))
+        right[::10] = (left[::10] + size // 2) % size
     return [(strings[a], strings[b]) for a, b in zip(left, right, strict=True)]
 
 
@@ -97,16 +107,20 @@ def predict_proba(pairs: Pairs, matcher: jaxsp.Matcher) -> Timed:
     return lambda: matcher.predict_proba(pairs)
 
 
-def training_gradient(pairs: Pairs, trained: jaxsp.Matcher) -> Timed:
+def training_gradient(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
     """One evaluation of the default model's objective, as L-BFGS makes it."""
     caught = []
 
-    def catch(objective: recipe.Objective, params: dict, on_step: object = None) -> recipe.Result:
-        caught.append(objective)
-        return recipe.Result(params, np.zeros(1), recipe.Stop.MAX_STEPS)
+    def catch(
+        objective: descent.ValueAndGradient, start: np.ndarray, *_: object
+    ) -> descent.Descent:
+        caught.append((objective, start))
+        return descent.Descent(start, np.zeros(1), descent.Stop.SMALL_CHANGE)
 
-    jaxsp.Matcher(trained.model_, learner=catch).fit(pairs, _labels(pairs))
-    return lambda: caught[0].value_and_gradient(trained.params_)
+    with mock.patch.object(descent, "lbfgs", catch):
+        jaxsp.Matcher().fit(pairs, _labels(pairs))
+    ((objective, start),) = caught
+    return lambda: objective(start)
 
 
 def rapidfuzz(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
@@ -142,7 +156,7 @@ def pyhacrf_gradient(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
 CASES: dict[str, tuple[Case, int]] = {
     "textbook": (_small(textbook_log_odds, gradient=False), 4096),
     "sweep": (_small(SMALL_CRF.log_odds, gradient=False), 32768),
-    "RapidFuzz (2, 3, 4)": (rapidfuzz, 32768),
+    "RapidFuzz (2, 3, 4)": (rapidfuzz, 100_000),
     "textbook gradient": (_small(textbook_log_odds, gradient=True), 1024),
     "sweep gradient": (_small(SMALL_CRF.log_odds, gradient=True), 8192),
     "highered": (highered, 4000),
@@ -157,11 +171,11 @@ def peak_megabytes() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def measure(name: str, length: str, seed: int, model: str) -> dict[str, float]:
+def measure(name: str, length: str, seed: int) -> dict[str, float]:
     case, count = CASES[name]
-    if length != "real" and int(length) > 24:
+    if length.isdigit() and int(length) > 24:
         count = max(count * 24**2 // int(length) ** 2, 64 if count >= 1024 else 2)
-    call = case(make_pairs(length, count, seed), jaxsp.Matcher.load(model))
+    call = case(make_pairs(length, count, seed), jaxsp.Matcher.pretrained())
     times: list[float] = []
     while len(times) < 3 or sum(times[1:]) < 1.0:
         start = time.perf_counter()
