@@ -1,0 +1,44 @@
+"""Installs into a folder of its own. The dependencies are those of the tests' environment."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import EXAMPLES, needs_compiler
+
+ROOT = EXAMPLES.parent
+pytestmark = pytest.mark.integration
+
+
+def python(*arguments, cwd, **environment):
+    line, variables = [sys.executable, *map(str, arguments)], os.environ | environment
+    done = subprocess.run(line, cwd=cwd, env=variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout + done.stderr
+
+
+def explained_with_no_compiler(folder):
+    installed = {"PYTHONPATH": str(folder / "site"), "CXX": "no-such-compiler", "cwd": folder}
+    assert Path(python("-c", "import jaxsp; print(jaxsp.__file__)", **installed)).is_relative_to(folder)
+    return python("-m", "jaxsp", "explain", "acme ltd", "acme limited", **installed)
+
+
+@needs_compiler
+def test_a_wheel_built_from_the_source_archive_needs_no_compiler(tmp_path):
+    python("-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    (wheel,) = tmp_path.glob("*.whl")
+    assert not wheel.name.endswith("-any.whl")
+    python("-m", "pip", "install", "--no-deps", "--target", "site", wheel, cwd=tmp_path)
+    output = explained_with_no_compiler(tmp_path)
+    assert output.startswith("match probability") and "compil" not in output
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a clone")
+def test_a_git_url_installs_with_no_compiler_and_scores_in_jax(tmp_path):
+    install = "-m", "pip", "install", "--no-deps", "--target", "site", f"git+{ROOT.as_uri()}"
+    python(*install, cwd=tmp_path, CXX="no-such-compiler")
+    output = explained_with_no_compiler(tmp_path)
+    assert output.startswith("match probability") and "no native library" in output
