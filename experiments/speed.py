@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import platform
 import sys
 import tempfile
@@ -12,7 +13,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from experiments.support import report
+from experiments.support import lattice_cases, report
 from experiments.support.commands import time_commands
 from experiments.support.peak import peak_multiply_adds
 from experiments.support.processes import in_a_process
@@ -65,6 +66,19 @@ def small_calls(args: argparse.Namespace, folder: Path) -> None:
     report.print_table("Small calls of predict_proba", ["", "milliseconds"], rows)
 
 
+def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
+    rows = []
+    for name in list(lattice_cases.CASES)[: 2 if args.quick else None]:
+        print(name, file=sys.stderr)
+        rows.append([name])
+        for sweep in ("auto", "scan"):
+            settings = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
+            said = in_a_process("experiments.support.lattice_cases", name, args.seed, **settings)
+            rows[-1] += [f"{value:,.1f}" for value in json.loads(said.splitlines()[-1]).values()]
+    figures = ["ms", "MB planned by XLA", "peak MB"]
+    report.print_table("Jitted calls", ["", *figures, *(f"scan: {f}" for f in figures)], rows)
+
+
 def throughput(args: argparse.Namespace, folder: Path) -> None:
     lengths = ["24"] if args.quick else args.lengths
     slow = ("scan", "textbook", "its gradient") if args.quick else ()
@@ -90,12 +104,6 @@ def throughput(args: argparse.Namespace, folder: Path) -> None:
         if a in rows
     ]
     report.print_table("Ratios", ["length", *lengths], table)
-    if not args.quick:
-        table = [
-            [path, *in_a_process("experiments.support.long_pair", JAXSP_SWEEP=sweep).split()]
-            for path, sweep in {"scan": "scan", "kernel": "auto"}.items()
-        ]
-        report.print_table("A gradient at 5,000 x 5,000", ["", "seconds", "peak MB"], table)
     sizes = [int(length) for length in lengths if length.isdigit()]
     if peak:
         rates = [found[str(n)]["small CRF: kernel"]["rate"] * (n + 1) ** 2 for n in sizes]
@@ -118,11 +126,14 @@ PARTS = {
     "commands": time_commands,
     "calls": small_calls,
     "screening": measure_screening,
+    "lattice": lattice_costs,
     "throughput": throughput,
 }
 
 
 def main() -> None:
+    # On a GPU, the first process to start JAX would otherwise take most of its memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     parser = report.options(__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     lengths = ["24", "8", "100", "400", "real", "distinct"]

@@ -1,141 +1,117 @@
-"""Minimises a function of one vector, on the host. It needs no JAX, so nothing is compiled."""
+"""Minimises a function of one vector. On the host it needs no JAX, so nothing is compiled."""
 
-import enum
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-import numpy as np
 from jaxtyping import Float
 
-Vector = Float[np.ndarray, " parameters"]
-ValueAndGradient = Callable[[Vector], tuple[float, Vector]]
+from jaxsp.driver import EAGER, RUNNING, Control, Run, Saved, Stop, drive, has_settled
+
+Vector = Float[Any, " parameters"]
+ValueAndGradient = Callable[[Vector], tuple[Any, Vector]]
 
 REMEMBERED = 20  # steps, from which L-BFGS estimates curvature
+MOST_TRIALS = 20  # in a line search. Halving a step so often leaves a millionth of it
 
-
-class Stop(enum.Enum):
-    """Why a learner stopped."""
-
-    SMALL_GRADIENT = "the gradient is near zero"
-    SMALL_CHANGE = "the loss stopped falling"
-    GRID_DONE = "every point of the grid was tried"
-    MAX_STEPS = "it reached the limit on steps"
-    LINE_SEARCH_FAILED = "no step along the search direction lowered the loss"
-    NOT_FINITE = "the loss or its gradient is not finite"
+dot = EAGER.dot
 
 
 class Point(NamedTuple):
     position: Vector
-    loss: float
+    loss: Any
     gradient: Vector
 
     @classmethod
     def at(cls, function: ValueAndGradient, position: Vector) -> "Point":
         return cls(position, *function(position))
 
-    @property
-    def finite(self) -> bool:
-        return bool(np.isfinite(self.loss) and np.isfinite(self.gradient).all())
-
-
-class Saved(Protocol):
-    def save(self, state: Any, notes: Any) -> None: ...
-    def resume(self, state: Any, notes: Any) -> tuple[Any, Any]: ...
+    def is_finite(self, control: Control) -> Any:
+        return control.xp.isfinite(self.loss) & control.xp.isfinite(self.gradient).all()
 
 
 class Descent(NamedTuple):
     position: Vector
-    losses: Float[np.ndarray, " steps"]
+    losses: Float[Any, " steps"]
     stop: Stop
 
 
-def has_settled(losses: Sequence[float], tolerance: float, steps: int) -> bool:
-    """Whether the last steps lowered the loss by less than ``tolerance`` of it, on average."""
-    if len(losses) <= steps:
-        return False
-    return losses[-1 - steps] - losses[-1] <= steps * tolerance * max(abs(losses[-1]), 1.0)
-
-
 def descend(
-    start: Point,
-    step: Callable[[Point, Any], tuple[Point | None, Any]],
-    memory: Any,
+    control: Control,
+    start: tuple[Point, Any],
+    step: Callable[[Point, Any], tuple[Point, Any]],
     max_steps: int,
     tolerance: float,
     saved: Saved | None,
     on_step: Callable[[Vector, float], None] | None,
 ) -> Descent:
-    """Repeats a step, which finds no point if it cannot lower the loss, until a rule says stop."""
-    point, losses = start, [start.loss]
-    if saved:
-        (point, memory), losses = saved.resume((point, memory), losses)
+    """Repeats a step on a point and a memory. A step that fails gives the same point."""
+    first, select = start[0], control.select
 
-    def reason_to_stop() -> Stop | None:
-        if not point.finite:
-            return Stop.NOT_FINITE
-        if np.abs(point.gradient).max() <= tolerance:
-            return Stop.SMALL_GRADIENT
-        if has_settled(losses, tolerance, steps=5):
-            return Stop.SMALL_CHANGE
-        return Stop.MAX_STEPS if len(losses) > max_steps else None
+    def verdict(run: Run) -> Any:
+        point = run.state[0]
+        stop = select(has_settled(control, run, tolerance, 5), Stop.SMALL_CHANGE.code, RUNNING)
+        stop = select(abs(point.gradient).max() <= tolerance, Stop.SMALL_GRADIENT.code, stop)
+        return select(point.is_finite(control), stop, Stop.NOT_FINITE.code)
 
-    while (stop := reason_to_stop()) is None:
-        following, memory = step(point, memory)
-        if following is None:
-            # Rounding hides any further gain near an optimum, so judge by the gradient.
-            near = np.abs(point.gradient).max() <= 1e-3 * np.abs(start.gradient).max()
-            stop = Stop.SMALL_GRADIENT if near else Stop.LINE_SEARCH_FAILED
-            break
-        point = following
-        losses.append(point.loss)
-        if saved:
-            saved.save((point, memory), losses)
-        if on_step:
-            on_step(point.position, point.loss)
-    return Descent(point.position, np.array(losses), stop)
+    def try_step(run: Run) -> tuple[Any, Any, Any]:
+        point, (following, memory) = run.state[0], step(*run.state)
+        # Rounding hides any further gain near an optimum, so judge by the gradient.
+        near = abs(point.gradient).max() <= 1e-3 * abs(first.gradient).max()
+        failure = select(near, Stop.SMALL_GRADIENT.code, Stop.LINE_SEARCH_FAILED.code)
+        lower = following.loss < point.loss
+        return (following, memory), following.loss, select(lower, RUNNING, failure)
+
+    report = on_step and (lambda state, loss: on_step(state[0].position, loss))
+    run = drive(control, (start, first.loss), try_step, verdict, max_steps, saved, report)
+    return Descent(run.state[0].position, run.losses, run.stop)
 
 
-def dot(a: Vector, b: Vector) -> float:
-    """Not by BLAS, whose idle threads would spin on the cores that the sweeps need."""
-    return float(np.einsum("i,i", a, b))
+class _Bracket(NamedTuple):
+    low: Any
+    high: Any
+    size: Any
+    best: Point
+    trials_left: Any
 
 
-def line_search(function: ValueAndGradient, start: Point, direction: Vector) -> Point | None:
+def line_search(
+    control: Control, function: ValueAndGradient, start: Point, direction: Vector
+) -> Point:
     """Bisects for the weak Wolfe conditions, which also suit the kinks of a hinge or a maximum."""
-    slope = dot(start.gradient, direction)
-    low, high, size, best = 0.0, np.inf, 1.0, None
-    for _ in range(20 if slope < 0 else 0):
+    slope, select, endless = control.dot(start.gradient, direction), control.select, float("inf")
+
+    def try_size(bracket: _Bracket) -> _Bracket:
+        low, high, size, best, trials_left = bracket
         point = Point.at(function, start.position + size * direction)
-        if not (point.finite and point.loss < start.loss + 1e-4 * size * slope):
-            high = size
-        elif dot(point.gradient, direction) < 0.9 * slope:
-            low, best = size, point
-        else:
-            return point
-        size = 2 * size if high == np.inf else (low + high) / 2
-    return best
+        lower = point.is_finite(control) & (point.loss < start.loss + 1e-4 * size * slope)
+        flatter = control.dot(point.gradient, direction) >= 0.9 * slope
+        low, high, best = select(lower, (size, high, point), (low, size, best))
+        size = select(high == endless, 2 * size, (low + high) / 2)
+        return _Bracket(low, high, size, best, select(lower & flatter, 0, trials_left - 1))
+
+    bracket = _Bracket(0.0, endless, 1.0, start, select(slope < 0, MOST_TRIALS, 0))
+    return control.loop(lambda bracket: bracket.trials_left > 0, try_size, bracket).best
 
 
 class Secant(NamedTuple):
-    """One step, the change in the gradient over it, and their product."""
+    """One step, the change in the gradient over it, and one over their product; or all zeros."""
 
     step: Vector
     change: Vector
-    curvature: float
+    weight: Any
 
 
-def _direction(gradient: Vector, memory: list[Secant]) -> Vector:
+def _direction(control: Control, gradient: Vector, memory: list[Secant]) -> Vector:
     """Nocedal's two-loop recursion. With nothing remembered, it is at most one unit downhill."""
-    newest_first = [secant for secant in reversed(memory) if secant.curvature]
-    if not newest_first:
-        return -gradient / max(dot(gradient, gradient) ** 0.5, 1)
-    direction, amounts, newest = -gradient, [], newest_first[0]
-    for step, change, curvature in newest_first:
-        amounts.append(dot(step, direction) / curvature)
-        direction -= amounts[-1] * change
-    direction *= newest.curvature / dot(newest.change, newest.change)
-    for (step, change, curvature), amount in zip(newest_first[::-1], amounts[::-1], strict=True):
-        direction += (amount - dot(change, direction) / curvature) * step
+    dot, direction, amounts = control.dot, -gradient, []
+    for step, change, weight in reversed(memory):
+        amounts.append(weight * dot(step, direction))
+        direction = direction - amounts[-1] * change
+    newest, steepness = memory[-1], control.xp.maximum(dot(gradient, gradient) ** 0.5, 1)
+    curvature = newest.weight * dot(newest.change, newest.change)
+    direction = direction / control.select(curvature > 0, curvature, steepness)
+    for (step, change, weight), amount in zip(memory, reversed(amounts), strict=True):
+        direction = direction + (amount - weight * dot(change, direction)) * step
     return direction
 
 
@@ -146,16 +122,25 @@ def lbfgs(
     tolerance: float,
     saved: Saved | None = None,
     on_step: Callable[[Vector, float], None] | None = None,
+    control: Control = EAGER,
 ) -> Descent:
-    zeros = np.zeros_like(position)
-    fresh = [Secant(zeros, zeros, 0.0)] * REMEMBERED
+    zeros, select = control.xp.zeros_like(position), control.select
+    blank = [Secant(zeros, zeros, 0.0)] * REMEMBERED
 
-    def step(point: Point, remembered: list[Secant]) -> tuple[Point | None, list[Secant]]:
-        # If remembered curvature misleads, forget it and try straight downhill.
-        for memory in [fresh] if remembered is fresh else [remembered, fresh]:
-            if found := line_search(function, point, _direction(point.gradient, memory)):
-                moved, change = found.position - point.position, found.gradient - point.gradient
-                return found, [*memory[1:], Secant(moved, change, dot(moved, change))]
-        return None, fresh
+    def step(point: Point, memory: list[Secant]) -> tuple[Point, list[Secant]]:
+        def search(attempt: tuple) -> tuple:
+            # If remembered curvature misleads, forget it and try straight downhill.
+            _, memory, _ = attempt
+            direction = _direction(control, point.gradient, memory)
+            found = line_search(control, function, point, direction)
+            again = (found.loss >= point.loss) & (memory[-1].weight != 0)
+            return found, select(again, blank, memory), again
 
-    return descend(Point.at(function, position), step, fresh, max_steps, tolerance, saved, on_step)
+        found, memory, _ = control.loop(lambda attempt: attempt[2], search, (point, memory, True))
+        moved, change = found.position - point.position, found.gradient - point.gradient
+        product = control.dot(moved, change)
+        newest = Secant(moved, change, 1 / select(product > 0, product, 1.0))
+        return found, select(product > 0, [*memory[1:], newest], memory)
+
+    start = Point.at(function, position), blank
+    return descend(control, start, step, max_steps, tolerance, saved, on_step)

@@ -22,7 +22,9 @@ def python(*arguments, cwd, **environment):
 
 def explained_with_no_compiler(folder):
     installed = {"PYTHONPATH": str(folder / "site"), "CXX": "no-such-compiler", "cwd": folder}
-    assert Path(python("-c", "import jaxsp; print(jaxsp.__file__)", **installed)).is_relative_to(folder)
+    assert Path(python("-c", "import jaxsp; print(jaxsp.__file__)", **installed)).is_relative_to(
+        folder
+    )
     return python("-m", "jaxsp", "explain", "acme ltd", "acme limited", **installed)
 
 

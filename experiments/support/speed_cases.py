@@ -54,7 +54,7 @@ def make_pairs(length: str, count: int, seed: int) -> Pairs:
     return [(strings[a], strings[b]) for a, b in zip(left, right, strict=True)]
 
 
-def _encoded(pairs: Pairs) -> tuple[Text, Text]:
+def encoded_pairs(pairs: Pairs) -> tuple[Text, Text]:
     return jax.device_put(tuple(encode(side) for side in zip(*pairs, strict=True)))
 
 
@@ -97,7 +97,7 @@ def _small(log_odds: Callable, gradient: bool) -> Case:
     def case(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
         scores = jax.vmap(log_odds, (None, 0))
         function = jax.jit(jax.grad(lambda *a: scores(*a).sum()) if gradient else scores)
-        params, encoded = SMALL_CRF.init(), _encoded(pairs)
+        params, encoded = SMALL_CRF.init(), encoded_pairs(pairs)
         return lambda: jax.block_until_ready(function(params, encoded))
 
     return case
@@ -115,7 +115,7 @@ def training_gradient(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
         objective: descent.ValueAndGradient, start: np.ndarray, *_: object
     ) -> descent.Descent:
         caught.append((objective, start))
-        return descent.Descent(start, np.zeros(1), descent.Stop.SMALL_CHANGE)
+        return descent.Descent(start, np.zeros(1), jaxsp.recipe.Stop.SMALL_CHANGE)
 
     with mock.patch.object(descent, "lbfgs", catch):
         jaxsp.Matcher().fit(pairs, _labels(pairs))

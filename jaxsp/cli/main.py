@@ -32,8 +32,8 @@ def info() -> None:
     import jax
 
     from jaxsp.cpus import thread_limit
+    from jaxsp.lattice.kernel.backend import why_no_kernel
     from jaxsp.lattice.kernel.build import cache_folder
-    from jaxsp.lattice.kernel.call import why_no_kernel
     from jaxsp.native.library import why_no_library
 
     no_library, no_kernel = why_no_library(), why_no_kernel()

@@ -7,7 +7,7 @@ Flows lie between 0 and 1, so they need no exponents.
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,11 +16,10 @@ from jaxtyping import Array, Float
 from jaxsp.lattice.diagonals import Index
 from jaxsp.lattice.forward import Forward, Frontier, Swept
 from jaxsp.lattice.semirings import Split, Value, select
+from jaxsp.varying import varying_like
 
-Tally = TypeVar("Tally")
-
-# A larger chart is recomputed block by block from checkpoints, at the cost of a third sweep.
-MAX_CHART_BYTES = 128 * 2**20
+# An exported program may leave the batch's size open. Its chart is planned as if for this many.
+_OPEN_SIZE = 256
 
 
 class Flows(NamedTuple):
@@ -37,24 +36,32 @@ class Ends(NamedTuple):
     final: Float[Array, "states ..."]
 
 
+class Recorder(Protocol):
+    """Folds flows into a tally. A scatter is slow, so it waits for a whole block of diagonals."""
+
+    def empty(self) -> Any: ...
+
+    def add_diagonal(self, tally: Any, flows: Flows, d: Index) -> tuple[Any, Any]:
+        """The new tally, and what to keep for the block."""
+
+    def add_block(self, tally: Any, kept: Any, diagonals: Array) -> Any: ...
+
+
 def sweep_back(
-    forward: Forward,
-    split_at: Callable[[Index, int], Split],
-    record: Callable[[Tally, Flows, Index], Tally],
-    tally: Tally,
-) -> tuple[Value, Ends, Tally]:
-    """Sweeps forward and then back, folding each diagonal's flows into a tally.
+    forward: Forward, split_at: Callable[[Index, int], Split], recorder: Recorder, chart_bytes: int
+) -> tuple[Value, Ends, Any]:
+    """Sweeps forward and then back.
 
     Args:
         forward: The forward sweep.
         split_at: Gives the rule for splitting flow, from a diagonal and the number of a choice.
-        record: Adds one diagonal's flows to the tally.
-        tally: The empty tally.
+        recorder: Tallies the flows.
+        chart_bytes: A larger chart is recomputed block by block, from checkpoints.
 
     Returns:
         The forward sweep's result, the flow at both ends, and the tally.
     """
-    blocks = _blocks(forward)
+    blocks = _blocks(forward, chart_bytes)
     if len(blocks) == 1:
         frontier, chart = jax.lax.scan(forward.step, forward.begin(), blocks[0])
     else:
@@ -71,32 +78,38 @@ def sweep_back(
         last = (i == forward.lattice.lengths[0]) & (j == forward.lattice.lengths[1])
         return flow._replace(states=select(last, stops, flow.states))
 
-    def step(carry: Any, diagonal: tuple[Array, Swept]) -> tuple[Any, None]:
+    def step(carry: Any, diagonal: tuple[Array, Swept]) -> tuple[Any, Any]:
         (flow, tally), (d, swept) = carry, diagonal
         flow, flows = _step(forward, split_at, with_stops(flow, d), swept, d)
-        return (flow, record(tally, flows, d)), None
+        tally, kept = recorder.add_diagonal(tally, flows, d)
+        return (flow, tally), kept
+
+    def reverse(carry: Any, block: Array, chart: Swept) -> Any:
+        (flow, tally), kept = jax.lax.scan(step, carry, (block, chart), reverse=True)
+        return flow, recorder.add_block(tally, kept, block)
 
     def redo(carry: Any, checkpoint: tuple[Frontier, Array]) -> tuple[Any, None]:
         frontier, block = checkpoint
-        _, chart = jax.lax.scan(forward.step, frontier, block)
-        return jax.lax.scan(step, carry, (block, chart), reverse=True)
+        return reverse(carry, block, jax.lax.scan(forward.step, frontier, block)[1]), None
 
     none = jnp.zeros(forward.shape, forward.dtype)
     flow = Frontier([none] * len(stops), [[none] * len(hops) for hops in forward.hops])
+    carry = varying_like((flow, recorder.empty()), forward.lattice)
     if len(blocks) == 1:
-        (flow, tally), _ = jax.lax.scan(step, (flow, tally), (blocks[0], chart), reverse=True)
+        flow, tally = reverse(carry, blocks[0], chart)
     else:
-        (flow, tally), _ = jax.lax.scan(redo, (flow, tally), (checkpoints, blocks), reverse=True)
+        (flow, tally), _ = jax.lax.scan(redo, carry, (checkpoints, blocks), reverse=True)
     starts = jnp.stack(with_stops(flow, 0).states)[:, -forward.diagonals.first(0)]
     return forward.semiring.sum(endings), Ends(starts, jnp.stack(stops)), tally
 
 
-def _blocks(forward: Forward) -> Array:
+def _blocks(forward: Forward, most_bytes: int) -> Array:
     """The diagonals after the first, one block to a row. Any past the last change nothing."""
     steps = max(forward.diagonals.count - 1, 1)
     arrays = (len(forward.hops) + forward.lattice.states) * len(jax.tree.leaves(forward.zero))
-    chart_bytes = steps * arrays * math.prod(forward.shape) * forward.dtype.itemsize
-    size = steps if chart_bytes <= MAX_CHART_BYTES else math.isqrt(steps)
+    cells = math.prod(size if isinstance(size, int) else _OPEN_SIZE for size in forward.shape)
+    chart_bytes = steps * arrays * cells * forward.dtype.itemsize
+    size = steps if chart_bytes <= most_bytes else math.isqrt(steps)
     return 1 + jnp.arange(math.ceil(steps / size) * size, dtype=jnp.int32).reshape(-1, size)
 
 

@@ -1,62 +1,115 @@
-"""Hands a sweep its whole batch at once, however many ``vmap`` calls it is nested in.
+"""Hands a back end its whole batch at once, however many ``vmap`` calls it is nested in.
 
 Left alone, ``vmap`` would rewrite the sweep with the batch axis first. This primitive only collects
 batch axes, and the sweep is traced once, when the program is lowered and the platform is known.
+Each ``vmap`` adds a leading axis to every operand, of size 1 on those that the batch shares.
 """
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jax.extend.core import Primitive
-from jax.interpreters import batching, mlir
-from jaxtyping import Array, PyTree
+from jax.interpreters import ad, batching, mlir
+from jax.sharding import NamedSharding, PartitionSpec
+from jaxtyping import Array
 
-# (inputs, the shapes of the results, whether it runs on a CPU) -> results
-BatchSweep = Callable[[PyTree, PyTree, bool], PyTree]
+from jaxsp.lattice.backends import backend_for
+from jaxsp.lattice.checked import Checked, batch_shape, one_of
+from jaxsp.lattice.devices import explicit_axes, mesh_of, on_each_device
+from jaxsp.lattice.tasks import Curvature, Flags, Task
+from jaxsp.varying import varying_like
 
 _sweep = Primitive("jaxsp_sweep")
 _sweep.multiple_results = True
 
 
-def on_whole_batch(sweep: BatchSweep, inputs: PyTree, results: PyTree) -> PyTree:
-    """Calls a sweep whose results, for one lattice, have these shapes. It has no derivative.
-
-    Each ``vmap`` adds a leading axis to every input, of size 1 on those that the batch shares.
-    """
-    leaves, inputs_tree = jax.tree.flatten(inputs)
-    shapes, results_tree = jax.tree.flatten(results)
-    trees = inputs_tree, results_tree
-    found = _sweep.bind(*leaves, sweep=sweep, trees=trees, shapes=tuple(shapes), batch=())
-    return jax.tree.unflatten(results_tree, found)
+def sweep(task: Task, lattice: Checked, *extras: Array) -> list[Array]:
+    """A task's results for one lattice."""
+    leaves, tree = jax.tree.flatten((lattice, extras))
+    return _sweep.bind(*varying_like(leaves, leaves), task=task, tree=tree)
 
 
-def _shapes(*leaves: Any, shapes: Any, batch: tuple[int, ...], **_: Any) -> list[Any]:
-    return [jax.core.ShapedArray(batch + one.shape, one.dtype) for one in shapes]
+def _result_types(*types: Any, task: Task, tree: Any) -> list[Any]:
+    lattice, extras = tree.unflatten(types)
+    batch = batch_shape(lattice, extras)
+    splits = [axes or None for axes in explicit_axes(types, len(batch))]
+    sharding = NamedSharding(mesh_of(types), PartitionSpec(*splits))
+    return [
+        types[0].update(
+            shape=batch + one.shape, dtype=one.dtype, weak_type=False, sharding=sharding
+        )
+        for one in task.results(one_of(lattice))
+    ]
 
 
-def _run(on_cpu: bool, *leaves: Array, sweep: BatchSweep, trees: Any, **sizes: Any) -> list[Array]:
-    shapes = [jax.ShapeDtypeStruct(one.shape, one.dtype) for one in _shapes(**sizes)]
-    if not np.prod(sizes["batch"]):
-        return [jnp.zeros(one.shape, one.dtype) for one in shapes]
-    return jax.tree.leaves(sweep(trees[0].unflatten(leaves), trees[1].unflatten(shapes), on_cpu))
+def _run(platform: str, portable: bool, *leaves: Array, task: Task, tree: Any) -> list[Array]:
+    lattice, extras = tree.unflatten(leaves)
+    form, batch = one_of(lattice), batch_shape(lattice, extras)
+    if 0 in batch:
+        return [jnp.zeros(batch + one.shape, one.dtype) for one in task.results(form)]
+    backend = backend_for(task, form, platform, portable)
+
+    def on_own_rows(*own: Array) -> list[Array]:
+        return varying_like(backend.sweep(task, *tree.unflatten(own)), own)
+
+    return on_each_device(on_own_rows, leaves, batch)
 
 
-def _add_axis(leaves: Any, axes: Any, *, batch: tuple[int, ...], **params: Any) -> Any:
+def _lower(platform: str, context: Any, *operands: Any, **params: Any) -> Any:
+    # An exported program must run where the kernel was never built.
+    portable = context.module_context.lowering_parameters.for_export
+    run = functools.partial(_run, platform, portable)
+    return mlir.lower_fun(run)(context, *operands, **params)
+
+
+def _add_axis(leaves: Any, axes: Any, **params: Any) -> Any:
     leaves = [
         jnp.expand_dims(leaf, 0) if axis is None else jnp.moveaxis(leaf, axis, 0)
         for leaf, axis in zip(leaves, axes, strict=True)
     ]
-    size = next(len(leaf) for leaf, axis in zip(leaves, axes, strict=True) if axis is not None)
-    results = _sweep.bind(*leaves, batch=(size, *batch), **params)
+    results = _sweep.bind(*varying_like(leaves, leaves), **params)
     return results, [0] * len(results)
 
 
-_sweep.def_abstract_eval(_shapes)
-_sweep.def_impl(lambda *leaves, **params: _run(jax.default_backend() == "cpu", *leaves, **params))
+def _differentiate(leaves: Any, tangents: Any, **params: Any) -> Any:
+    """The first two derivatives have sweeps of their own. Higher ones differentiate the scan."""
+    scan = functools.partial(_run, jax.default_backend(), True, **params)
+    changes = jax.jvp(scan, leaves, tuple(map(ad.instantiate_zeros, tangents)))[1]
+    return _sweep.bind(*leaves, **params), changes
+
+
+def _narrowed(flags: Flags, kept: Sequence[bool]) -> Flags:
+    """``kept`` has an entry for each flag that is set."""
+    answers = iter(kept)
+    return tuple(flag and next(answers) for flag in flags)
+
+
+def _transpose(cotangents: Any, *leaves: Any, task: Curvature, tree: Any) -> list[Array | None]:
+    """A Hessian is symmetric, so its product with a vector is its own transpose."""
+    lattice, directions = tree.unflatten(leaves)
+    unknown = list(map(ad.is_undefined_primal, directions))
+    present = [type(cotangent) is not ad.Zero for cotangent in cotangents]
+    if not any(present):
+        return [None] * len(leaves)
+    turned = Curvature(_narrowed(task.wanted, present), _narrowed(task.given, unknown))
+    found = iter(sweep(turned, lattice, *itertools.compress(cotangents, present)))
+
+    def summed_like(direction: Any) -> Array:
+        shared = [axis for axis, size in enumerate(direction.aval.shape) if size == 1]
+        return jnp.sum(next(found), shared, keepdims=True)
+
+    of_directions = [summed_like(d) if ad.is_undefined_primal(d) else None for d in directions]
+    return [None] * (len(leaves) - len(directions)) + of_directions
+
+
+_sweep.def_abstract_eval(_result_types)
+_sweep.def_impl(lambda *leaves, **params: _run(jax.default_backend(), False, *leaves, **params))
 batching.primitive_batchers[_sweep] = _add_axis
-mlir.register_lowering(_sweep, mlir.lower_fun(functools.partial(_run, False)))
-mlir.register_lowering(_sweep, mlir.lower_fun(functools.partial(_run, True)), platform="cpu")
+ad.primitive_jvps[_sweep] = _differentiate
+ad.primitive_transposes[_sweep] = _transpose
+mlir.register_lowering(_sweep, functools.partial(_lower, "accelerator"))
+mlir.register_lowering(_sweep, functools.partial(_lower, "cpu"), platform="cpu")

@@ -41,6 +41,14 @@ class Checked:
         listed = [[s in self.sources(edit) for edit in self.edits] for s in range(self.states)]
         return jnp.where(np.array(listed), self.transitions, -np.inf)
 
+    def band_edges(self) -> tuple[Int[Array, "*batch n+1"], Int[Array, "*batch n+1"]]:
+        """Each row's first and last column in the band. Batch axes lead, as in ``lengths``."""
+        assert self.band is not None
+        rows = jnp.arange(self.shape[0] + 1, dtype=jnp.int32)
+        rows = jnp.expand_dims(rows, range(self.lengths.ndim - 1))
+        reach = min(self.band, max(self.shape))
+        return rows - reach, rows + reach
+
     def lengths_fit(self) -> Bool[Array, ""]:
         return jnp.all((self.lengths >= 0) & (self.lengths <= np.array(self.shape)))
 
@@ -59,12 +67,25 @@ def with_log_weights(lattice: Checked, weights: Iterable[Array]) -> Checked:
     )
 
 
+def one_of(batch: Checked) -> Checked:
+    """The shapes of one lattice of a batch whose axes lead."""
+    rank = batch.lengths.ndim - 1
+    return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[rank:], leaf.dtype), batch)
+
+
+def batch_shape(batch: Checked, extras: Any = ()) -> tuple[int, ...]:
+    rank = batch.lengths.ndim - 1
+    return jnp.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves((batch, extras))))
+
+
 def check(lattice: Lattice) -> Checked:
     """Validates one lattice, raising ValueError with the cause."""
     if not isinstance(lattice, Lattice):
         raise TypeError(f"Expected a jaxsp.Lattice, but got {type(lattice).__name__}.")
     if not lattice.edits:
         raise ValueError("A lattice needs at least one edit.")
+    for index, edit in enumerate(lattice.edits):
+        _require_terms(f"Edit {index}", edit)
     machine = [w for w in (lattice.transitions, lattice.initial, lattice.final) if w is not None]
     weights = [w for edit in lattice.edits for term in edit.weights for w in weight_arrays(term)]
     dtype = jnp.result_type(float, *map(jnp.asarray, machine + weights))
@@ -94,9 +115,22 @@ def check(lattice: Lattice) -> Checked:
     )
 
 
+def _require_terms(name: str, edit: Edit) -> None:
+    if not isinstance(edit, Edit):
+        raise ValueError(f"{name} should be a jaxsp.lattice.Edit, not a {type(edit).__name__}.")
+    for term in edit.weights:
+        if not isinstance(term, Term):
+            raise ValueError(
+                f"{name} has a {type(term).__name__} among its weights, which must be terms. "
+                "Wrap an array in OnX, OnY or Table.dense, from jaxsp.lattice."
+            )
+
+
 def _require_shape(name: str, array: Array, shape: tuple[int, ...]) -> None:
     if array.shape != shape:
         hint = " Use jax.vmap for a batch of lattices." if array.ndim > len(shape) else ""
+        if " along " in name and array.shape == (shape[0] - 1,):
+            hint = " Positions run from 0 to the length, so pad it first: jnp.pad(array, (1, 0))."
         raise ValueError(f"{name} should have shape {shape}, but has {array.shape}.{hint}")
 
 

@@ -1,6 +1,6 @@
 """Expected counts: the flow through each log-weight, which is the gradient of the sweep."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,43 +10,27 @@ from jaxsp.lattice.backward import Flows, sweep_back
 from jaxsp.lattice.diagonals import Index
 from jaxsp.lattice.forward import Forward
 from jaxsp.lattice.semirings import Split, Value
-from jaxsp.lattice.terms import Axis, Compare, OnX, OnY, Table, Term, table_index, weight_arrays
+from jaxsp.lattice.terms import Axis, Compare, OnY, Table, Term, table_index, weight_arrays
 
 
-def total_and_counts(forward: Forward, split: Split) -> tuple[Value, list[Array]]:
+class _Tally(NamedTuple):
+    by_term: list[list[Array]]  # for each array of weights, laid out as the sweep reads it
+    by_source: list[list[Array]]  # for each edit
+
+
+def total_and_counts(forward: Forward, split: Split, chart_bytes: int) -> tuple[Value, list[Array]]:
     """The sweep's result, and in each lane a count for every entry of `log_weights`."""
-    lattice, lanes = forward.lattice, forward.lanes
-    terms = [(index, term) for index, edit in enumerate(forward.weights) for term in edit.terms]
-
-    def blank(weights: Value) -> Array:
-        array = jax.tree.leaves(weights)[0]
-        return jnp.zeros(array.shape[: array.ndim - len(lanes)] + lanes, forward.dtype)
-
-    def record(tally: Any, flows: Flows, d: Index) -> Any:
-        by_term = [
-            _credit(forward, forward.weights[index].window(term, d), counts, flows.edits[index], d)
-            for (index, term), counts in zip(terms, tally[0], strict=True)
-        ]
-        return by_term, jax.tree.map(
-            lambda a, b: a + b.sum(0, keepdims=True), tally[1], flows.transitions
-        )
-
-    slots = jnp.zeros((1, *lanes), forward.dtype)
-    empty = (
-        [[blank(weights) for weights in weight_arrays(term)] for _, term in terms],
-        [[slots for _ in lattice.sources(edit)] for edit in lattice.edits],
-    )
-    total, ends, (by_term, by_source) = sweep_back(forward, lambda d, choice: split, record, empty)
-
+    lattice, counter = forward.lattice, _Counter(forward)
+    total, ends, tally = sweep_back(forward, lambda d, choice: split, counter, chart_bytes)
     counts = [
         forward.diagonals.restore(count, _weight_axis(term))
-        for (_, term), term_counts in zip(terms, by_term, strict=True)
+        for (_, term), term_counts in zip(counter.terms, tally.by_term, strict=True)
         for count in term_counts
     ]
-    columns = []
-    for edit, edit_counts in zip(lattice.edits, by_source, strict=True):
+    columns, none = [], jnp.zeros(forward.lanes, forward.dtype)
+    for edit, edit_counts in zip(lattice.edits, tally.by_source, strict=True):
         by_state = dict(zip(lattice.sources(edit), edit_counts, strict=True))
-        columns.append(jnp.stack([by_state.get(s, slots).sum(0) for s in range(lattice.states)]))
+        columns.append(jnp.stack([by_state.get(state, none) for state in range(lattice.states)]))
     return total, [*counts, jnp.stack(columns, axis=1), *ends]
 
 
@@ -54,19 +38,63 @@ def _weight_axis(term: Term) -> Axis:
     return "table" if isinstance(term, Table) else "y" if isinstance(term, OnY) else "x"
 
 
-def _credit(
-    forward: Forward, term: Term, counts: list[Array], flow: Array, d: Index
-) -> list[Array]:
-    """Adds the flow through one diagonal to the counts of the weights that it read."""
-    match term:
-        case OnX() | OnY():
-            parts = [flow]
-        case Compare(x_code, y_code):
-            parts = [jnp.where(x_code == y_code, flow, 0), jnp.where(x_code == y_code, 0, flow)]
-        case Table(x_code, y_code):
-            cells = counts[0].at[table_index(Table(x_code, y_code, counts[0]))]
-            return [cells.add(flow, mode="drop", wrap_negative_indices=False)]
-    return [
-        forward.diagonals.add_to_window(count, _weight_axis(term), d, part)
-        for count, part in zip(counts, parts, strict=True)
-    ]
+class _Counter:
+    def __init__(self, forward: Forward) -> None:
+        self.forward = forward
+        edits = enumerate(forward.weights)
+        self.terms = [(index, term) for index, edit in edits for term in edit.terms]
+
+    def empty(self) -> _Tally:
+        lattice, lanes, dtype = self.forward.lattice, self.forward.lanes, self.forward.dtype
+
+        def blank(weights: Value) -> Array:
+            array = jax.tree.leaves(weights)[0]
+            return jnp.zeros(array.shape[: array.ndim - len(lanes)] + lanes, dtype)
+
+        return _Tally(
+            [[blank(weights) for weights in weight_arrays(term)] for _, term in self.terms],
+            [[jnp.zeros(lanes, dtype) for _ in lattice.sources(edit)] for edit in lattice.edits],
+        )
+
+    def add_diagonal(self, tally: _Tally, flows: Flows, d: Index) -> tuple[_Tally, dict]:
+        by_term = [
+            self._credit(self.forward.weights[index].window(term, d), counts, flows.edits[index], d)
+            for (index, term), counts in zip(self.terms, tally.by_term, strict=True)
+        ]
+        by_source = jax.tree.map(lambda a, b: a + b.sum(0), tally.by_source, flows.transitions)
+        kept = {index: flows.edits[index] for index, term in self.terms if isinstance(term, Table)}
+        return _Tally(by_term, by_source), kept
+
+    def add_block(self, tally: _Tally, kept: dict[int, Array], diagonals: Array) -> _Tally:
+        def end_to_end(stacked: Array) -> Array:
+            return jax.lax.collapse(stacked, 0, 2)
+
+        by_term = list(tally.by_term)
+        for number, (index, term) in enumerate(self.terms):
+            if isinstance(term, Table):
+                (counts,) = by_term[number]
+                x_codes, y_codes = map(end_to_end, self._codes_along(index, term, diagonals))
+                cells = counts.at[table_index(Table(x_codes, y_codes, counts))]
+                flows = end_to_end(kept[index])
+                by_term[number] = [cells.add(flows, mode="drop", wrap_negative_indices=False)]
+        return tally._replace(by_term=by_term)
+
+    def _codes_along(self, index: int, term: Table, diagonals: Array) -> tuple[Array, Array]:
+        def codes(d: Array) -> Any:
+            window: Any = self.forward.weights[index].window(term, d)
+            return window.x_code, window.y_code
+
+        return jax.vmap(codes)(diagonals)
+
+    def _credit(self, term: Term, counts: list[Array], flow: Array, d: Index) -> list[Array]:
+        """Adds the flow through one diagonal to the counts of the weights along a string."""
+        if isinstance(term, Table):
+            return counts
+        parts = [flow]
+        if isinstance(term, Compare):
+            equal = term.x_code == term.y_code
+            parts = [jnp.where(equal, flow, 0), jnp.where(equal, 0, flow)]
+        return [
+            self.forward.diagonals.add_to_window(count, _weight_axis(term), d, part)
+            for count, part in zip(counts, parts, strict=True)
+        ]

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsp.lattice.checked import Checked, check, log_weights, with_log_weights
+from jaxsp.lattice.devices import on_its_mesh
 from jaxsp.lattice.inference import marginals
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.totals import inner_product, total
@@ -57,6 +58,7 @@ def _total_and_counts(lattice: Checked) -> tuple[Array, list[Array]]:
 
 
 @jax.jit
+@on_its_mesh
 def _entropy(lattice: Checked) -> Array:
     log_partition, counts = _total_and_counts(lattice)
     difference = log_partition - inner_product(counts, log_weights(lattice))
@@ -89,6 +91,7 @@ def _times(p: Checked, q: Checked) -> Checked:
 
 
 @jax.jit
+@on_its_mesh
 def _kl_divergence(p: Checked, q: Checked) -> Array:
     q = dataclasses.replace(q, transitions=q.allowed_transitions())
     # The slope at zero along q's weights is the mean of q's score under p.

@@ -20,6 +20,7 @@ from jaxsp.lattice.semirings import Semiring, Value, select
 from jaxsp.lattice.structure import Edit
 from jaxsp.lattice.terms import Axis
 from jaxsp.lattice.weights import EditWeights
+from jaxsp.varying import varying_like
 
 
 class Hop(NamedTuple):
@@ -50,7 +51,7 @@ class Forward:
         self.dtype = lattice.initial.dtype
         rank = lattice.lengths.ndim - 1
         shapes = [leaf.shape[leaf.ndim - rank :] for leaf in jax.tree.leaves(lattice)]
-        self.lanes = np.broadcast_shapes(*shapes)
+        self.lanes = jnp.broadcast_shapes(*shapes)
         self.shape = (self.diagonals.width, *self.lanes)
         self.hops = [self._hops(edit) for edit in lattice.edits]
         self.weights = [EditWeights(edit, lattice, semiring) for edit in lattice.edits]
@@ -70,7 +71,7 @@ class Forward:
         i, _ = self.diagonals.cells(0, len(self.lanes))
         states = [select(i == 0, self.semiring.lift(w), self.zero) for w in self.lattice.initial]
         registers = [[self.zero] * len(hops) for hops in self.hops]
-        return self._spread(Frontier(states, registers))
+        return varying_like(self._spread(Frontier(states, registers)), self.lattice)
 
     def skim(self, frontier: Frontier, diagonals: Int[Array, " steps"]) -> Frontier:
         return jax.lax.scan(lambda f, d: (self.step(f, d)[0], None), frontier, diagonals)[0]

@@ -8,11 +8,12 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
 from jaxsp.lattice.checked import Checked, check
+from jaxsp.lattice.devices import on_its_mesh
 from jaxsp.lattice.forward import Forward
 from jaxsp.lattice.semirings import Semiring, select
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.temperature import Temperature, at_temperature
-from jaxsp.lattice.terms import Table
+from jaxsp.lattice.terms import Probe
 from jaxsp.lattice.totals import total
 
 
@@ -51,10 +52,11 @@ def semiring_sum(lattice: Lattice, semiring: Semiring) -> PyTree:
     >>> int(jaxsp.semiring_sum(jaxsp.Lattice.from_tokens([1, 2], [3, 4]), counting))
     13
     """
-    return _semiring_sum(check(lattice), semiring)
+    return _semiring_sum(check(lattice), semiring=semiring)
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@functools.partial(jax.jit, static_argnames="semiring")
+@functools.partial(on_its_mesh, inferred=True)
 def _semiring_sum(lattice: Checked, semiring: Semiring) -> PyTree:
     def spoiled(leaf: Array) -> Array:
         """A type without NaN gets the sum over no alignments."""
@@ -66,13 +68,14 @@ def _semiring_sum(lattice: Checked, semiring: Semiring) -> PyTree:
 
 
 @functools.partial(jax.jit, static_argnames="best")
+@on_its_mesh
 def _marginals(lattice: Checked, best: bool = False) -> Float[Array, "edits n+1 m+1"]:
     def probed(probes: list[Array]) -> Array:
         edits = tuple(
-            dataclasses.replace(edit, weights=(*edit.weights, Table.dense(probe)))
+            dataclasses.replace(edit, weights=(*edit.weights, Probe.dense(probe)))
             for edit, probe in zip(lattice.edits, probes, strict=True)
         )
-        return total(dataclasses.replace(lattice, edits=edits), best)
+        return total(dataclasses.replace(lattice, edits=edits), best=best)
 
     n, m = lattice.shape
     counts = jax.grad(probed)(

@@ -13,27 +13,31 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from jaxsp.lattice.checked import Checked
+from jaxsp.lattice.checked import Checked, batch_shape
 from jaxsp.lattice.diagonals import Diagonals
 
-# Slots x lanes of one diagonal: about what keeps a step's arrays in a CPU's second-level cache.
-CPU_CHUNK_CELLS = 9600
 MIN_CHUNK_LANES = 16
 
 
-def in_lanes(sweep: Callable[..., Any], lattice: Checked, *extras: Any, on_cpu: bool) -> Any:
-    """``sweep(lattice, *extras)`` with the batch axes moved to the end, the largest last."""
-    rank, inputs = lattice.lengths.ndim - 1, (lattice, *extras)
-    batch = np.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves(inputs)))
+def in_lanes(sweep: Callable[..., Any], lattice: Checked, extras: Any, cells: int | None) -> Any:
+    """``sweep(lattice, extras)`` with the batch axes moved to the end, the largest last.
+
+    The last is cut into chunks whose diagonals have about this many ``cells``.
+    """
+    batch, inputs = batch_shape(lattice, extras), (lattice, extras)
     if not batch:
         return sweep(*inputs)
-    order, trailing = np.argsort(batch, kind="stable").tolist(), range(-len(batch), 0)
+    # An exported program may leave a size open. It is taken to be large.
+    sizes = [size if isinstance(size, int) else math.inf for size in batch]
+    order, trailing = np.argsort(sizes, kind="stable").tolist(), range(-len(batch), 0)
     inputs = jax.tree.map(lambda array: jnp.moveaxis(array, order, trailing), inputs)
-    size, others = batch[order[-1]], math.prod(batch[axis] for axis in order[:-1])
-    chunk = CPU_CHUNK_CELLS // max(others * Diagonals.of(lattice).width, 1)
-    chunk = max(chunk // MIN_CHUNK_LANES, 1) * MIN_CHUNK_LANES
-    chunked = on_cpu and size > 2 * chunk
-    result = _in_chunks(sweep, inputs, size, chunk) if chunked else sweep(*inputs)
+    size, chunk = batch[order[-1]], None
+    if cells and math.inf not in sizes:
+        others = math.prod(batch) // size * Diagonals.of(lattice).width
+        chunk = max(cells // others // MIN_CHUNK_LANES, 1) * MIN_CHUNK_LANES
+    result = (
+        _in_chunks(sweep, inputs, size, chunk) if chunk and size > 2 * chunk else sweep(*inputs)
+    )
     return jax.tree.map(lambda array: jnp.moveaxis(array, trailing, order), result)
 
 

@@ -1,11 +1,14 @@
 """The score of one given alignment."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.lattice.checked import Checked
+from jaxsp.lattice.devices import on_its_mesh
 from jaxsp.lattice.structure import Span
 from jaxsp.lattice.terms import Compare, OnX, OnY, Term
 
@@ -36,6 +39,7 @@ def _walk(
     return jnp.where(taken, scores, 0), lattice.initial[start] + lattice.final[states[count]], valid
 
 
+@functools.partial(on_its_mesh, inferred=True)
 def path_score(
     lattice: Checked, edits: Steps, ends: Int[Array, "steps 2"], start: Int[Array, ""]
 ) -> Float[Array, ""]:

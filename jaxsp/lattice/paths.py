@@ -1,26 +1,22 @@
-"""Particular alignments: the best, the k best, samples, and their probabilities.
+"""Particular alignments: the best, the k best, samples, and their probabilities."""
 
-Each search is the backward sweep with its own rule for where the flow goes at a sum.
-"""
-
-import dataclasses
 import functools
-from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from jaxsp.lattice import semirings
-from jaxsp.lattice.alignment import Alignment, Trace, alignment_of, follow, trace
+from jaxsp.lattice.alignment import Alignment
+from jaxsp.lattice.batching import sweep
 from jaxsp.lattice.checked import Checked, check
-from jaxsp.lattice.diagonals import Index
-from jaxsp.lattice.forward import Forward
+from jaxsp.lattice.devices import on_its_mesh
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.structure import Lattice
+from jaxsp.lattice.tasks import Task
 from jaxsp.lattice.temperature import Temperature, at_temperature
 from jaxsp.lattice.totals import total
+from jaxsp.lattice.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
 
 
 def viterbi(lattice: Lattice) -> Alignment:
@@ -43,7 +39,7 @@ def top_k(lattice: Lattice, k: int) -> Alignment:
     """
     if not isinstance(k, int | np.integer) or k < 1:
         raise ValueError(f"k must be a whole number, at least 1, but is {k!r}.")
-    return _top_k(check(lattice), int(k))
+    return _top_k(check(lattice), k=int(k))
 
 
 def sample(lattice: Lattice, key: PRNGKeyArray, temperature: Temperature = 1.0) -> Alignment:
@@ -63,6 +59,7 @@ def log_probability(lattice: Lattice, alignment: Alignment) -> Float[Array, ""]:
 
 
 @jax.jit
+@on_its_mesh
 def _log_probability(lattice: Checked, alignment: Alignment) -> Array:
     score = path_score(lattice, alignment.edits, alignment.ends, alignment.start)
     return jnp.where(score == -np.inf, -np.inf, score - total(lattice))
@@ -72,57 +69,26 @@ def _scored(lattice: Checked, path: Trace) -> Alignment:
     return alignment_of(path, functools.partial(path_score, lattice))
 
 
+def _trace(task: Task, lattice: Checked, *extras: Array) -> Trace:
+    return Trace(*sweep(task, jax.lax.stop_gradient(lattice), *extras))
+
+
 @jax.jit
+@on_its_mesh
 def _viterbi(lattice: Checked) -> Alignment:
-    def search(lattice: Checked, _: None) -> Trace:
-        return follow(Forward(lattice, semirings.MAX), lambda d, choice: semirings.split_to_best)
-
-    path = trace(search, lattice)
     # NaN leaves no path to follow, and must not pass for a lattice that has none.
-    return alignment_of(path, lambda *_: total(lattice, best=True))
+    return alignment_of(_trace(BestPath(), lattice), lambda *_: total(lattice, best=True))
 
 
 @jax.jit
+@on_its_mesh
 def _sample(lattice: Checked, tempered: Checked, key: PRNGKeyArray) -> Alignment:
-    def search(lattice: Checked, draws: Array) -> Trace:
-        def split_at(d: Index, choice: int) -> semirings.Split:
-            return functools.partial(semirings.split_at_random, draws[d, choice])
-
-        lanes = np.broadcast_shapes(lattice.lengths.shape[1:], draws.shape[2:])
-        lattice = dataclasses.replace(
-            lattice, lengths=jnp.broadcast_to(lattice.lengths, (2, *lanes))
-        )
-        return follow(Forward(lattice, semirings.SUM), split_at)
-
     # A path meets each kind of choice at most once on each diagonal.
     draws = jax.random.uniform(key, (sum(lattice.shape) + 1, 2), lattice.initial.dtype)
-    return _scored(lattice, trace(search, tempered, draws))
+    return _scored(lattice, _trace(RandomPath(), tempered, draws))
 
 
-@functools.partial(jax.jit, static_argnums=1)
+@functools.partial(jax.jit, static_argnames="k")
+@on_its_mesh
 def _top_k(lattice: Checked, k: int) -> Alignment:
-    """The last axis of a value lists its k best scores.
-
-    The last axis of a flow has a place for each path, holding one more than the rank it follows.
-    """
-
-    def merge(terms: Sequence[Array]) -> tuple[Array, Array]:
-        shape = np.broadcast_shapes(*map(jnp.shape, terms), (k,))
-        return jax.lax.top_k(jnp.concat([jnp.broadcast_to(t, shape) for t in terms], axis=-1), k)
-
-    def split(first: bool, terms: Sequence[Array], flow: Array) -> list[Array]:
-        flow = flow * jnp.arange(1, k + 1) if first else flow
-        rank = jnp.maximum(flow.astype(jnp.int32) - 1, 0)
-        score, place = (jnp.take_along_axis(found, rank, axis=-1) for found in merge(terms))
-        onward = jnp.where((flow > 0) & (score > -np.inf), place % k + 1, 0).astype(flow.dtype)
-        return [jnp.where(place // k == index, onward, 0) for index in range(len(terms))]
-
-    def search(lattice: Checked, _: None) -> Trace:
-        ranked = jax.tree.map(lambda array: array[..., None], lattice)
-        initial = jnp.where(jnp.arange(k) == 0, ranked.initial, -np.inf)
-        semiring = semirings.MAX._replace(sum=lambda terms: merge(terms)[0])
-        forward = Forward(dataclasses.replace(ranked, initial=initial), semiring)
-        path = follow(forward, lambda d, choice: functools.partial(split, isinstance(d, int)))
-        return jax.tree.map(lambda array: jnp.moveaxis(array, -1, 0), path)
-
-    return jax.vmap(functools.partial(_scored, lattice))(trace(search, lattice, count=(k,)))
+    return jax.vmap(functools.partial(_scored, lattice))(_trace(BestPaths(k), lattice))

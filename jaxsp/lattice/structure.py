@@ -40,6 +40,8 @@ class Edit:
     _fixed: tuple[int | None, ...] = dataclasses.field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.weights, Term | jax.Array | np.ndarray):
+            raise ValueError("An edit's weights are a tuple of terms, such as (OnX(scores),).")
         spans = self.x_span, self.y_span
         fixed = tuple(int(s) if isinstance(s, int | np.integer) else None for s in spans)
         object.__setattr__(self, "_fixed", fixed)

@@ -58,8 +58,16 @@ class Table:
     @classmethod
     def dense(cls, scores: Float[ArrayLike, "n+1 m+1"]) -> "Table":
         """Adds ``scores[i, j]``: one free log-weight for each cell."""
+        if jnp.ndim(scores) != 2:
+            raise ValueError(f"Table.dense needs scores[n + 1, m + 1], not {jnp.shape(scores)}.")
         rows, columns = jnp.shape(scores)
         return cls(jnp.arange(rows, dtype=jnp.int32), jnp.arange(columns, dtype=jnp.int32), scores)
+
+
+@jax.tree_util.register_dataclass
+@dataclasses.dataclass(frozen=True)
+class Probe(Table):
+    """A table of zeros, added to an edit only for its gradient. The kernel never reads it."""
 
 
 Term = OnX | OnY | Compare | Table

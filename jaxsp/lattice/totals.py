@@ -1,59 +1,39 @@
 """The log-partition function and the best score, with their derivatives.
 
-The first derivative is the backward sweep's counts. Higher ones come from plain automatic
-differentiation of both sweeps.
+The first derivative is the backward sweep's counts, and the second is the `Curvature` task.
 """
 
+import dataclasses
 import functools
 import itertools
+import math
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
-from jaxsp.lattice import semirings
-from jaxsp.lattice.batching import on_whole_batch
+from jaxsp.lattice.batching import sweep
 from jaxsp.lattice.checked import Checked, log_weights
-from jaxsp.lattice.counts import total_and_counts
-from jaxsp.lattice.forward import Forward
-from jaxsp.lattice.kernel.call import call_kernel, kernel_for
-from jaxsp.lattice.lanes import in_lanes
+from jaxsp.lattice.devices import on_its_mesh
+from jaxsp.lattice.tasks import Curvature, Flags, Totals, replacing
+from jaxsp.lattice.terms import Table, Term
 
-Wanted = tuple[bool, ...]  # for each of `log_weights`, whether its counts are needed
-
-
-def _scan(best: bool, wanted: Wanted, lattice: Checked) -> list[Array]:
-    """The total, and then the wanted counts."""
-    forward = Forward(lattice, semirings.MAX if best else semirings.SUM)
-    if any(wanted):
-        split = semirings.split_to_best if best else semirings.split_in_proportion
-        value, counts = total_and_counts(forward, split)
-    else:
-        value, counts = forward.run(), []
-    return [value if best else semirings.log_of_scaled(value), *itertools.compress(counts, wanted)]
-
-
-def _sweep(best: bool, wanted: Wanted, lattice: Checked) -> list[Array]:
-    """`_scan`, by the fastest means."""
-    form = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), lattice)
-
-    def sweep(batch: Checked, results: list[Any], on_cpu: bool) -> list[Array]:
-        if on_cpu and (kernel := kernel_for(form, best, wanted)):
-            return call_kernel(kernel, batch, results)
-        return in_lanes(functools.partial(_scan, best, wanted), batch, on_cpu=on_cpu)
-
-    value = jax.ShapeDtypeStruct((), form.initial.dtype)
-    return on_whole_batch(sweep, lattice, [value, *itertools.compress(log_weights(form), wanted)])
+# Gathering a cell's weight and scattering its count cost about as much as this many counts of a
+# table cost to clear and add up.
+ENTRIES_WORTH_A_CELL = 4
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _value(best: bool, lattice: Checked) -> Array:
-    return _sweep(best, (), lattice)[0]
+    return sweep(Totals(best), lattice)[0]
 
 
-_value_and_counts = jax.custom_jvp(_sweep, nondiff_argnums=(0, 1))
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _value_and_counts(task: Totals, lattice: Checked) -> list[Array]:
+    return sweep(task, lattice)
 
 
 def inner_product(counts: list[Array], weights: list[Array]) -> Float[Array, ""]:
@@ -65,23 +45,63 @@ def inner_product(counts: list[Array], weights: list[Array]) -> Float[Array, ""]
     return functools.reduce(jnp.add, products)
 
 
+def _changes(tangents: Any) -> tuple[Flags, list[Array]]:
+    """Which log-weights change, and by how much."""
+    changes = log_weights(tangents)
+    flags = tuple(not isinstance(change, SymbolicZero) for change in changes)
+    return flags, list(itertools.compress(changes, flags))
+
+
+def _cells_of(term: Table) -> Float[Array, "n+1 m+1"]:
+    cells = jnp.asarray(term.table).at[jnp.ix_(term.x_code, term.y_code)]
+    return cells.get(mode="fill", fill_value=np.nan, wrap_negative_indices=False)
+
+
+def _with_large_tables_gathered(lattice: Checked, wanted: Flags, *weights: Array) -> Checked:
+    """A sweep gives each pair its own counts of a whole table. So a large table is first read into
+    a dense one, and the transpose of that gather adds up a batch's counts in one place.
+    """
+    lattice, cells = replacing(lattice, wanted, weights), math.prod(n + 1 for n in lattice.shape)
+
+    def gathered(term: Term) -> Term:
+        if not isinstance(term, Table) or not any(term.table is table for table in weights):
+            return term
+        if np.size(term.table) <= ENTRIES_WORTH_A_CELL * cells:
+            return term
+        return Table.dense(on_its_mesh(_cells_of, inferred=True)(term))
+
+    edits = (dataclasses.replace(e, weights=tuple(map(gathered, e.weights))) for e in lattice.edits)
+    return dataclasses.replace(lattice, edits=tuple(edits))
+
+
 @functools.partial(_value.defjvp, symbolic_zeros=True)
 def _value_jvp(best: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    changes = log_weights(tangents)
-    wanted = tuple(not isinstance(change, SymbolicZero) for change in changes)
-    value, *counts = _value_and_counts(best, wanted, *primals)
-    changes = list(itertools.compress(changes, wanted))
-    return value, inner_product(counts, changes) if counts else jnp.zeros_like(value)
+    (lattice,), (wanted, changes) = primals, _changes(tangents)
+    if not changes:
+        value = _value(best, lattice)
+        return value, jnp.zeros_like(value)
+    gather = functools.partial(_with_large_tables_gathered, lattice, wanted)
+    weights = list(itertools.compress(log_weights(lattice), wanted))
+    lattice, moved = jax.jvp(gather, weights, changes)
+    value, *counts = _value_and_counts(Totals(best, wanted), lattice)
+    return value, inner_product(counts, list(itertools.compress(log_weights(moved), wanted)))
 
 
-@_value_and_counts.defjvp
-def _value_and_counts_jvp(best: bool, wanted: Wanted, primals: Any, tangents: Any) -> Any:
-    _, changes = jax.jvp(functools.partial(_scan, best, wanted), primals, tangents)
-    # Under vmap, JAX needs this rule's results laid out as the function's are; the scan's are not.
-    return _value_and_counts(best, wanted, *primals), changes
+@functools.partial(_value_and_counts.defjvp, symbolic_zeros=True)
+def _value_and_counts_jvp(task: Totals, primals: Any, tangents: Any) -> Any:
+    (lattice,), (given, changes) = primals, _changes(tangents)
+    value, *counts = _value_and_counts(task, lattice)
+    if given == task.wanted:
+        slope = inner_product(counts, changes)
+    else:
+        slope = _value_jvp(task.best, primals, tangents)[1]
+    if task.best or not changes:  # the best path's counts are constant between their jumps
+        return [value, *counts], [slope, *map(jnp.zeros_like, counts)]
+    return [value, *counts], [slope, *sweep(Curvature(given, task.wanted), lattice, *changes)]
 
 
 @functools.partial(jax.jit, static_argnames="best")
-def total(lattice: Checked, best: bool = False) -> Float[Array, ""]:
+@on_its_mesh
+def total(lattice: Checked, *, best: bool = False) -> Float[Array, ""]:
     """The log of the sum over alignments, or the best alignment's score."""
     return _value(best, lattice) + jnp.where(lattice.lengths_fit(), 0, jnp.nan)

@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from jaxsp import descent, word_weights
 from jaxsp.descent import Vector
+from jaxsp.driver import Stop
 from jaxsp.linking.comparisons import Comparisons
 from jaxsp.linking.gradients import through_context, through_pair_score
 from jaxsp.linking.lessons import Lessons, ranked
@@ -163,6 +164,6 @@ def train(
         TOLERANCE,
         on_step=lambda _, loss: advance(1, f"loss {loss:.5g}"),
     )
-    if found.stop is descent.Stop.NOT_FINITE:
+    if found.stop is Stop.NOT_FINITE:
         raise ValueError(f"Training failed: {found.stop.value}.")
     return objective.model_at(found.position)

@@ -11,19 +11,15 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float, Int, PyTree
 
+from jaxsp.budget import Budget
 from jaxsp.forks import refuse_if_forked
-from jaxsp.lattice.kernel.call import kernel_is_likely
+from jaxsp.lattice.backends import default_backend
 from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread
-from jaxsp.text.buckets import Batch, Budget, plan_batches
+from jaxsp.text.buckets import Batch, plan_batches
 from jaxsp.text.encoding import Encoded, Text
 
-# Spare cells cost about as much to sweep once as one more shape costs to compile. On a CPU, a
-# batch's arrays should fit the cache; the kernel skips padding, so it can afford more of it.
-KERNEL_BUDGET = Budget(rows=2048, cells=2**25, spare_cells=4e9)
-SCAN_BUDGET = Budget(rows=4096, cells=2**23, spare_cells=1e8)
-ACCELERATOR_BUDGET = Budget(rows=65536, cells=2**26, spare_cells=4e9)
 TRAINING_SWEEPS = 200
 SCORING_SWEEPS = 10
 # Training data with more positions than this is cut from the pool anew on each pass.
@@ -40,8 +36,7 @@ class Batches:
     ) -> None:
         refuse_if_forked()
         self.pool, self.ids, devices = pool, ids, mesh.size if (mesh := current_mesh()) else 1
-        budget = KERNEL_BUDGET if kernel_is_likely() else SCAN_BUDGET
-        budget = budget if jax.default_backend() == "cpu" else ACCELERATOR_BUDGET
+        budget = default_backend().budget
         sweeps = TRAINING_SWEEPS if training else SCORING_SWEEPS
         budget = Budget(
             budget.rows * devices,

@@ -23,6 +23,14 @@ def total(lattice: Lattice, viterbi: bool) -> Float[Array, ""]:
     return log_partition(lattice, temperature=0 if viterbi else 1)
 
 
+def checked_label(label: Int[Array, ""] | int, score: Float[Array, ""]) -> Float[Array, ""]:
+    """The score of a label that is 0 or 1. Any other is an error, or NaN if it is traced."""
+    known = (label == 0) | (label == 1)
+    if not isinstance(label, jax.core.Tracer) and not known:
+        raise ValueError(f"A label is 1 for a match or 0 for a non-match, but this is {label}.")
+    return score + jnp.where(known, 0, jnp.nan)
+
+
 class Cost(NamedTuple):
     """One learned cost: of an edit under some feature, or of an edit of particular symbols."""
 
@@ -123,7 +131,7 @@ class Discriminative(Model):
         viterbi: bool = False,
     ) -> Float[Array, ""]:
         """The recipe's score of a label: its side's log-partition, or its best score."""
-        return total(self.lattice(params, *pair, label), viterbi)
+        return checked_label(label, total(self.lattice(params, *pair, label), viterbi))
 
     def log_odds(
         self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = False

@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.terms import Term
 from jaxsp.models.side import Side
+from jaxsp.varying import varying_like
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +109,7 @@ def _expand_abbreviation(x: Side, y: Side) -> Edit:
         found = jnp.where(y_first, x_first & (x.code == code), grown) & x.is_letter
         return found, found
 
-    nothing = jnp.zeros(x.size + 1, bool)
+    nothing = varying_like(jnp.zeros(x.size + 1, bool), (x.code, y.code))
     _, found = jax.lax.scan(read, nothing, (y.code, y.position == y.word_first))
     conditions = (
         Table(x.word_last, y.word_last, only_where(found.T)),

@@ -4,6 +4,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
+from jaxsp.varying import varying_like
+
 
 def init_linear(key: PRNGKeyArray, inputs: int, outputs: int, scale: float = 1.0) -> PyTree:
     weight = scale * jax.random.normal(key, (inputs, outputs)) / inputs**0.5
@@ -45,8 +47,8 @@ def gru_states(
         state = jnp.where(inside, _gru_cell(params, state, embedded), state)
         return state, state
 
-    start = gru_start(params)
     entries = jnp.asarray(params["embedding"])[symbols], jnp.arange(len(symbols)) < length
+    start = varying_like(gru_start(params), entries)
     states = jax.lax.scan(step, start, entries, reverse=reverse)[1]
     return jnp.vstack([states, start] if reverse else [start, states])
 

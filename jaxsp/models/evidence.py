@@ -8,6 +8,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxsp.models.side import require_one_pair
 from jaxsp.text.word_runs import Flag
 from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Words
 from jaxsp.word_weights import EDIT_FEATURES, SYMBOLS, WORD_BUCKETS
@@ -34,8 +35,7 @@ class Evidence(NamedTuple):
 
 
 def observe(x: Words, y: Words) -> Evidence:
-    if jnp.ndim(x.code) != 1 or jnp.ndim(y.code) != 1:
-        raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
+    require_one_pair(x, y, "WordCRF.encode")
     (left, x_summary, _), (right, y_summary, _) = _side(x, y), _side(y, x)
     both = [
         jnp.sqrt(x_summary[0] * y_summary[0]),  # near the cosines of words' and trigrams' TF-IDF

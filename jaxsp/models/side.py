@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +18,16 @@ KINDS = len(Kind) - 1
 def symbol_names(alphabet: Symbols | None) -> list[str]:
     """What each value of `Side.symbol` stands for."""
     return [*(alphabet or ""), *(f"other {kind.name.lower()}" for kind in list(Kind)[1:])]
+
+
+def require_one_pair(x: Any, y: Any, encoder: str) -> None:
+    for text in (x, y):
+        if not hasattr(text, "code"):
+            raise ValueError(
+                f"A model takes encoded strings, not a {type(text).__name__}. Use {encoder}."
+            )
+        if np.ndim(text.code) != 1:
+            raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
 
 
 class Side:
@@ -38,8 +49,7 @@ class Side:
     def pair(
         cls, x: Text, y: Text, alphabet: Symbols = "", lexicon: Sequence[str] = ()
     ) -> tuple["Side", "Side"]:
-        if np.ndim(x.code) != 1 or np.ndim(y.code) != 1:
-            raise ValueError("A model takes one encoded pair. Use jax.vmap for a batch.")
+        require_one_pair(x, y, "jaxsp.models.encode")
         left, right = cls(x, alphabet, lexicon), cls(y, alphabet, lexicon)
         left.other, right.other = right, left
         return left, right

@@ -25,6 +25,7 @@ from jaxsp.models import encoder
 from jaxsp.models.side import KINDS, Side
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import Symbols
+from jaxsp.varying import varying_like
 
 MAX_SYMBOLS = 4096
 
@@ -131,7 +132,7 @@ class Transduction(abc.ABC):
                 reached = jnp.logaddexp(carried, row[0])
                 return reached + row[1], reached
 
-            nothing = jnp.array(-np.inf, choices.dtype)
+            nothing = varying_like(jnp.array(-np.inf, choices.dtype), (written, choices))
             return _Prefix(
                 history, jax.lax.scan(delete, nothing, (written, choices[:, 1, 0]))[1], choices
             )

@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from jaxsp import word_weights
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.structure import Lattice
-from jaxsp.models.base import Cost, Discriminative, table_costs, total
+from jaxsp.models.base import Cost, Discriminative, checked_label, table_costs, total
 from jaxsp.models.edits import only_where
 from jaxsp.models.evidence import Evidence, observe, position_features
 from jaxsp.text.words import Rarity, WordPool, Words, spelt_pieces
@@ -90,7 +90,7 @@ class WordCRF(Discriminative):
     def score(
         self, params: PyTree, pair: Any, label: Int[Array, ""] | int, viterbi: bool = False
     ) -> Float[Array, ""]:
-        return jnp.where(label, self.log_odds(params, pair, viterbi), 0)
+        return checked_label(label, jnp.where(label, self.log_odds(params, pair, viterbi), 0))
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
         return word_weights.edit_names(exchanged)

@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
 from jaxsp.recipe.searches import Hypotheses, Score, Search
+from jaxsp.varying import varying_like
 
 END = 0
 
@@ -74,13 +75,14 @@ def beam_search(score: Score, decoder: Decoder, max_length: int, width: int) -> 
             return (states, outputs, totals, token == END), None
 
         start = decoder.start(params, x)
-        dtype = jax.eval_shape(lambda: decoder.scores(params, x, start)).dtype
+        first = decoder.scores(params, x, start)
         beam = (
             jax.tree.map(lambda array: jnp.stack([array] * width), start),
             jnp.zeros((width, max_length), jnp.int32),
-            jnp.full(width, -np.inf, dtype).at[0].set(0),
+            jnp.full(width, -np.inf, first.dtype).at[0].set(0),
             jnp.zeros(width, bool),
         )
+        beam = varying_like(beam, (start, first))
         (_, outputs, totals, _), _ = jax.lax.scan(step, beam, jnp.arange(max_length + 1))
         return Hypotheses(outputs, totals)
 

@@ -36,6 +36,9 @@ class Checkpoint:
             self.run = json.dumps([_FORMAT, settings, shapes], default=float)
             self.fingerprint = _fingerprint(objective, params)
 
+    def __bool__(self) -> bool:
+        return self.path is not None
+
     def save(self, state: PyTree, notes: Any) -> None:
         if self.path is None or jax.process_index():
             return

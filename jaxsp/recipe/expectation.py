@@ -6,19 +6,20 @@ feature counts, which is the whole E-step.
 
 import functools
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, PyTree
 
-from jaxsp.descent import has_settled
+from jaxsp.driver import RUNNING, Run, drive, has_settled
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Objective
 from jaxsp.recipe.quasi_newton import lbfgs
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 from jaxsp.recipe.searches import Score, Search, log_sum_exp
+from jaxsp.recipe.tracing import control_for
 
 
 @functools.lru_cache(maxsize=32)
@@ -53,22 +54,26 @@ def _alternate(
     step: Callable[[Objective, PyTree], PyTree], max_steps: int, tolerance: float, checkpoint: Path
 ) -> Learner:
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
+        def one_round(run: Run) -> tuple[PyTree, Any, Any]:
+            found = step(objective, as_floats(run.state))
+            following = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), found, params)
+            loss = objective(following)
+            return (
+                following,
+                loss,
+                control.select(jnp.isfinite(loss), RUNNING, Stop.NOT_FINITE.code),
+            )
+
+        def verdict(run: Run) -> Any:
+            settled = has_settled(control, run, tolerance, steps=1)
+            return control.select(settled, Stop.SMALL_CHANGE.code, RUNNING)
+
         params = as_floats(params)
+        loss = objective(params)
+        control = control_for(loss, checkpoint, on_step)
         saved = Checkpoint(checkpoint, ["em"], objective, params)
-        params, losses = saved.resume(params, [float(objective(params))])
-        params = as_floats(params)
-        while len(losses) <= max_steps and not has_settled(losses, tolerance, steps=1):
-            following = as_floats(step(objective, params))
-            loss = float(objective(following))
-            if not np.isfinite(loss):
-                return Result(params, np.array(losses), Stop.NOT_FINITE)
-            params = following
-            losses.append(loss)
-            saved.save(params, losses)
-            if on_step:
-                on_step(params, loss)
-        settled = has_settled(losses, tolerance, steps=1)
-        return Result(params, np.array(losses), Stop.SMALL_CHANGE if settled else Stop.MAX_STEPS)
+        run = drive(control, (params, loss), one_round, verdict, max_steps, saved, on_step)
+        return Result(as_floats(run.state), run.losses, run.stop)
 
     return learn
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -9,15 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
+from jaxsp.driver import EAGER, RUNNING, Run, drive
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
+from jaxsp.recipe.tracing import control_for
 
 if TYPE_CHECKING:
     import optax
 
 MIXED_CHUNKS = 32
+
+Epoch = Callable[[Any, Any], tuple[Any, Any]]  # (its number, carry) -> (carry, summed loss)
 
 
 def grid_search(grid: PyTree) -> Learner:
@@ -27,17 +32,24 @@ def grid_search(grid: PyTree) -> Learner:
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
-        arrays = jax.tree.map(np.asarray, grid)
-        count = len(jax.tree.leaves(arrays)[0])
-        points = [jax.tree.map(lambda array, k=k: array[k], arrays) for k in range(count)]
-        losses = np.empty(count)
-        for index, point in enumerate(points):
-            losses[index] = objective(point)
-            if on_step:
-                on_step(point, losses[index])
-        best = np.argmin(np.where(np.isnan(losses), np.inf, losses))
-        stop = Stop.GRID_DONE if np.isfinite(losses[best]) else Stop.NOT_FINITE
-        return Result(jax.device_put(points[best]), losses, stop)
+        def point(index: Any) -> PyTree:
+            return jax.tree.map(lambda array: control.xp.asarray(array)[index], grid)
+
+        def try_next(run: Run) -> tuple[PyTree, Any, int]:
+            return point(run.steps + 1), objective(point(run.steps + 1)), RUNNING
+
+        first = jax.tree.map(lambda array: jnp.asarray(array)[0], grid)
+        loss, count = objective(first), len(jax.tree.leaves(grid)[0])
+        control = control_for(loss, None, on_step)
+        if on_step:
+            on_step(first, float(loss))
+        run = drive(control, (first, loss), try_next, lambda _: RUNNING, count - 1, None, on_step)
+        xp = control.xp
+        best = xp.argmin(xp.where(xp.isnan(run.losses), np.inf, run.losses))
+        stop = control.select(
+            xp.isfinite(run.losses[best]), Stop.GRID_DONE.code, Stop.NOT_FINITE.code
+        )
+        return Result(jax.device_put(point(best)), run.losses, control.stop_of(stop))
 
     return learn
 
@@ -69,38 +81,76 @@ def minibatch(
     Each epoch shuffles the chunks, cuts them into shuffled batches, and mixes the batches of 32
     chunks at a time. Without a ``batch_size``, a chunk is a batch. One step is one epoch, and its
     loss is the sum over its batches as they were met. If that is not finite, the result holds the
-    parameters from before the epoch. ``checkpoint`` is as for `lbfgs`.
+    parameters from before the epoch. ``checkpoint`` is as for `lbfgs`. Under ``jit`` or ``vmap``,
+    JAX shuffles each chunk, and the chunks are taken in order.
     """
 
     import optax  # here, since it takes long to import and most callers have no use for it
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
-        rng, chunks, params = np.random.default_rng(seed), objective.chunks, as_floats(params)
-        share = 1 / sum(len(_batches(chunk, batch_size, rng)) for chunk in chunks)
-        update = functools.partial(_update, objective.loss, optimizer, objective.penalty, share)
+        def epoch(run: Run) -> tuple[Any, Any, Any]:
+            carry, total = run_epoch(run.steps, run.state)
+            finite = jnp.isfinite(total) & jnp.isfinite(optax.tree.norm(carry[0]))
+            return carry, total, control.select(finite, RUNNING, Stop.NOT_FINITE.code)
+
+        params = as_floats(params)
+        loss = objective(params)
+        control = control_for(loss, checkpoint, on_step)
+        update = functools.partial(_update, objective.loss, optimizer, objective.penalty)
+        epochs_of = _host_epochs if control is EAGER else _traced_epochs
+        run_epoch = epochs_of(update, objective.chunks, batch_size, seed)
         saved = Checkpoint(checkpoint, ["minibatch", batch_size, seed], objective, params)
-        carry, (losses, rng.bit_generator.state) = saved.resume(
-            (params, optimizer.init(params)), [[float(objective(params))], rng.bit_generator.state]
-        )
-        params = as_floats(carry[0])
-        while len(losses) <= epochs:
-            total = 0.0
-            order = rng.permutation(len(chunks))
-            for group in np.split(order, range(MIXED_CHUNKS, len(order), MIXED_CHUNKS)):
-                batches = [b for index in group for b in _batches(chunks[index], batch_size, rng)]
-                for index in rng.permutation(len(batches)):
-                    carry, value = update(batches[index], carry)
-                    total += float(value)
-            if not (np.isfinite(total) and jnp.isfinite(optax.tree.norm(carry[0]))):
-                return Result(params, np.array(losses), Stop.NOT_FINITE)
-            params = carry[0]
-            losses.append(total)
-            saved.save(carry, [losses, rng.bit_generator.state])
-            if on_step:
-                on_step(params, total)
-        return Result(params, np.array(losses), Stop.MAX_STEPS)
+        start = (params, optimizer.init(params)), loss
+        report = on_step and (lambda carry, loss: on_step(carry[0], loss))
+        run = drive(control, start, epoch, lambda _: RUNNING, epochs, saved, report)
+        return Result(as_floats(run.state[0]), run.losses, run.stop)
 
     return learn
+
+
+def _host_epochs(
+    update: Callable, chunks: Sequence[Examples], size: int | None, seed: int
+) -> Epoch:
+    share = 1 / sum(len(_batches(chunk, size, np.random.default_rng(0))) for chunk in chunks)
+
+    def epoch(number: int, carry: Any) -> tuple[Any, Any]:
+        rng, values = np.random.default_rng([seed, number]), []
+        order = rng.permutation(len(chunks))
+        for group in np.split(order, range(MIXED_CHUNKS, len(order), MIXED_CHUNKS)):
+            batches = [batch for index in group for batch in _batches(chunks[index], size, rng)]
+            for index in rng.permutation(len(batches)):
+                carry, value = update(share, batches[index], carry)
+                values.append(float(value))
+        return carry, sum(values)
+
+    return epoch
+
+
+def _traced_epochs(
+    update: Callable, chunks: Sequence[Examples], size: int | None, seed: int
+) -> Epoch:
+    sizes = [min(size or chunk.size, chunk.size) for chunk in chunks]
+    counts = [math.ceil(chunk.size / own) for chunk, own in zip(chunks, sizes, strict=True)]
+
+    def shuffled(key: Array, chunk: Examples, shape: tuple[int, int]) -> Examples:
+        weights = jnp.ones(chunk.size) if chunk.weights is None else chunk.weights
+        rows = jnp.resize(jax.random.permutation(key, chunk.size), shape)
+        batches = jax.tree.map(lambda a: jnp.asarray(a)[rows], chunk._replace(weights=weights))
+        repeated = jnp.arange(rows.size).reshape(shape) >= chunk.size
+        return batches._replace(weights=jnp.where(repeated, 0, batches.weights))
+
+    def step(carry: Any, batch: Examples) -> tuple[Any, Array]:
+        return update(1 / sum(counts), batch, carry)
+
+    def epoch(number: Array, carry: Any) -> tuple[Any, Any]:
+        of_epoch = jax.random.fold_in(jax.random.key(seed), number)
+        keys, total = jax.random.split(of_epoch, len(chunks)), jnp.zeros(())
+        for key, chunk, count, own in zip(keys, chunks, counts, sizes, strict=True):
+            carry, values = jax.lax.scan(step, carry, shuffled(key, chunk, (count, own)))
+            total += values.sum()
+        return carry, total
+
+    return epoch
 
 
 def _batches(chunk: Examples, size: int | None, rng: np.random.Generator) -> list[Examples]:

@@ -3,6 +3,7 @@
 Where a search is not exhaustive, the outputs that it finds and the true one stand for them all.
 """
 
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -64,6 +65,12 @@ def log_loss(search: Search) -> Loss:
         if search.log_partition is not None:
             return search.log_partition(params, x) - search.score(params, x, y)
         contest = _Contest.of(search, params, x, y)
+        if len(contest.rivals) == 1 and not search.exhaustive:
+            warnings.warn(
+                "This search finds only its best output, so log_loss is zero wherever that is the "
+                "true one. Give dynamic_program a log_partition, or use a wider beam.",
+                stacklevel=2,
+            )
         # Unlike a difference of two large sums, this stays positive and precise when sure.
         return jax.nn.softplus(log_sum_exp(contest.rivals) - contest.truth)
 
@@ -114,6 +121,7 @@ def _gaussian(sigma: float, mean: PyTree, params: PyTree) -> Float[Array, ""]:
 
 def gaussian_prior(sigma: float, mean: PyTree = None) -> Prior:
     """The penalty Σ (θ − mean)² / σ², with no factor ½, as in McCallum et al. (2005)."""
-    if not sigma > 0:
+    traced = isinstance(sigma, jax.core.Tracer)
+    if not traced and not sigma > 0:
         raise ValueError(f"sigma must be positive, but is {sigma}.")
-    return jax.tree_util.Partial(_gaussian, float(sigma), mean)
+    return jax.tree_util.Partial(_gaussian, sigma if traced else float(sigma), mean)

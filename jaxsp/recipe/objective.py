@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -111,16 +111,25 @@ class Objective:
         totals = (total_loss(self.loss, mesh, params, chunk) for chunk in self.chunks_on(mesh))
         return sum(totals, self.penalty(params))
 
-    def value_and_gradient(self, params: PyTree) -> tuple[float, PyTree]:
-        """Adds the chunks up on the host, in float64, holding only two at a time."""
+    def value_and_gradient(self, params: PyTree) -> tuple[Any, PyTree]:
+        """Adds the chunks up on the host, in float64, holding only two at a time.
+
+        Under ``jit`` or ``vmap``, the sum is traced like the rest.
+        """
         running, params = _prior_and_gradient(self.penalty, params)
         total, mesh = np.zeros(running.shape), current_mesh()
         for chunk in self.chunks_on(mesh):
             # Each chunk is queued before the one ahead of it is awaited.
             running, ahead = _total_and_gradient(self.loss, mesh, params, chunk), running
-            total += np.asarray(ahead)
-        total += np.asarray(running)
+            total = _fetched(ahead) + total
+        total = _fetched(running) + total
         leaves, structure = jax.tree.flatten(params)
-        value, *parts = np.split(total, np.cumsum([1] + [leaf.size for leaf in leaves])[:-1])
-        gradient = [part.reshape(leaf.shape) for part, leaf in zip(parts, leaves, strict=True)]
-        return float(value[0]), jax.tree.unflatten(structure, gradient)
+        stops = np.cumsum([1] + [leaf.size for leaf in leaves]).tolist()
+        parts = zip(stops, stops[1:], leaves, strict=False)
+        gradient = [total[start:stop].reshape(leaf.shape) for start, stop, leaf in parts]
+        value = total[0] if isinstance(total, jax.core.Tracer) else float(total[0])
+        return value, jax.tree.unflatten(structure, gradient)
+
+
+def _fetched(array: Array) -> Any:
+    return array if isinstance(array, jax.core.Tracer) else np.asarray(array)

@@ -1,7 +1,7 @@
 """Full-batch learners that estimate curvature."""
 
 import functools
-from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.flatten_util
@@ -16,19 +16,25 @@ from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, as_floats
 from jaxsp.recipe.sharding import current_mesh
+from jaxsp.recipe.tracing import control_for
 
 
 class _Flat:
     """An objective as a function of one vector."""
 
-    def __init__(self, objective: Objective, params: PyTree) -> None:
-        self.objective = objective
-        self.leaves, self.structure = jax.tree.flatten(jax.device_get(as_floats(params)))
-        self.start = self.flatten(self.leaves)
+    def __init__(
+        self, objective: Objective, params: PyTree, checkpoint: Path, on_step: OnStep | None
+    ) -> None:
+        self.objective, self.params = objective, as_floats(params)
+        self.leaves, self.structure = jax.tree.flatten(self.params)
+        loss, gradient = objective.value_and_gradient(self.params)
+        self.control = control_for(loss, checkpoint, on_step)
+        self.start = Point(self.flatten(self.params), loss, self.flatten(gradient))
+        self.report = on_step and (lambda position, loss: on_step(self.unflatten(position), loss))
 
-    @staticmethod
-    def flatten(tree: PyTree) -> Vector:
-        return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)], dtype=np.float64)
+    def flatten(self, tree: PyTree) -> Vector:
+        xp = self.control.xp
+        return xp.concatenate([xp.asarray(leaf, float).ravel() for leaf in jax.tree.leaves(tree)])
 
     def unflatten(self, vector: Vector) -> PyTree:
         stops = np.cumsum([leaf.size for leaf in self.leaves]).tolist()
@@ -38,12 +44,11 @@ class _Flat:
         ]
         return jax.tree.unflatten(self.structure, leaves)
 
-    def __call__(self, position: Vector) -> tuple[float, Vector]:
+    def __call__(self, position: Vector) -> tuple[Any, Vector]:
+        if position is self.start.position:
+            return self.start.loss, self.start.gradient
         loss, gradient = self.objective.value_and_gradient(self.unflatten(position))
         return loss, self.flatten(gradient)
-
-    def reporting(self, on_step: OnStep | None) -> Callable[[Vector, float], None] | None:
-        return on_step and (lambda position, loss: on_step(self.unflatten(position), loss))
 
     def result(self, found: Descent) -> Result:
         return Result(jax.device_put(self.unflatten(found.position)), found.losses, found.stop)
@@ -66,10 +71,10 @@ def lbfgs(max_steps: int = 200, tolerance: float = 1e-5, *, checkpoint: Path = N
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
-        flat = _Flat(objective, params)
-        saved = Checkpoint(checkpoint, ["lbfgs"], objective, flat.unflatten(flat.start))
-        report = flat.reporting(on_step)
-        return flat.result(descent.lbfgs(flat, flat.start, max_steps, tolerance, saved, report))
+        flat = _Flat(objective, params, checkpoint, on_step)
+        saved = Checkpoint(checkpoint, ["lbfgs"], objective, flat.params)
+        settings = max_steps, tolerance, saved, flat.report, flat.control
+        return flat.result(descent.lbfgs(flat, flat.start.position, *settings))
 
     return learn
 
@@ -84,22 +89,24 @@ def bfgs(
     """
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
-        flat = _Flat(objective, params)
-        mesh = current_mesh()
+        flat = _Flat(objective, params, checkpoint, on_step)
+        control, mesh = flat.control, current_mesh()
         chunks = list(objective.chunks_on(mesh))
         run = functools.partial(_run_bfgs, objective.loss, mesh, iterations, tolerance, chunks)
 
-        def step(point: Point, _: None) -> tuple[Point | None, None]:
+        def step(point: Point, _: None) -> tuple[Point, None]:
             found = run(objective.penalty, flat.unflatten(point.position))
-            following = Point.at(flat, flat.flatten(jax.device_get(found)))
-            if following.finite and following.loss < point.loss:
-                return following, None
-            downhill = -point.gradient / np.linalg.norm(point.gradient)
-            return descent.line_search(flat, point, downhill), None
+            following = Point.at(flat, flat.flatten(found))
+            lower = following.is_finite(control) & (following.loss < point.loss)
+            # If that failed, try straight downhill. Along a direction of zero there is no search.
+            downhill = -point.gradient / control.dot(point.gradient, point.gradient) ** 0.5
+            direction = control.select(lower, 0 * downhill, downhill)
+            searched = descent.line_search(control, flat, point, direction)
+            return control.select(lower, following, searched), None
 
-        saved = Checkpoint(checkpoint, ["bfgs", iterations], objective, flat.unflatten(flat.start))
-        start, report = Point.at(flat, flat.start), flat.reporting(on_step)
-        return flat.result(descent.descend(start, step, None, max_steps, tolerance, saved, report))
+        saved = Checkpoint(checkpoint, ["bfgs", iterations], objective, flat.params)
+        settings = max_steps, tolerance, saved, flat.report
+        return flat.result(descent.descend(control, (flat.start, None), step, *settings))
 
     return learn
 

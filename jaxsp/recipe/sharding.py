@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
 from jaxsp.switches import active_mesh
@@ -26,7 +26,7 @@ def sharded(mesh: Mesh | None = None) -> Iterator[None]:
     if not isinstance(mesh, Mesh | None):
         raise TypeError(f"Give a jax.sharding.Mesh, not a {type(mesh).__name__}.")
     devices = np.array(jax.devices()) if mesh is None else mesh.devices.ravel()
-    token = active_mesh.set(Mesh(devices, ("rows",)))
+    token = active_mesh.set(Mesh(devices, ("rows",), (AxisType.Auto,)))
     try:
         yield
     finally:
@@ -59,8 +59,6 @@ def map_rows(function: Callable, mesh: Mesh | None, params: PyTree, rows: PyTree
     mapped = jax.vmap(function, (None, 0))
     if mesh is None:
         return mapped(params, rows)
-    # Neither a scan's carry nor a foreign call says on which devices it varies.
-    mapped = jax.shard_map(
-        mapped, mesh=mesh, in_specs=(_WHOLE, _ROWS), out_specs=_ROWS, check_vma=False
-    )
+    # Not shard_map, which would refuse a loop in a user's loss unless its checks were turned off.
+    rows = jax.lax.with_sharding_constraint(rows, NamedSharding(mesh, _ROWS))
     return jax.lax.with_sharding_constraint(mapped(params, rows), NamedSharding(mesh, _WHOLE))

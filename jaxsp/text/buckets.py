@@ -9,25 +9,12 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
+from jaxsp.budget import Budget
+
 # 6,144 holds the longest strings that users may give, and their spellings.
 SIZES = np.array(sorted([6144, *(2**power for power in range(4, 25))]))
 THIN = 32  # a string this short is not padded to the size of a far longer one
 LEAST_BESIDE_THIN = 256  # below which a square wastes too little to be worth another shape
-FEWEST_ROWS = 32
-
-
-class Budget(NamedTuple):
-    """What suits the way that batches will be swept."""
-
-    rows: int  # in one batch
-    cells: int  # in one batch
-    spare_cells: float  # of padding, worth accepting to save one shape
-
-    def row_counts(self, cells_each: int) -> list[int]:
-        """Few, middling and as many as fit."""
-        most = min(self.rows, 2 ** int(math.log2(max(self.cells / cells_each, 1))))
-        few = min(FEWEST_ROWS, max(most // 8, 1))
-        return sorted({few, 2 ** int(math.log2(few * most) / 2), most})
 
 
 class Batch(NamedTuple):

@@ -1,5 +1,6 @@
 """The kernel is held to the scan, which the other tests hold to enumeration."""
 
+import dataclasses
 import os
 import shlex
 import subprocess
@@ -11,8 +12,9 @@ import numpy as np
 import pytest
 
 import jaxsp
-from jaxsp.lattice.checked import check, log_weights
+from jaxsp.lattice.checked import check, log_weights, with_log_weights
 from jaxsp.lattice.kernel import build
+from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.totals import total
 from tests.conftest import needs_compiler
 from tests.enumeration import random_lattice
@@ -31,7 +33,7 @@ def both_ways(function, example, monkeypatch):
 
 def value_and_counts(best):
     def of(lattice):
-        value, gradient = jax.value_and_grad(total, allow_int=True)(check(lattice), best)
+        value, gradient = jax.value_and_grad(total, allow_int=True)(check(lattice), best=best)
         return value, log_weights(gradient)
 
     return jax.vmap(of)
@@ -51,7 +53,14 @@ def assert_agree(kernel, scan, batch, tolerance):
 
 
 @needs_compiler
-@pytest.mark.parametrize(("machine", "best", "x64"), [(1, 0, 0), (2, 0, 0), (3, 0, 1), (5, 1, 0)])
+@pytest.mark.parametrize(
+    ("machine", "best", "x64"),
+    [
+        (2, 0, 0),
+        (5, 1, 0),
+        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(1, 0, 0), (3, 0, 1)]),
+    ],
+)
 def test_values_and_counts_at_every_scale(machine, best, x64, monkeypatch):
     # The scales take float32 through ordinary floats, doubles, and then wide exponents.
     scales = [0.3, 1, 3, 10, 30, 300, 1e4]
@@ -73,6 +82,65 @@ def test_long_pairs_in_strips_and_alone_across_the_lanes(best, monkeypatch):
         kernel, scan = both_ways(value_and_counts(best), batches[:1], monkeypatch)
         for batch in batches[best:]:  # near ties would let the two choose different best paths
             assert_agree(kernel, scan, batch, 2e-6)
+
+
+def curvature(lattice):
+    """The Hessian times a vector, by forward over reverse and by reverse over reverse."""
+    lattice = check(lattice)
+    weights = log_weights(lattice)
+    directions = [jnp.cos(jnp.arange(w.size, dtype=w.dtype)).reshape(w.shape) for w in weights]
+    counts = jax.grad(lambda weights: total(with_log_weights(lattice, weights)))
+    pushed = jax.jvp(counts, (weights,), (directions,))[1]
+    return total(lattice), pushed + jax.vjp(counts, weights)[1](directions)[0]
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize(("shape", "size"), [((21, 18), 19), ((90, 130), 2)])
+def test_second_derivatives_at_every_scale(shape, size, monkeypatch):
+    batches = [
+        batch_of(2, k, shape, size, scale=s, forbid=0.04) for k, s in enumerate([1, 10, 300])
+    ]
+    kernel, scan = both_ways(jax.vmap(curvature), batches[:1], monkeypatch)
+    for batch in batches:
+        assert_agree(kernel, scan, batch, 2e-5)
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize(("shape", "size"), [((40, 45), 19), ((300, 700), 1)])
+def test_best_paths_and_samples_are_the_scans(shape, size, monkeypatch, float64):
+    def paths(lattice):
+        return jaxsp.viterbi(lattice).score, jaxsp.sample(lattice, jax.random.key(0))
+
+    def best_is_a_path(lattice):
+        best = jaxsp.viterbi(lattice)
+        return path_score(check(lattice), *best[1:]), paths(lattice)
+
+    batches = [batch_of(2, k, shape, size, scale=s, forbid=0.03) for k, s in enumerate([1, 300])]
+    kernel, scan = both_ways(jax.vmap(best_is_a_path), batches[:1], monkeypatch)
+    for batch in batches:
+        jax.tree.map(np.testing.assert_allclose, kernel(batch), scan(batch))
+
+
+@needs_compiler
+@pytest.mark.slow
+@pytest.mark.parametrize(("shape", "size", "band"), [((100, 96), 19, 5), ((1200, 1190), 1, 40)])
+def test_bands(shape, size, band, monkeypatch):
+    def banded(seed, scale):
+        batch = batch_of(1, seed, shape, size, scale=scale, forbid=0, marks=False)
+        lengths = shape - np.random.default_rng(seed).integers(0, 6, (size, 2))
+        return dataclasses.replace(batch, band=band, lengths=lengths)
+
+    def with_path(batch):
+        value, counts = value_and_counts(False)(batch)
+        best = jax.vmap(lambda one: path_score(check(one), *jaxsp.viterbi(one)[1:]))(batch)
+        return jnp.append(value, best), counts
+
+    batches = [banded(seed, scale) for seed, scale in enumerate([0.3, 3, 100])]
+    kernel, scan = both_ways(with_path, batches[:1], monkeypatch)
+    for batch in batches:
+        assert_agree(kernel, scan, batch, 2e-6)
 
 
 @needs_compiler

@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 import jaxsp
 from jaxsp import Lattice
-from jaxsp.lattice import backward
+from jaxsp.lattice import backends
 from tests.enumeration import all_paths, cell_marginals, log_sum, random_lattice
 
 MODES = {"global": lambda lattice: lattice, "semi-global": jaxsp.semi_global, "local": jaxsp.local}
@@ -91,7 +91,7 @@ def test_memory_of_the_scans_gradient(monkeypatch):
 
 def test_checkpoints_change_nothing(monkeypatch, float64):
     monkeypatch.setenv("JAXSP_SWEEP", "scan")
-    monkeypatch.setattr(backward, "MAX_CHART_BYTES", 0)
+    monkeypatch.setattr(backends, "CPU_SCAN", dataclasses.replace(backends.CPU_SCAN, chart_bytes=0))
     lattice = random_lattice(2, 1, (5, 3), forbid=0)  # a shape that no other test has compiled
     truth = cell_marginals(lattice, all_paths(lattice))
     np.testing.assert_allclose(jaxsp.marginals(lattice), truth, atol=1e-10)

@@ -29,7 +29,7 @@ def test_the_cpp_is_clean_under_the_address_and_undefined_behaviour_sanitizers(t
         "JAXSP_TEST_OWN_BUILD": "1",
         "ASAN_OPTIONS": "detect_leaks=0",  # Python itself never frees everything
     }
-    chosen = ["-k", "every_scale or strips or nested or test_against_jax"]
+    chosen = ["-k", "every_scale or strips or scans or bands or nested or test_against_jax"]
     command = [
         sys.executable,
         "-m",

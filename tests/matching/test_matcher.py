@@ -2,6 +2,7 @@ import os
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,10 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import jaxsp
 from jaxsp import Matcher
+from jaxsp.budget import Budget
 from jaxsp.matching import all_pairs, batches
 from jaxsp.models import CHARACTER_EDITS, CRF
 from jaxsp.recipe import Stop
-from jaxsp.text.buckets import Budget
 
 SMALL = CRF(CHARACTER_EDITS, ("same", "different"), lexicon=(), alphabet="")
 
@@ -79,8 +80,8 @@ def test_every_kind_of_table_gives_one_result(matcher, companies):
 def test_chunks_read_one_at_a_time_give_the_same_objective(companies, monkeypatch):
     whole = Matcher(SMALL).fit(*companies[0])
     monkeypatch.setattr(batches, "RESIDENT_POSITIONS", 0)
-    for name in ("KERNEL_BUDGET", "SCAN_BUDGET"):
-        monkeypatch.setattr(batches, name, Budget(64, 2**25, 1e12))
+    small = SimpleNamespace(budget=Budget(64, 2**25, 1e12))
+    monkeypatch.setattr(batches, "default_backend", lambda: small)
     np.testing.assert_allclose(
         Matcher(SMALL).fit(*companies[0]).losses_[:4], whole.losses_[:4], 1e-4
     )

@@ -30,7 +30,7 @@ def strings_of(count, most_words, most_characters):
 
 @pytest.fixture(scope="module")
 def builds(tmp_path_factory):
-    """Each that this processor can run. The sanitizers' test asks for one that is built anew."""
+    """Each that this processor can run. The sanitizers and clang ask for a build of their own."""
     widest = library.library().widest_vectors()
     paths = [build.library_path(width) for width in build.INSTRUCTIONS if width <= widest]
     if os.environ.get("JAXSP_TEST_OWN_BUILD"):

@@ -3,7 +3,7 @@
 import jax
 
 from jaxsp.lattice.checked import check, log_weights
-from jaxsp.lattice.kernel.machine import describe_machine
+from jaxsp.lattice.kernel.machine import KernelTask, describe_machine
 from jaxsp.models import WordCRF
 from jaxsp.native.build import FOLDER
 
@@ -13,7 +13,9 @@ def machine_of_the_model():
     text = jax.tree.map(lambda array: array[0], model.encode(["a b"]))
     form = jax.eval_shape(lambda: check(model.lattice(model.init(), text, text)))
     note = "// Generated from WordCRF's lattice by `python -m tests.native.test_form`.\n"
-    return note + describe_machine(form, [True] * len(log_weights(form)))
+    return note + describe_machine(
+        form, KernelTask("COUNTS", False, (True,) * len(log_weights(form)))
+    )
 
 
 def test_the_library_sweeps_the_models_own_lattice():

@@ -38,6 +38,55 @@ def test_weighted_chunks_with_a_prior_reach_scikit_learns_optimum(learner):
     assert seen == result.losses[1:].tolist()
 
 
+@pytest.mark.parametrize(
+    "learner",
+    [
+        recipe.lbfgs(tolerance=1e-7),
+        pytest.param(recipe.bfgs(), marks=pytest.mark.slow),
+        recipe.em(SEARCH),
+        recipe.minibatch(optax.adam(optax.cosine_decay_schedule(0.1, 700)), 100, batch_size=16),
+    ],
+    ids=["lbfgs", "bfgs", "em", "adam"],
+)
+def test_bootstrap_fits_are_one_jitted_call(learner):
+    def fit(weights, sigma):
+        chunks = [
+            Examples(X[part], Y[part], weights[part]) for part in (slice(50), slice(50, None))
+        ]
+        return learner(Objective(LOSS, chunks, recipe.gaussian_prior(sigma)), {"w": np.zeros(3)})
+
+    resampled, sigmas = np.random.default_rng(0).poisson(1.0, (3, 90)) * 1.0, np.array([1.0, 2, 3])
+    results = jax.jit(jax.vmap(fit))(resampled, sigmas)
+    for found, weights, sigma in zip(results.params["w"], resampled, sigmas, strict=True):
+        peer = LogisticRegression(C=sigma**2 / 2, fit_intercept=False, tol=1e-8).fit(X, Y, weights)
+        np.testing.assert_allclose(found, peer.coef_[0], atol=0.03)
+    np.testing.assert_allclose(results.losses[:, 0], resampled.sum(axis=1) * np.log(2), 1e-5)
+    assert (results.converged | (results.stop == Stop.MAX_STEPS.code)).all()
+
+
+def test_traced_learners_stop_for_their_own_reasons_and_refuse_callbacks():
+    objective = of_function(lambda p: p - jnp.log(p))
+    results = jax.vmap(lambda start: recipe.lbfgs(50)(objective, start))(jnp.array([-1.0, 3.0]))
+    assert [list(Stop)[code] for code in results.stop] == [Stop.NOT_FINITE, Stop.SMALL_GRADIENT]
+    assert results.converged.tolist() == [False, True] and np.isnan(results.losses[1, -1])
+    grid = recipe.grid_search(np.array([-1, 4, 1, 2.0]))
+    assert jax.jit(lambda: grid(objective, None))().params == 1
+    with pytest.raises(ValueError, match="no checkpoint and no on_step"):
+        jax.jit(lambda start: recipe.lbfgs()(objective, start, print))(3.0)
+
+
+def test_the_e_step_can_be_jitted():
+    objective, params = Objective(LOSS, CHUNKS), {"w": np.ones(3)}
+    touching = jax.jit(lambda params: recipe.em_surrogate(SEARCH, objective, params)(params))
+    np.testing.assert_allclose(touching(params), objective(params), rtol=1e-5)
+
+
+def test_log_loss_warns_of_a_search_with_nothing_to_sum():
+    search = recipe.dynamic_program(lambda w, x, y: w * y, lambda w, x: 1)
+    with pytest.warns(UserWarning, match="Give dynamic_program a log_partition"):
+        assert recipe.log_loss(search)(1.0, None, 1) == 0
+
+
 def of_function(function):
     return Objective(lambda params, x, y: function(params), Examples(None, np.zeros(1)))
 

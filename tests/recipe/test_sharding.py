@@ -36,17 +36,19 @@ def test_three_devices_agree_with_one(results):
     np.testing.assert_allclose(found, results(), rtol=1e-3, atol=2e-3)
 
 
-def test_each_device_sees_only_its_share():
-    seen = []
+def test_devices_share_only_sums_and_a_loss_may_have_its_own_loop():
+    def loss(table, x, y):
+        looped = jax.lax.scan(lambda total, code: (total + table[code, 0], None), 0.0, x)[0]
+        return looped + jaxsp.log_partition(jaxsp.Lattice.from_tokens(x, y, table))
 
-    def loss(weight, x, y):
-        jax.debug.callback(lambda *a: seen.append(a), jax.lax.axis_index("rows"), y)
-        return weight * y
+    def gradient(table, x, y):
+        return jax.grad(recipe.Objective(loss, recipe.Examples(x, y)))(table)
 
+    inputs = np.eye(4), *np.random.default_rng(0).integers(4, size=(2, 21, 5))
     with jaxsp.sharded():
-        assert recipe.Objective(loss, recipe.Examples(None, np.arange(5.0)))(2.0) == 20
-    shares = {(int(device), int(y)) for device, y in seen}
-    assert shares == {(0, 0), (0, 1), (1, 2), (1, 3), (2, 4)}
+        compiled = jax.jit(lambda *arrays: gradient(*arrays)).lower(*inputs).compile()
+    assert "[7,6]" in compiled.as_text() and "all-gather" not in compiled.as_text()
+    np.testing.assert_allclose(compiled(*inputs), gradient(*inputs), rtol=1e-5)
 
 
 def test_a_sharded_objective_can_be_jitted_and_differentiated():

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from jaxsp.text.buckets import Budget, plan_batches
+from jaxsp.budget import Budget
+from jaxsp.text.buckets import plan_batches
 from jaxsp.text.encoding import Pool, encode, word_ids
 from jaxsp.text.symbols import Kind, normalize
 from jaxsp.text.vocabulary import look_up

@@ -9,7 +9,7 @@ struct Backward : Forward<Number> {
   using F = Forward<Number>;
   using F::layout, F::LANES;
   using V = typename F::V;
-  using Reals = typename F::Reals;
+  using Value = typename F::Value;
   using Ints = typename F::Ints;
   using Cell = typename F::Cell;
   template <Axis AXIS>
@@ -19,7 +19,7 @@ struct Backward : Forward<Number> {
   // False if narrow numbers were too narrow.
   bool run(const Tile& tile) {
     this->load(tile, true);
-    grow(chart, size_t(layout.steps) * layout.width);
+    grow(chart, size_t(layout.most_swept) * layout.width);
     if (!this->sweep(chart.data())) return false;
     const Number total = this->total();
     this->write_total(total);
@@ -41,19 +41,19 @@ struct Backward : Forward<Number> {
 
  private:
   struct EdgeAdjoint {
-    Reals registers[REGISTERS[Y]];
+    Value registers[REGISTERS[Y]];
   };
 
   std::vector<Cell> chart;
   std::vector<EdgeAdjoint> edge_adjoints[2];  // of what each step took in, in even and odd passes
-  std::vector<Reals> x_counts;
-  Reals adjoints[MAX_WIDTH * REGISTERS[X]], y_counts[MAX_WIDTH * WEIGHT_SLOTS[Y]];
-  Reals table_flows[TABLES + 1][MAX_WIDTH];
-  Reals stops[STATES], transition_counts[MACHINE], initial_counts[STATES], final_counts[STATES];
+  std::vector<Value> x_counts;
+  Value adjoints[MAX_WIDTH * REGISTERS[X]], y_counts[MAX_WIDTH * WEIGHT_SLOTS[Y]];
+  Value table_flows[TABLES + 1][MAX_WIDTH];
+  Value stops[STATES], transition_counts[MACHINE], initial_counts[STATES], final_counts[STATES];
 
   __attribute__((noinline)) void begin(const Number& total) {
     grow(x_counts, layout.steps * WEIGHT_SLOTS[X]);
-    std::fill_n(x_counts.data(), layout.steps * WEIGHT_SLOTS[X], Reals{});
+    std::fill_n(x_counts.data(), layout.steps * WEIGHT_SLOTS[X], Value{});
     for (auto& of_pass : edge_adjoints) grow(of_pass, layout.steps);
     Number endings[STATES];
     for (int s = 0; s < STATES; s++) endings[s] = this->ends[s] * this->final[s];
@@ -69,21 +69,22 @@ struct Backward : Forward<Number> {
 
   __attribute__((noinline)) void reverse_pass(int pass) {
     const int columns = layout.columns;
-    std::fill_n(adjoints, columns * REGISTERS[X], Reals{});
-    std::fill_n(y_counts, columns * WEIGHT_SLOTS[Y], Reals{});
-    std::fill_n(transition_counts, MACHINE, Reals{});
-    for (int step = layout.steps - 1; step >= 0; step--) {
+    std::fill_n(adjoints, columns * REGISTERS[X], Value{});
+    std::fill_n(y_counts, columns * WEIGHT_SLOTS[Y], Value{});
+    std::fill_n(transition_counts, MACHINE, Value{});
+    const Steps swept = layout.swept[pass];
+    for (int step = swept.stop - 1; step >= swept.first; step--) {
       EdgeAdjoint& edge = edge_adjoints[pass % 2][step] = returning(pass, step);
       this->look_up_tables(step);
-      reverse_row(step, edge, &chart[size_t(step) * columns]);
+      reverse_row(step, edge, &chart[size_t(step - swept.first) * columns]);
       this->for_tables([&](const auto& table, int operand) {
         const Operand own = OPERANDS[operand + 2];
-        auto flow = [&](int c) { return table_flows[own.slot][c] * (1 / Number::UNIT); };
+        auto flow = [&](int c) { return reported(table_flows[own.slot][c]) * (1 / Number::UNIT); };
         if (own.result >= 0) table.credit(own.result, flow);
       });
       if constexpr (Number::NARROW) {
         if (pass || layout.lone) {
-          for (Reals& adjoint : edge.registers) adjoint = F::shifted(adjoint, this->edge_shifts[step]);
+          for (Value& adjoint : edge.registers) adjoint = F::shifted(adjoint, this->edge_shifts[step]);
         }
         if (step && step % RESCALE_EVERY == 0) {
           for (int k = 0; k < columns * REGISTERS[X]; k++) adjoints[k] *= this->rescales[step];
@@ -96,20 +97,20 @@ struct Backward : Forward<Number> {
 
   // The reverse of Forward::arriving: the adjoint of the edge that a step handed on.
   EdgeAdjoint returning(int pass, int step) const {
-    const auto &own = edge_adjoints[pass % 2], &later = edge_adjoints[(pass + 1) % 2];
-    const bool has_later = pass + 1 < layout.passes;
-    if (!layout.lone) return has_later ? later[step] : EdgeAdjoint{};
-    const int behind = step - (LANES - 1);
-    return window_of<V, 1>(step + 1 < layout.steps ? own[step + 1] : EdgeAdjoint{},
-                           has_later && behind >= 0 ? later[behind] : EdgeAdjoint{});
+    auto taken_by = [&](int pass, int step) {
+      const bool was_swept = pass < layout.passes && layout.swept[pass].has(step);
+      return was_swept ? edge_adjoints[pass % 2][step] : EdgeAdjoint{};
+    };
+    if (!layout.lone) return taken_by(pass + 1, step);
+    return window_of<V, 1>(taken_by(pass, step + 1), taken_by(pass + 1, step - (LANES - 1)));
   }
 
-  void write(int operand, Ints from, int entries, const Reals* counts, int step) const {
-    auto entry = [=](int k) { return counts[int64_t{k} * step] * (1 / Number::UNIT); };
+  void write(int operand, Ints from, int entries, const Value* counts, int step) const {
+    auto entry = [=](int k) { return reported(counts[int64_t{k} * step]) * (1 / Number::UNIT); };
     if (wanted(operand)) layout.add(OPERANDS[operand].result, from, entries, entry);
   }
 
-  void write_along(Axis axis, int entries, const Reals* counts) const {
+  void write_along(Axis axis, int entries, const Value* counts) const {
     for (int index = 0; index < TRANSITIONS; index++) {
       const Operand operand = OPERANDS[index];
       if (operand.role != WEIGHT || operand.axis != axis) continue;
@@ -119,40 +120,40 @@ struct Backward : Forward<Number> {
 
   // The reverse of Forward::push: the adjoint of the value that was pushed.
   template <int EDIT, Axis AXIS>
-  static Reals pull(Reals* registers, const Position<AXIS>& position) {
+  static Value pull(Value* registers, const Position<AXIS>& position) {
     constexpr Span span = AXIS == X ? EDITS[EDIT].x : EDITS[EDIT].y;
-    Reals *own = registers + span.registers, pulled{};
+    Value *own = registers + span.registers, pulled{};
     if constexpr (span.length == BETWEEN_MARKS) {
       const Ints marked = position.codes[span.marks] != 0;
-      pulled = marked ? own[0] : Reals{};
-      own[0] = marked ? Reals{} : own[0];
+      pulled = choose(marked, own[0], Value{});
+      own[0] = choose(marked, Value{}, own[0]);
     } else if constexpr (span.length > 0) {
       pulled = own[0];
       unroll<span.length - 1>([&](auto k) { own[k] = own[k + 1]; });
-      own[span.length - 1] = Reals{};
+      own[span.length - 1] = Value{};
     }
     return pulled;
   }
 
   template <int EDIT>
-  void leave(const Number (&states)[STATES], Reals adjoint, Reals* of_states, Reals* tally) const {
+  void leave(const Number (&states)[STATES], Value adjoint, Value* of_states, Value* tally) const {
     Number terms[SOURCES[EDIT].size];
-    Reals shares[SOURCES[EDIT].size] = {adjoint};
+    Value shares[SOURCES[EDIT].size] = {adjoint};
     this->template departures<EDIT>(states, terms);
     if constexpr (SOURCES[EDIT].size > 1) Number::split(terms, adjoint, shares);
     unroll<SOURCES[EDIT].size>([&](auto k) {
       constexpr int source = SOURCES[EDIT].at[k], arc = source * EDIT_COUNT + EDIT;
-      const Reals share = this->transitions[arc].pass(shares[k]);
+      const Value share = this->transitions[arc].pass(shares[k]);
       of_states[source] += share;
       if constexpr (wanted(TRANSITIONS)) tally[arc] += states[source].flow(share);
     });
   }
 
   template <int STATE>
-  static void enter(const Cell& cell, Reals adjoint, Reals* of_arrivals) {
+  static void enter(const Cell& cell, Value adjoint, Value* of_arrivals) {
     if constexpr (ENTERING[STATE].size > 0) {
       Number terms[ENTERING[STATE].size];
-      Reals shares[ENTERING[STATE].size] = {adjoint};
+      Value shares[ENTERING[STATE].size] = {adjoint};
       F::template entering<STATE>(cell, terms);
       if constexpr (ENTERING[STATE].size > 1) Number::split(terms, adjoint, shares);
       unroll<ENTERING[STATE].size>([&](auto k) { of_arrivals[ENTERING[STATE].at[k]] = shares[k]; });
@@ -160,15 +161,15 @@ struct Backward : Forward<Number> {
   }
 
   template <int TERM>
-  void credit(Reals flow, const Position<X>& x, const Position<Y>& y, int c, Reals* on_x,
-              Reals* on_y) {
+  void credit(Value flow, const Position<X>& x, const Position<Y>& y, int c, Value* on_x,
+              Value* on_y) {
     constexpr Kind kind = TERMS[TERM].kind;
     constexpr int operand = TERMS[TERM].operand + (kind == ON_X || kind == ON_Y ? 0 : 2);
     constexpr int slot = OPERANDS[operand].slot;
     if constexpr (kind == COMPARE) {
       const Ints equal = F::template codes_equal<TERM>(x, y);
-      if constexpr (wanted(operand)) on_x[slot] = equal ? on_x[slot] + flow : on_x[slot];
-      if constexpr (wanted(operand + 1)) on_x[slot + 1] = equal ? on_x[slot + 1] : on_x[slot + 1] + flow;
+      if constexpr (wanted(operand)) on_x[slot] = choose(equal, on_x[slot] + flow, on_x[slot]);
+      if constexpr (wanted(operand + 1)) on_x[slot + 1] += choose(equal, Value{}, flow);
     } else if constexpr (wanted(operand)) {
       if constexpr (kind == ON_X) on_x[slot] += flow;
       else if constexpr (kind == ON_Y) on_y[slot] += flow;
@@ -181,41 +182,44 @@ struct Backward : Forward<Number> {
     const Position<X> x = this->xs[step];
     const uint64_t may_end = this->end_columns(step);
     // Tallied by row first, or a long pair's small flows would vanish in the large sums.
-    Reals along_y[REGISTERS[Y]], on_x[WEIGHT_SLOTS[X]], tally[MACHINE];
+    Value along_y[REGISTERS[Y]], on_x[WEIGHT_SLOTS[X]], tally[MACHINE];
     unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = edge.registers[k]; });
-    unroll<WEIGHT_SLOTS[X]>([&](auto k) { on_x[k] = Reals{}; });
-    unroll<MACHINE>([&](auto k) { tally[k] = Reals{}; });
+    unroll<WEIGHT_SLOTS[X]>([&](auto k) { on_x[k] = Value{}; });
+    unroll<MACHINE>([&](auto k) { tally[k] = Value{}; });
 
     for (int c = layout.columns - 1; c >= 0; c--) {
       const Position<Y>& y = this->ys[c];
-      Reals* along_x = adjoints + c * REGISTERS[X];
+      Value* along_x = adjoints + c * REGISTERS[X];
       Number states[STATES];
       this->sum_states(cells[c], (step | c) == 0, states);
-      Reals after_x[EDIT_COUNT], of_states[STATES], of_arrivals[EDIT_COUNT];
-      unroll<STATES>([&](auto s) { of_states[s] = Reals{}; });
+      Value after_x[EDIT_COUNT], of_states[STATES], of_arrivals[EDIT_COUNT];
+      unroll<STATES>([&](auto s) { of_states[s] = Value{}; });
       unroll<EDIT_COUNT>([&](auto e) {
         after_x[e] = pull<e, Y>(along_y, y);
         leave<e>(states, EDITS[e].x.length ? pull<e, X>(along_x, x) : after_x[e], of_states, tally);
       });
       if (__builtin_expect(may_end >> c & 1, false)) {
         const Ints here = this->ends_at(step, c);
-        unroll<STATES>([&](auto s) { of_states[s] = here ? stops[s] : of_states[s]; });
+        unroll<STATES>([&](auto s) { of_states[s] = choose(here, stops[s], of_states[s]); });
       }
       if (__builtin_expect((step | c) == 0, false)) {
         unroll<STATES>([&](auto s) {
-          initial_counts[s] = this->starts() ? states[s].flow(of_states[s]) : Reals{};
-          of_states[s] = this->starts() ? Reals{} : of_states[s];
+          initial_counts[s] = choose(this->starts(), states[s].flow(of_states[s]), Value{});
+          of_states[s] = choose(this->starts(), Value{}, of_states[s]);
         });
+      }
+      if constexpr (BANDED) {
+        unroll<STATES>([&](auto s) { of_states[s] = choose(this->in_band(x, c), of_states[s], Value{}); });
       }
       unroll<STATES>([&](auto s) { enter<s>(cells[c], of_states[s], of_arrivals); });
       unroll<TERM_COUNT>([&](auto t) {
         constexpr int e = TERMS[t].edit;
-        const Reals flow = cells[c].arrivals[e].flow(of_arrivals[e]);
+        const Value flow = cells[c].arrivals[e].flow(of_arrivals[e]);
         credit<t>(flow, x, y, c, on_x, y_counts + c * WEIGHT_SLOTS[Y]);
       });
       unroll<EDIT_COUNT>([&](auto e) {
         constexpr Edit edit = EDITS[e];
-        Reals adjoint = of_arrivals[e];
+        Value adjoint = of_arrivals[e];
         if constexpr (Number::NARROW && edit.terms > 0) {
           adjoint = this->template weight<e>(x, y, c).pass(adjoint);
         }

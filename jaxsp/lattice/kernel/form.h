@@ -2,7 +2,8 @@
 #pragma once
 
 enum Axis { X, Y, NO_AXIS };
-enum Role { WEIGHT, CODE, MARKS, IN_PLACE };
+// An array IN_PLACE is read where it lies. So is one of ZEROS, which is there only for its counts.
+enum Role { WEIGHT, CODE, MARKS, IN_PLACE, ZEROS };
 enum Kind { ON_X, ON_Y, COMPARE, TABLE };
 constexpr int BETWEEN_MARKS = -1;
 
@@ -12,6 +13,7 @@ struct Operand {
   int slot;    // among its axis's weights, or its codes and marks; for a table, among the tables
   int least;   // the first position where its edit can end
   int result;  // which result takes its counts, or -1
+  int direction;  // for second derivatives, which argument holds the change in its weights, or -1
 };
 struct Span {
   int length;     // or BETWEEN_MARKS
@@ -39,5 +41,9 @@ constexpr int count(const T (&)[SIZE]) {
 constexpr int EDIT_COUNT = count(EDITS);
 constexpr int TRANSITIONS = count(OPERANDS) - 4, INITIAL = TRANSITIONS + 1, FINAL = INITIAL + 1,
               LENGTHS = FINAL + 1;
+// If BANDED, the first two operands give each row's first and last column in the band.
+constexpr int BAND_FIRST = 0, BAND_LAST = 1;
+// After the operands come the task's own arguments: directions, or random draws.
+constexpr int MOST_ARGUMENTS = 2 * count(OPERANDS), DRAWS = count(OPERANDS);
 
 constexpr bool wanted(int operand) { return OPERANDS[operand].result >= 0; }

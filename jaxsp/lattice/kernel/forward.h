@@ -12,6 +12,7 @@ struct Forward {
   using Real = typename V::Real;
   using Reals = typename V::Reals;
   using Ints = typename V::Ints;
+  using Value = typename Number::Value;
   static constexpr int LANES = V::LANES;
   // The exponent that a row's largest narrow number is brought to. Values fall away from it.
   static constexpr Real LEVEL = V::BIAS / 2;
@@ -45,10 +46,10 @@ struct Forward {
     layout.lay_out(tile);
     const int steps = layout.steps;
     const int most = std::max({steps, MAX_WIDTH, count(transitions)}) + LANES;
-    grow(real_buffer, most), grow(int_buffer, most), grow(xs, steps);
+    grow(real_buffer, most), grow(directions, most), grow(int_buffer, most), grow(xs, steps);
     grow(rescales, steps), grow(edge_shifts, steps);
     kept_passes = keep ? layout.passes : std::min(layout.passes, 2);
-    grow(edges, size_t(kept_passes) * steps);
+    grow(edges, size_t(kept_passes) * layout.most_swept);
     for_tables([&](auto& table, int operand) { table.load(layout, operand); });
     load_along(xs.data(), steps);
     load_machine(TRANSITIONS, transitions, count(transitions));
@@ -71,14 +72,15 @@ struct Forward {
   bool sweep_pass(int pass, Cell* chart) {
     enter(pass);
     const bool has_left = pass || layout.lone;
-    for (int step = 0; step < layout.steps; step++) {
+    const Steps swept = layout.swept[pass];
+    for (int step = swept.first; step < swept.stop; step++) {
       Edge& edge = edge_of(pass, step) = has_left ? arriving(pass, step) : no_edge();
       if constexpr (Number::NARROW) {
         if (step && step % RESCALE_EVERY == 0 && !rescale(step)) return false;
         if (has_left) take_in(edge, step);
       }
       look_up_tables(step);
-      sweep_row(step, edge, chart ? chart + int64_t{step} * layout.columns : nullptr);
+      sweep_row(step, edge, chart ? chart + int64_t{step - swept.first} * layout.columns : nullptr);
     }
     return in_range();
   }
@@ -170,6 +172,11 @@ struct Forward {
     });
   }
 
+  Ints in_band(const Position<X>& x, int c) const {
+    const Ints column = layout.offsets[Y] + c;
+    return (column >= x.codes[OPERANDS[BAND_FIRST].slot]) & (column <= x.codes[OPERANDS[BAND_LAST].slot]);
+  }
+
   Ints starts() const { return layout.offsets[Y] == 0; }
   Ints ends_at(int step, int c) const { return (last[X] == step) & (last[Y] == c); }
 
@@ -193,7 +200,7 @@ struct Forward {
  private:
   Column held[MAX_WIDTH];
   std::vector<Edge> edges;
-  std::vector<Reals> real_buffer;
+  std::vector<Reals> real_buffer, directions;
   std::vector<Ints> int_buffer;
   int kept_passes, first_end;
   Ints last[2];  // each lane's last step, and its last column counted from this strip
@@ -201,7 +208,9 @@ struct Forward {
   Reals exponent, end_exponent;
   Ints empty, lost;
 
-  Edge& edge_of(int pass, int step) { return edges[size_t(pass % kept_passes) * layout.steps + step]; }
+  Edge& edge_of(int pass, int step) {
+    return edges[size_t(pass % kept_passes) * layout.most_swept + step - layout.swept[pass].first];
+  }
 
   static Edge no_edge() {
     Edge edge;
@@ -211,18 +220,19 @@ struct Forward {
   }
 
   Edge arriving(int pass, int step) {
-    if (!layout.lone) return edge_of(pass - 1, step);
+    auto left_by = [&](int pass, int step) {
+      return pass >= 0 && layout.swept[pass].has(step) ? edge_of(pass, step) : no_edge();
+    };
+    if (!layout.lone) return left_by(pass - 1, step);
     const int ahead = step + LANES - 1;  // when the last lane swept the row that the first is on
-    const Edge earlier = pass && ahead < layout.steps ? edge_of(pass - 1, ahead) : no_edge();
-    return window_of<V, LANES - 1>(earlier, step ? edge_of(pass, step - 1) : no_edge());
+    return window_of<V, LANES - 1>(left_by(pass - 1, ahead), left_by(pass, step - 1));
   }
 
   __attribute__((noinline)) void enter(int pass) {
     layout.enter(pass);
     load_along(ys, layout.columns);
     for_tables([&](auto& table, int operand) {
-      const int slot = OPERANDS[operand + 1].slot;
-      for (int c = 0; c < layout.columns; c++) table.load_column(c, ys[c].codes[slot]);
+      table.load_columns([&](int c) { return ys[c].codes[OPERANDS[operand + 1].slot]; });
     });
     for (int c = 0; c < layout.columns; c++) {
       std::fill_n(held[c].registers, REGISTERS[X], Number::zero());
@@ -241,10 +251,10 @@ struct Forward {
       const Operand operand = OPERANDS[index];
       if (operand.axis != AXIS) continue;
       if (operand.role == WEIGHT) {
-        layout.template read<Input>(index, from, size, real_buffer.data());
+        read_weights(index, from, size);
         for (int k = 0; k < size; k++) {
           // Padding may hold anything.
-          const Reals clean = layout.can_end(AXIS, k, operand.least) ? real_buffer[k] : Reals{};
+          const Value clean = choose(layout.can_end(AXIS, k, operand.least), weight_read(k), Value{});
           positions[k].weights[operand.slot] = Number::lift(clean);
         }
       } else {
@@ -256,9 +266,19 @@ struct Forward {
   }
 
   __attribute__((noinline)) void load_machine(int operand, Number* weights, int size) {
-    layout.template read<Input>(operand, Ints{}, size, real_buffer.data());
-    for (int k = 0; k < size; k++) weights[k] = Number::lift(real_buffer[k]);
+    read_weights(operand, Ints{}, size);
+    for (int k = 0; k < size; k++) weights[k] = Number::lift(weight_read(k));
   }
+
+  void read_weights(int operand, Ints from, int size) {
+    layout.template read<Input>(operand, from, size, real_buffer.data());
+    if constexpr (Number::DUAL) {
+      const int direction = OPERANDS[operand].direction;
+      if (direction >= 0) layout.template read<Input>(direction, from, size, directions.data());
+      else std::fill_n(directions.data(), size, Reals{});
+    }
+  }
+  Value weight_read(int k) const { return along<Number::DUAL>(real_buffer[k], directions[k]); }
 
   __attribute__((noinline)) bool rescale(int step) {
     Reals most[REGISTERS[X]] = {}, largest{};
@@ -322,6 +342,9 @@ struct Forward {
         if constexpr (edit.y.length != 0) cell.arrivals[e] = along_y[edit.y.last()];
         else cell.arrivals[e] = after_x[e];
         if constexpr (edit.terms > 0) cell.arrivals[e] = cell.arrivals[e] * weight<e>(x, y, c);
+        if constexpr (BANDED) {
+          cell.arrivals[e] = Number::select(in_band(x, c), cell.arrivals[e], Number::zero());
+        }
       });
       if (chart) unroll<EDIT_COUNT>([&](auto e) { chart[c].arrivals[e] = cell.arrivals[e]; });
       sum_states(cell, (step | c) == 0, states);

@@ -83,7 +83,7 @@ class Job {
 
   void run(int64_t task) const {
     const int64_t line = task / tasks_per_line, first = task % tasks_per_line * task_pairs;
-    View operands[count(OPERANDS)], results[count(OPERANDS) + 1];
+    View operands[MOST_ARGUMENTS], results[count(OPERANDS) + 1];
     for (int k = 0; k < frame.args.size; k++) operands[k] = view(buffer(frame.args.args, k), line);
     for (int k = 0; k < frame.rets.size; k++) results[k] = view(buffer(frame.rets.rets, k), line);
 

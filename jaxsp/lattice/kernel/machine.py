@@ -3,28 +3,47 @@
 import collections
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
+import jax
 import numpy as np
 
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.structure import Span
-from jaxsp.lattice.terms import Compare, OnX, OnY, Table
+from jaxsp.lattice.terms import Compare, OnX, OnY, Probe, Table
 
-_KINDS = {OnX: "ON_X", OnY: "ON_Y", Compare: "COMPARE", Table: "TABLE"}
+_KINDS = {OnX: "ON_X", OnY: "ON_Y", Compare: "COMPARE", Table: "TABLE", Probe: "TABLE"}
 _AXES = {"x": "X", "y": "Y", "table": "NO_AXIS"}
+
+
+class KernelTask(NamedTuple):
+    """What one kernel is compiled to find. Its first result is always the total.
+
+    Attributes:
+        best: Whether it takes the maximum over alignments, and not the sum.
+        wanted: For each of `log_weights`, whether it gets a result.
+        given: For each, whether a direction for it follows the operands.
+    """
+
+    name: Literal["TOTAL", "COUNTS", "CURVATURE", "PATH"]
+    best: bool = False
+    wanted: tuple[bool, ...] = ()
+    given: tuple[bool, ...] = ()
 
 
 def _braced(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
-def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
+def describe_machine(lattice: Checked, task: KernelTask) -> str:
     """The text of machine.h. It depends on no size, so one library serves every shape.
 
-    Operands are the lattice's leaves. ``wanted`` says which of its `log_weights` need counts.
+    Operands are the edges of the lattice's band, if it has one, and then its leaves.
     """
     used: collections.Counter[str] = collections.Counter()
-    flags = iter(wanted)
+    wanted, given = iter(task.wanted), iter(task.given)
+    banded = lattice.band is not None
+    used["arguments"] = 2 * banded + len(jax.tree.leaves(lattice))
     operands: list[str] = []
 
     def take(what: str, count: int = 1) -> int:
@@ -32,8 +51,9 @@ def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
         return used[what] - count
 
     def operand(role: str, axis: str, slot: int, least: int = 0, weight: bool = False) -> None:
-        result = 1 + take("results") if weight and next(flags, False) else -1
-        operands.append(_braced([role, _AXES[axis], slot, least, result]))
+        result = 1 + take("results") if weight and next(wanted, False) else -1
+        direction = take("arguments") if weight and next(given, False) else -1
+        operands.append(_braced([role, _AXES[axis], slot, least, result, direction]))
 
     def span(extent: Span, axis: str) -> str:
         if isinstance(extent, int):
@@ -41,6 +61,8 @@ def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
         operand("MARKS", axis, slot := take(f"{axis} codes"))
         return _braced(["BETWEEN_MARKS", slot, take(f"{axis} registers")])
 
+    for _ in range(2 * banded):
+        operand("CODE", "x", take("x codes"))
     edits: list[str] = []
     terms: list[str] = []
     for index, edit in enumerate(lattice.edits):
@@ -53,7 +75,7 @@ def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
             for field in dataclasses.fields(term):
                 axis, weight = field.metadata["axis"], field.metadata["weight"]
                 if axis == "table":
-                    role, slot = "IN_PLACE", take("tables")
+                    role, slot = "ZEROS" if isinstance(term, Probe) else "IN_PLACE", take("tables")
                 else:
                     role = "WEIGHT" if weight else "CODE"
                     slot = take(f"{axis} {'weights' if weight else 'codes'}")
@@ -69,6 +91,7 @@ def describe_machine(lattice: Checked, wanted: Sequence[bool]) -> str:
 
     return f"""\
 using Input = {"double" if lattice.initial.dtype == np.float64 else "float"};
+constexpr bool BANDED = {int(banded)};
 constexpr int STATES = {lattice.states}, TERM_COUNT = {len(terms)}, TABLES = {used["tables"]};
 constexpr int WEIGHT_SLOTS[] = {per_axis("weights")}, CODE_SLOTS[] = {per_axis("codes")};
 constexpr int REGISTERS[] = {per_axis("registers")};
@@ -82,7 +105,6 @@ constexpr List ENTERING[] = {lists(map(lattice.entering, range(lattice.states)))
 """
 
 
-def describe_task(best: bool, wanted: Sequence[bool]) -> str:
+def describe_task(task: KernelTask) -> str:
     """The text of task.h."""
-    task = "COUNTS" if any(wanted) else "TOTAL"
-    return f"constexpr Task TASK = {task};\nconstexpr bool BEST = {int(best)};\n"
+    return f"constexpr Task TASK = {task.name};\nconstexpr bool BEST = {int(task.best)};\n"

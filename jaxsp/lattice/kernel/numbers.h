@@ -1,4 +1,4 @@
-// The three kinds of number that a sweep can run on.
+// The three kinds of number that a sweep can run on. With DUAL, a number carries a derivative.
 //
 // The backward sweep carries an adjoint for each number. For Plain it is the derivative of the
 // result, which needs no division. For the others it is the flow, as in the scan.
@@ -7,31 +7,36 @@
 #include <cfenv>
 #include <cmath>
 
+#include "dual.h"
 #include "vectors.h"
 
 constexpr int OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW;
 
 // An ordinary float. It is exact unless the processor flags an overflow or an underflow.
-template <class Real>
+template <class Real, bool IS_DUAL = false>
 struct Plain {
+  static constexpr bool NARROW = true, DUAL = IS_DUAL;
   using V = Simd<Real>;
   using Reals = typename V::Reals;
-  static constexpr bool NARROW = true;
-  Reals value;
+  using Value = MaybeDual<Reals, DUAL>;
+  Value value;
 
-  static Plain zero() { return {Reals{}}; }
+  static Plain zero() { return {Value{}}; }
   static Plain select(typename V::Ints where, Plain a, Plain b) {
-    return {where ? a.value : b.value};
+    return {choose(where, a.value, b.value)};
   }
-  static Plain lift(Reals log_weight) {
+  static Plain lift(Value log_weight) {
     Reals mantissa, exponent;
-    V::exp(log_weight, mantissa, exponent);
+    V::exp(primal_of(log_weight), mantissa, exponent);
     // Two factors, so that a weight out of range raises the flag like any other product.
     const Reals most = V::all(V::BIAS - 1), inside = V::smaller(V::larger(exponent, -most), most);
     const Reals beyond = V::smaller(V::larger(exponent - inside, -most), most);
-    mantissa = exponent == -V::INFINITE ? Reals{} : mantissa;
-    return {mantissa * V::power_of_two(inside) * V::power_of_two(beyond)};
+    const auto is_zero = exponent == -V::INFINITE;
+    const Reals power = (is_zero ? Reals{} : mantissa) * V::power_of_two(inside);
+    return {as_power_of(log_weight, power * V::power_of_two(beyond), is_zero)};
   }
+  // The weight of a log-weight that is zero, but may have a derivative.
+  static Plain lift_zero(Value zero) { return {zero + V::all(1)}; }
   Plain operator*(Plain other) const { return {value * other.value}; }
   template <int COUNT>
   static Plain sum(const Plain (&terms)[COUNT]) {
@@ -40,78 +45,94 @@ struct Plain {
     return total;
   }
   Plain normalized() const { return *this; }
-  Reals size() const { return value; }
+  Reals size() const { return primal_of(value); }
   double log(int lane, double exponent) const {
     // A weight on the last edit must not be swamped by rounding in the exponent's logarithm.
     int own;
-    const Real mantissa = std::frexp(value[lane], &own);
+    const Real mantissa = std::frexp(size()[lane], &own);
     return std::log(mantissa) + (exponent + own) * V::LOG_2;
   }
 
   // The unit is large, so that an adjoint which underflows stands for a negligible flow.
   static constexpr Real UNIT = 0x1p32;
-  Reals seed() const { return value == 0 ? Reals{} : UNIT / (value == 0 ? V::all(1) : value); }
-  Reals flow(Reals adjoint) const { return adjoint * value; }
-  Reals pass(Reals adjoint) const { return adjoint * value; }
+  Value seed() const {
+    const Value unit = Value{} + V::all(UNIT);
+    return choose(size() == 0, Value{}, unit / choose(size() == 0, unit, value));
+  }
+  Value flow(Value adjoint) const { return adjoint * value; }
+  Value pass(Value adjoint) const { return adjoint * value; }
   template <int COUNT>
-  static void split(const Plain (&)[COUNT], Reals adjoint, Reals (&shares)[COUNT]) {
+  static void split(const Plain (&)[COUNT], Value adjoint, Value (&shares)[COUNT]) {
     unroll<COUNT>([&](auto k) { shares[k] = adjoint; });
+  }
+  // Amounts in proportion to the chances that a path takes each term.
+  template <int COUNT>
+  static void chances(const Plain (&terms)[COUNT], Reals (&amounts)[COUNT]) {
+    unroll<COUNT>([&](auto k) { amounts[k] = terms[k].size(); });
   }
 };
 
-template <class Real>
+template <class Number, class Real, bool IS_DUAL>
 struct CarriesFlow {
+  static constexpr bool NARROW = false, DUAL = IS_DUAL;
   using V = Simd<Real>;
-  using Reals = typename V::Reals;
-  static constexpr bool NARROW = false;
+  using Value = MaybeDual<typename V::Reals, DUAL>;
   static constexpr Real UNIT = 1;
-  static Reals seed() { return V::all(1); }
-  static Reals flow(Reals adjoint) { return adjoint; }
-  static Reals pass(Reals adjoint) { return adjoint; }
+  static Value seed() { return Value{} + V::all(1); }
+  static Value flow(Value adjoint) { return adjoint; }
+  static Value pass(Value adjoint) { return adjoint; }
+  template <int COUNT>
+  static void chances(const Number (&terms)[COUNT], Value (&amounts)[COUNT]) {
+    Number::split(terms, seed(), amounts);
+  }
 };
 
 // mantissa * 2 ** exponent, which has the range of a logarithm.
-template <class Real>
-struct Scaled : CarriesFlow<Real> {
+template <class Real, bool DUAL = false>
+struct Scaled : CarriesFlow<Scaled<Real, DUAL>, Real, DUAL> {
   using V = Simd<Real>;
   using Reals = typename V::Reals;
-  Reals mantissa, exponent;
+  using Value = MaybeDual<Reals, DUAL>;
+  Value mantissa;
+  Reals exponent;
 
-  static Scaled zero() { return {{}, Reals{}, V::all(-V::INFINITE)}; }
+  static Scaled zero() { return {{}, Value{}, V::all(-V::INFINITE)}; }
   static Scaled select(typename V::Ints where, Scaled a, Scaled b) {
-    return {{}, where ? a.mantissa : b.mantissa, where ? a.exponent : b.exponent};
+    return {{}, choose(where, a.mantissa, b.mantissa), where ? a.exponent : b.exponent};
   }
-  static Scaled lift(Reals log_weight) {
-    Scaled weight;
-    V::exp(log_weight, weight.mantissa, weight.exponent);
-    return weight;
+  static Scaled lift(Value log_weight) {
+    Reals mantissa, exponent;
+    V::exp(primal_of(log_weight), mantissa, exponent);
+    return {{}, as_power_of(log_weight, mantissa, exponent == -V::INFINITE), exponent};
   }
+  static Scaled lift_zero(Value zero) { return {{}, zero + V::all(1), Reals{}}; }
   Scaled operator*(Scaled other) const {
     return {{}, mantissa * other.mantissa, exponent + other.exponent};
   }
   template <int COUNT>
   static Scaled sum(const Scaled (&terms)[COUNT]) {
-    Reals parts[COUNT];
+    Value parts[COUNT];
     return COUNT == 1 ? terms[0] : align(terms, parts);
   }
   Scaled normalized() const {
-    const Reals carry = V::floor_log2(mantissa);
+    const Reals carry = V::floor_log2(primal_of(mantissa));
     return {{}, mantissa * V::power_of_two(-carry), exponent + carry};
   }
   double log(int lane, double) const {
-    return std::log(mantissa[lane]) + exponent[lane] * V::LOG_2;
+    return std::log(primal_of(mantissa)[lane]) + exponent[lane] * V::LOG_2;
   }
   template <int COUNT>
-  static void split(const Scaled (&terms)[COUNT], Reals flow, Reals (&shares)[COUNT]) {
-    const Reals total = align(terms, shares).mantissa;
-    const Reals share = flow / (total == 0 ? V::all(1) : total);
+  static void split(const Scaled (&terms)[COUNT], Value flow, Value (&shares)[COUNT]) {
+    const Value total = align(terms, shares).mantissa;
+    const Value share = flow / choose(primal_of(total) == 0, Value{} + V::all(1), total);
     unroll<COUNT>([&](auto k) { shares[k] *= share; });
   }
 
  private:
   template <int COUNT>
-  static Scaled align(const Scaled (&terms)[COUNT], Reals (&parts)[COUNT]) {
-    Reals largest = terms[0].exponent, total{};
+  static Scaled align(const Scaled (&terms)[COUNT], Value (&parts)[COUNT]) {
+    Reals largest = terms[0].exponent;
+    Value total{};
     unroll<COUNT - 1>([&](auto k) { largest = V::larger(largest, terms[k + 1].exponent); });
     unroll<COUNT>([&](auto k) {
       parts[k] = terms[k].mantissa * V::power_of_two(terms[k].exponent - largest);
@@ -123,7 +144,7 @@ struct Scaled : CarriesFlow<Real> {
 
 // A log-weight, with the maximum for a sum.
 template <class Real>
-struct Best : CarriesFlow<Real> {
+struct Best : CarriesFlow<Best<Real>, Real, false> {
   using V = Simd<Real>;
   using Reals = typename V::Reals;
   Reals score;
@@ -133,6 +154,7 @@ struct Best : CarriesFlow<Real> {
     return {{}, where ? a.score : b.score};
   }
   static Best lift(Reals log_weight) { return {{}, log_weight}; }
+  static Best lift_zero(Reals zero) { return lift(zero); }
   Best operator*(Best other) const { return {{}, score + other.score}; }
   template <int COUNT>
   static Best sum(const Best (&terms)[COUNT]) {

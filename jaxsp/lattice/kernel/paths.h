@@ -1,4 +1,5 @@
-// One path for each pair of a tile, followed back from its last cell through the chart.
+// One path for each pair of a tile, followed back from its last cell through the chart. With
+// numbers that sum, it is drawn at random, using the same draws as the scan.
 //
 // After the total, the results are those of a Trace: for each anti-diagonal after the first, one
 // more than the edit that ends on it, and the row where it ends; and the state that it starts in.
@@ -16,7 +17,7 @@ struct Paths : Forward<Number> {
 
   bool run(const Tile& tile) {
     this->load(tile, true);
-    grow(chart, size_t(layout.steps) * layout.width);
+    grow(chart, size_t(layout.most_swept) * layout.width);
     if (!this->sweep(chart.data())) return false;
     this->write_total(this->total());
     if (!this->in_range()) return false;
@@ -24,9 +25,13 @@ struct Paths : Forward<Number> {
     Cursor cursors[LANES];
     for (int k = 0; k < tile.size; k++) cursors[k] = {tile.pairs[k].n, tile.pairs[k].m, STOP, false};
     for (int pass = layout.passes - 1; pass >= 0; pass--) {
-      if (pass < layout.passes - 1) this->sweep_pass(pass, chart.data());
+      if (pass < layout.passes - 1) {
+        // It stayed in range the first time; only the padding can have left the range since.
+        if (Number::NARROW) std::feclearexcept(OUT_OF_RANGE);
+        this->sweep_pass(pass, chart.data());
+      }
       for (int k = 0; k < tile.size; k++) {
-        while (!cursors[k].done && layout.pass_of(cursors[k].j) == pass) step_back(k, cursors[k]);
+        while (!cursors[k].done && layout.pass_of(cursors[k].j) == pass) step_back(pass, k, cursors[k]);
       }
     }
     return true;
@@ -42,12 +47,21 @@ struct Paths : Forward<Number> {
 
   std::vector<Cell> chart;
 
-  __attribute__((noinline)) void step_back(int k, Cursor& at) const {
+  __attribute__((noinline)) void step_back(int pass, int k, Cursor& at) const {
     const int64_t pair = layout.tile.pairs[k].index;
     auto result = [&](Result which) { return layout.tile.results[which].template of<int32_t>(pair); };
     const int lane = layout.lane_of(k, at.j);
     const int step = at.i - layout.offsets[X][lane], c = at.j - layout.offsets[Y][lane];
-    const Cell& cell = chart[size_t(step) * layout.columns + c];
+    const Steps swept = layout.swept[pass];
+    if (!swept.has(step)) {  // the last cell is outside the band
+      *result(START) = NONE, at.done = true;
+      return;
+    }
+    const Cell& cell = chart[size_t(step - swept.first) * layout.columns + c];
+    auto draw = [&](int diagonal, int choice) -> double {
+      if constexpr (std::is_same_v<Number, Best<typename V::Real>>) return 0;
+      else return layout.tile.operands[DRAWS].template of<Input>(pair)[2 * diagonal + choice];
+    };
 
     Number states[STATES], ways[STATES];
     this->sum_states(cell, (step | c) == 0, states);
@@ -57,7 +71,7 @@ struct Paths : Forward<Number> {
       const int s = SOURCES[at.leaving].at[n];
       ways[s] = states[s] * this->transitions[s * EDIT_COUNT + at.leaving];
     }
-    const int state = choose(ways, lane);
+    const int state = pick(ways, lane, at.leaving == STOP ? draw(0, 0) : draw(at.i + at.j + 1, 1));
     at.done = state == NONE || at.i + at.j == 0;
     *result(START) = state;
     if (at.done) return;
@@ -67,18 +81,25 @@ struct Paths : Forward<Number> {
     for (int n = 0; n < ENTERING[state].size; n++) {
       arrivals[ENTERING[state].at[n]] = cell.arrivals[ENTERING[state].at[n]];
     }
-    const int edit = at.leaving = choose(arrivals, lane);
+    const int edit = at.leaving = pick(arrivals, lane, draw(at.i + at.j, 0));
+    if (edit == NONE) {
+      *result(START) = NONE, at.done = true;
+      return;
+    }
     result(EDIT)[at.i + at.j - 1] = edit + 1, result(X_END)[at.i + at.j - 1] = at.i;
     at.i = beginning(X, EDITS[edit].x, pair, at.i), at.j = beginning(Y, EDITS[edit].y, pair, at.j);
   }
 
-  // The first of the best alternatives; NONE if all are impossible, or if any is NaN.
+  // By a uniform draw from [0, 1). NONE if all the alternatives are impossible, or if any is NaN.
   template <int COUNT>
-  static int choose(const Number (&terms)[COUNT], int lane) {
-    typename V::Reals shares[COUNT];
-    Number::split(terms, V::all(1), shares);
+  static int pick(const Number (&terms)[COUNT], int lane, double draw) {
+    typename V::Reals chances[COUNT];
+    Number::chances(terms, chances);
+    double total = 0, bound = 0;
+    for (int k = 0; k < COUNT; k++) total += chances[k][lane];
     for (int k = 0; k < COUNT; k++) {
-      if (shares[k][lane] > 0) return k;
+      bound += chances[k][lane];
+      if (chances[k][lane] > 0 && draw * total <= bound) return k;
     }
     return NONE;
   }

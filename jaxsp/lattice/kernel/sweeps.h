@@ -6,7 +6,7 @@
 #include "backward.h"
 #include "paths.h"
 
-enum Task { TOTAL, COUNTS, PATH };
+enum Task { TOTAL, COUNTS, CURVATURE, PATH };
 
 constexpr int64_t CELLS_WORTH_FREEING = 1'000'000;
 
@@ -40,7 +40,7 @@ struct Total : Forward<Number> {
 template <Task TASK, class Number>
 bool sweep_with(const Tile& tile) {
   using Sweep = std::conditional_t<TASK == TOTAL, Total<Number>,
-                                   std::conditional_t<TASK == COUNTS, Backward<Number>, Paths<Number>>>;
+                                   std::conditional_t<TASK == PATH, Paths<Number>, Backward<Number>>>;
   // Buffers outlast the call, since fresh pages cost more than a short sweep.
   static thread_local std::vector<Sweep> kept;
   if (kept.empty()) kept = std::vector<Sweep>(1);
@@ -54,20 +54,24 @@ bool sweep_with(const Tile& tile) {
 template <Task TASK, bool BEST, class Real = Input>
 void sweep_tile(const Tile& tile) {
   constexpr int LANES = Simd<Real>::LANES;
+  constexpr bool DUAL = TASK == CURVATURE;
   if (tile.size > 1 && Layout<Simd<Real>>::better_alone(tile)) {
     for (int k = 0; k < tile.size; k++) sweep_tile<TASK, BEST, Real>(tile.part(k, 1));
   } else if constexpr (BEST) {
     sweep_with<TASK, Best<Real>>(tile);
   } else {
-    if (flags_work() && sweep_with<TASK, Plain<Real>>(tile)) return;
+    if (flags_work() && sweep_with<TASK, Plain<Real, DUAL>>(tile)) return;
+    // Far from the diagonal, a long pair's values grow fast along a row. Half a row may still fit.
+    const bool is_long = tile.pairs[0].n > 4 * MAX_WIDTH;
+    if (is_long && flags_work() && sweep_with<TASK, Plain<Real, DUAL>>(tile.narrowed())) return;
     if constexpr (sizeof(Real) < sizeof(double)) {
       bool exact = flags_work();
       for (int first = 0; exact && first < tile.size; first += LANES / 2) {
-        exact = sweep_with<TASK, Plain<double>>(tile.part(first, LANES / 2));
+        exact = sweep_with<TASK, Plain<double, DUAL>>(tile.part(first, LANES / 2));
       }
       if (exact) return;
     }
-    sweep_with<TASK, Scaled<Real>>(tile);
+    sweep_with<TASK, Scaled<Real, DUAL>>(tile);
   }
 }
 

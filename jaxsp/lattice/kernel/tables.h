@@ -10,7 +10,9 @@ class TableReader {
   using Real = typename V::Real;
   using Reals = typename V::Reals;
   using Ints = typename V::Ints;
+  using Value = typename Number::Value;
   static constexpr int LANES = V::LANES;
+  static constexpr bool CAN_LIFT_WHOLE = Number::NARROW && !Number::DUAL;
   // Past this, lifting every entry of a shared table may cost more than lifting those that are read.
   static constexpr int MOST_LIFTED = 4096;
 
@@ -21,41 +23,59 @@ class TableReader {
   __attribute__((noinline)) void load(const Layout<V>& next, int first_operand) {
     layout = &next, operand = first_operand, table = next.tile.operands[operand + 2];
     rows = table.columns ? table.size / table.columns : 0;
-    if constexpr (Number::NARROW) {
-      if (batch != next.tile.batch) batch = next.tile.batch, is_lifted = lift_whole();
+    is_zeros = OPERANDS[operand + 2].role == ZEROS, direction = OPERANDS[operand + 2].direction;
+    if (is_zeros) std::fill_n(found, MAX_WIDTH, Number::lift_zero(Value{}));
+    if constexpr (Number::DUAL) std::fill_n(changes, MAX_WIDTH, Reals{});
+    if constexpr (CAN_LIFT_WHOLE) {
+      if (batch != next.tile.batch) batch = next.tile.batch, is_lifted = !is_zeros && lift_whole();
     }
   }
 
-  void load_column(int c, Ints codes) {
-    y_read[c] = layout->can_end(Y, c, OPERANDS[operand + 1].least);
-    y_fits[c] = y_read[c] & (codes >= 0) & (codes < typename V::Int(table.columns));
-    columns[c] = codes & y_fits[c];
-    y_misfits = (c ? y_misfits : Ints{}) | (y_read[c] ^ y_fits[c]);
+  template <class CodesOf>
+  void load_columns(CodesOf codes_of) {
+    Ints out_of_order{};
+    y_misfits = Ints{};
+    for (int c = 0; c < layout->columns; c++) {
+      const Ints codes = codes_of(c);
+      y_read[c] = layout->can_end(Y, c, OPERANDS[operand + 1].least);
+      y_fits[c] = y_read[c] & (codes >= 0) & (codes < typename V::Int(table.columns));
+      columns[c] = codes & y_fits[c];
+      y_misfits |= y_read[c] ^ y_fits[c];
+      out_of_order |= y_read[c] & (codes != layout->offsets[Y] + c);
+    }
+    const bool indexable = rows && table.columns >= layout->all_columns && table.size < (1 << 30);
+    in_order = indexable && !V::any(out_of_order);
   }
 
   // A code outside the table gives NaN. Padding may hold any code, and gets a log-weight of zero.
   __attribute__((noinline, flatten)) void look_up(int step, Ints codes) {
     x_read = layout->can_end(X, step, OPERANDS[operand].least);
     x_fits = x_read & (codes >= 0) & (codes < typename V::Int(rows));
-    for (int lane = 0; lane < LANES; lane++) starts[lane] = (codes & x_fits)[lane] * table.columns;
-    if constexpr (Number::NARROW) {
-      if (is_lifted) {
-        auto shared = [&](int) { return lifted.data(); };
-        auto as_number = [](Reals entries) { return Number{entries}; };
-        // Whichever entry padding reads is in range, and narrow sweeps ignore it.
-        if (V::any(y_misfits | (x_read ^ x_fits))) gather<Real, true>(1, shared, as_number);
-        else gather<Real, false>(1, shared, as_number);
+    row = codes & x_fits;
+    if constexpr (CAN_LIFT_WHOLE) {
+      // Whichever entry padding reads is in range, and narrow sweeps ignore it.
+      if (is_lifted && !V::any(y_misfits | (x_read ^ x_fits))) {
+        gather([&](int) { return lifted.data(); }, [&](int c, Reals entry) { found[c] = {entry}; });
         return;
       }
     }
-    static constexpr Input EMPTY = 0;
-    auto table_of = [&](int lane) { return rows ? table.of<Input>(layout->pair[lane]) : &EMPTY; };
-    gather<Input, true>(0, table_of, Number::lift);
+    if (Number::DUAL && direction >= 0) read(direction, changes);
+    if (!is_zeros) read(operand + 2, entries);
+    else if (!Number::DUAL || direction < 0) return;
+    for (int c = 0, stop = layout->columns; c < stop; c++) {
+      const Ints fits = x_fits & y_fits[c];
+      const Reals change = Number::DUAL ? (fits ? changes[c] : Reals{}) : Reals{};
+      const Reals otherwise = (x_read & y_read[c]) ? V::all(NAN) : Reals{};
+      if (is_zeros) found[c] = Number::lift_zero(along<Number::DUAL>(Reals{}, change));
+      else found[c] = Number::lift(along<Number::DUAL>(fits ? entries[c] : otherwise, change));
+    }
   }
 
   // Adds flow(c) to the count of each entry that the last look-up read.
   template <class Flow>
   __attribute__((noinline, flatten)) void credit(int result, Flow flow) const {
+    auto fitting = [&](int c) { return (x_fits & y_fits[c]) ? flow(c) : Reals{}; };
+    if (in_order) return layout->add(result, row_starts(), layout->columns, fitting);
     if (!rows) return;
     Input* counts[LANES];
     Input spare[1] = {};
@@ -63,25 +83,32 @@ class TableReader {
     for (int lane = 0; lane < LANES; lane++) {
       used[lane] = lane < layout->used ? x_fits[lane] : 0;
       Input* own = layout->tile.results[result].template of<Input>(layout->pair[lane]);
-      counts[lane] = used[lane] ? own + starts[lane] : spare;
+      counts[lane] = used[lane] ? own + row[lane] * table.columns : spare;
     }
     for (int c = 0, stop = layout->columns; c < stop; c++) {
-      const Reals flows = y_fits[c] ? flow(c) : Reals{};
+      const Reals flows = fitting(c);
       const Ints at = columns[c] & used;
       unroll<LANES>([&](auto lane) { counts[lane][at[+lane]] += flows[+lane]; });
     }
   }
 
  private:
-  template <class Entry, bool CHECKED, class TableOf, class Lift>
-  void gather(Real neutral, TableOf table_of, Lift lift) {
-    const Entry* row[LANES];
-    for (int lane = 0; lane < LANES; lane++) row[lane] = table_of(lane) + starts[lane];
-    const Ints read = x_read, fits = x_fits;
+  Ints row_starts() const { return row * typename V::Int(table.columns) + layout->offsets[Y]; }
+
+  // This row's entries of the table, or of an argument with its shape.
+  __attribute__((noinline)) void read(int argument, Reals* into) const {
+    if (in_order) return layout->template read<Input>(argument, row_starts(), layout->columns, into);
+    const View& view = layout->tile.operands[argument];
+    auto table_of = [&](int lane) { return view.of<Input>(layout->pair[lane]); };
+    if (rows) gather(table_of, [&](int c, Reals entry) { into[c] = entry; });
+  }
+
+  template <class TableOf, class Keep>
+  void gather(TableOf table_of, Keep keep) const {
+    const std::remove_pointer_t<decltype(table_of(0))>* starts[LANES];
+    for (int lane = 0; lane < LANES; lane++) starts[lane] = table_of(lane) + row[lane] * table.columns;
     for (int c = 0, stop = layout->columns; c < stop; c++) {
-      const Reals entries = V::gather(row, reinterpret_cast<const typename V::Int*>(&columns[c]));
-      const Reals otherwise = (read & y_read[c]) ? V::all(NAN) : V::all(neutral);
-      found[c] = lift(CHECKED ? ((fits & y_fits[c]) ? entries : otherwise) : entries);
+      keep(c, V::gather(starts, reinterpret_cast<const typename V::Int*>(&columns[c])));
     }
   }
 
@@ -109,10 +136,12 @@ class TableReader {
 
   const Layout<V>* layout;
   View table;
-  int operand;
-  int64_t rows, starts[LANES];
-  Ints x_read, x_fits, y_misfits, y_read[MAX_WIDTH], y_fits[MAX_WIDTH], columns[MAX_WIDTH];
+  int operand, direction;
+  int64_t rows;
+  bool is_zeros, is_lifted = false;
+  bool in_order;  // each column of the strip reads its own column of the table, as if it is dense
+  Ints row, x_read, x_fits, y_misfits, y_read[MAX_WIDTH], y_fits[MAX_WIDTH], columns[MAX_WIDTH];
+  Reals entries[MAX_WIDTH + LANES], changes[Number::DUAL ? MAX_WIDTH + LANES : 1];
   uint64_t batch = 0;
-  bool is_lifted = false;
   std::vector<Real> lifted;
 };

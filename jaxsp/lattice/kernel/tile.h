@@ -33,16 +33,23 @@ struct Tile {
   const Pair* pairs;
   int size;
   uint64_t batch;  // tiles with the same number share the contents of their shared arrays
+  int most_width = MAX_WIDTH;
 
   Tile part(int first, int most) const {
     return {operands, results, pairs + first, std::min(most, size - first), batch};
   }
+  Tile narrowed() const { return {operands, results, pairs, size, batch, MAX_WIDTH / 2}; }
 };
 
 template <class T>
 void grow(std::vector<T>& buffer, size_t size) {
   if (buffer.size() < size) buffer = std::vector<T>(size);
 }
+
+struct Steps {
+  int first, stop;
+  bool has(int step) const { return step >= first && step < stop; }
+};
 
 inline int divide_up(int a, int b) { return (a + b - 1) / b; }
 
@@ -59,6 +66,8 @@ struct Layout {
   bool lone;
   int used;  // lanes; spare ones repeat the last pair
   int steps, passes, width, all_columns;
+  std::vector<Steps> swept;  // in each pass: every step, unless there is a band
+  int most_swept;
   int64_t pair[LANES];
   Ints lengths[2];
   Ints offsets[2];  // the positions in x and y of step 0 and of this pass's first column
@@ -89,14 +98,17 @@ struct Layout {
       all_columns = std::max(all_columns, own.m + 1);
     }
     const int side_by_side = lone ? LANES : 1;
-    width = divide_up(all_columns, side_by_side * divide_up(all_columns, side_by_side * MAX_WIDTH));
+    width = divide_up(all_columns, side_by_side * divide_up(all_columns, side_by_side * tile.most_width));
     passes = divide_up(all_columns, side_by_side * width);
+    swept.resize(passes), most_swept = 0;
+    for (int pass = 0; pass < passes; pass++) {
+      swept[pass] = BANDED ? steps_in_band(pass) : Steps{0, steps};
+      most_swept = std::max(most_swept, swept[pass].stop - swept[pass].first);
+    }
   }
 
   void enter(int pass) {
-    for (int lane = 0; lane < LANES; lane++) {
-      offsets[Y][lane] = (lone ? pass * LANES + lane : pass) * width;
-    }
+    for (int lane = 0; lane < LANES; lane++) offsets[Y][lane] = first_column(pass, lane);
     columns = lone ? width : std::min(width, all_columns - pass * width);
   }
 
@@ -115,7 +127,7 @@ struct Layout {
   __attribute__((noinline, flatten)) void read(int operand, Ints from, int entries,
                                                Vector* vectors) const {
     const View& view = tile.operands[operand];
-    if (view.stride == 0 && from[0] == from[1]) {
+    if (view.stride == 0 && !V::any(from != from[0])) {
       using Entry = std::decay_t<decltype(Vector{}[0])>;
       const Source* shared = view.of<Source>(0) + from[0];
       for (int k = 0; k < entries; k++) vectors[k] = Vector{} + Entry(shared[k]);
@@ -177,4 +189,24 @@ struct Layout {
  private:
   // What starting a row, and loading a pair, cost beside one cell.
   static constexpr int ROW_COST = 8, PAIR_COST = 200;
+
+  int first_column(int pass, int lane) const { return (lone ? pass * LANES + lane : pass) * width; }
+
+  // The rows in which an edit can end in a strip, or cross it on its way to the next.
+  Steps steps_in_band(int pass) const {
+    int longest_span = 0;
+    for (const Edit& edit : EDITS) longest_span = std::max(longest_span, edit.y.length);
+    Steps found{steps, 0};
+    for (int lane = 0; lane < used; lane++) {
+      const int32_t* firsts = tile.operands[BAND_FIRST].of<int32_t>(pair[lane]);
+      const int32_t* lasts = tile.operands[BAND_LAST].of<int32_t>(pair[lane]);
+      const int left = first_column(pass, lane), rows = lengths[X][lane] + 1;
+      const int first = std::lower_bound(lasts, lasts + rows, left) - lasts;
+      const int stop = std::lower_bound(firsts, firsts + rows, left + width + longest_span) - firsts;
+      if (left > lengths[Y][lane] || first >= stop) continue;
+      found.first = std::min<int>(found.first, first - offsets[X][lane]);
+      found.stop = std::max<int>(found.stop, stop - offsets[X][lane]);
+    }
+    return found.first < found.stop ? found : Steps{0, 0};
+  }
 };
