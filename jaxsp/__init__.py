@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from jaxsp import lattice, models, recipe
     from jaxsp.lattice.alignment import Alignment
+    from jaxsp.lattice.chain import Chain
     from jaxsp.lattice.expectations import entropy, expected_cost, kl_divergence
     from jaxsp.lattice.free_ends import local, semi_global
     from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
     from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
+    from jaxsp.lattice.restrictions import constrain, diagonal_band
     from jaxsp.lattice.structure import Lattice
+    from jaxsp.lattice.taggings import Tagging
     from jaxsp.linking.joins import dedupe, link
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
@@ -20,10 +23,14 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Alignment",
+    "Chain",
     "Lattice",
     "Matcher",
+    "Tagging",
     "Transducer",
+    "constrain",
     "dedupe",
+    "diagonal_band",
     "entropy",
     "expected_cost",
     "kl_divergence",
@@ -50,11 +57,14 @@ __all__ = [
 _SUBPACKAGES = ("lattice", "models", "recipe")
 _NAMES_IN = {
     "lattice.alignment": ("Alignment",),
+    "lattice.chain": ("Chain",),
     "lattice.expectations": ("entropy", "expected_cost", "kl_divergence"),
     "lattice.free_ends": ("local", "semi_global"),
     "lattice.inference": ("log_partition", "marginals", "semiring_sum"),
     "lattice.paths": ("log_probability", "sample", "top_k", "viterbi"),
+    "lattice.restrictions": ("constrain", "diagonal_band"),
     "lattice.structure": ("Lattice",),
+    "lattice.taggings": ("Tagging",),
     "linking.joins": ("dedupe", "link"),
     "matching.matcher": ("Matcher",),
     "matching.mining": ("pairs_from_clusters", "pairs_from_matches"),

@@ -21,6 +21,7 @@ class Stop(enum.Enum):
     MAX_STEPS = "it reached the limit on steps"
     LINE_SEARCH_FAILED = "no step along the search direction lowered the loss"
     NOT_FINITE = "the loss or its gradient is not finite"
+    VALIDATION = "the validation loss stopped falling"
 
     @property
     def code(self) -> int:

@@ -1,4 +1,4 @@
-"""Keeps loops well typed inside ``shard_map``."""
+"""Keeps loops and gradients right inside ``shard_map``."""
 
 from typing import Any
 
@@ -9,7 +9,8 @@ from jaxtyping import Array, PyTree
 def varying_like(tree: PyTree, others: PyTree) -> PyTree:
     """Inside ``shard_map``, marks arrays as differing between devices wherever the others do.
 
-    A loop's first carry needs this, since its type may not change.
+    A loop's first carry needs this, since its type may not change. So does what a gradient is taken
+    with respect to, or JAX would add up the devices' gradients.
     """
 
     def axes_of(array: Any) -> frozenset[str]:

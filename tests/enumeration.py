@@ -93,7 +93,8 @@ def all_paths(lattice):
                 continue
             for a in _ends(edit.x_span, i, n):
                 for b in _ends(edit.y_span, j, m):
-                    if lattice.band is not None and abs(a - b) > lattice.band:
+                    away = abs(a * m - b * n) / max(n, m) if lattice.slanted else abs(a - b)
+                    if lattice.band is not None and away > lattice.band:
                         continue
                     gain = lookup(lattice.transitions, state, index)
                     gain += sum(_weight(term, a, b) for term in edit.weights)

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxsp.lattice.structure import Edit, Lattice, Span
+from jaxsp.lattice.edit import Edit, Span
+from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.terms import Axis, Term, map_arrays, weight_arrays
 
 
@@ -25,6 +26,7 @@ class Checked:
     lengths: Int[Array, "2"]
     shape: tuple[int, int] = dataclasses.field(metadata={"static": True})
     band: int | None = dataclasses.field(metadata={"static": True})
+    slanted: bool = dataclasses.field(metadata={"static": True})
 
     @property
     def states(self) -> int:
@@ -41,13 +43,20 @@ class Checked:
         listed = [[s in self.sources(edit) for edit in self.edits] for s in range(self.states)]
         return jnp.where(np.array(listed), self.transitions, -np.inf)
 
-    def band_edges(self) -> tuple[Int[Array, "*batch n+1"], Int[Array, "*batch n+1"]]:
-        """Each row's first and last column in the band. Batch axes lead, as in ``lengths``."""
+    def band_edges(self, rows: Array, n: Array, m: Array) -> tuple[Array, Array]:
+        """These rows' first and last columns in the band, for strings of lengths n and m."""
         assert self.band is not None
-        rows = jnp.arange(self.shape[0] + 1, dtype=jnp.int32)
-        rows = jnp.expand_dims(rows, range(self.lengths.ndim - 1))
-        reach = min(self.band, max(self.shape))
-        return rows - reach, rows + reach
+        if not self.slanted:
+            width = min(self.band, max(self.shape))
+            return rows - width, rows + width
+        # |i m - j n| <= band max(n, m), solved for j.
+        reach, across = min(self.band, *self.shape) * jnp.maximum(n, m), jnp.maximum(n, 1)
+        return -((reach - rows * m) // across), jnp.where(n == 0, m, (reach + rows * m) // across)
+
+    def in_band(self, i: Array, j: Array) -> Bool[Array, "..."]:
+        """For one lattice, or one in each trailing lane."""
+        first, last = self.band_edges(i, *self.lengths)
+        return (j >= first) & (j <= last)
 
     def lengths_fit(self) -> Bool[Array, ""]:
         return jnp.all((self.lengths >= 0) & (self.lengths <= np.array(self.shape)))
@@ -59,7 +68,7 @@ def log_weights(tree: Any) -> list[Array]:
     return [leaf for leaf in leaves if jnp.issubdtype(leaf.dtype, jnp.floating)]
 
 
-def with_log_weights(lattice: Checked, weights: Iterable[Array]) -> Checked:
+def with_log_weights(lattice: Any, weights: Iterable[Array]) -> Any:
     """Undoes `log_weights`."""
     new = iter(weights)
     return jax.tree.map(
@@ -112,6 +121,7 @@ def check(lattice: Lattice) -> Checked:
         lengths=_check_lengths(lattice),
         shape=lattice.shape,
         band=_check_band(lattice),
+        slanted=bool(lattice.slanted) and lattice.band is not None,
     )
 
 
@@ -197,4 +207,8 @@ def _check_band(lattice: Lattice) -> int | None:
         raise ValueError(f"band must be a whole number, at least 0, but is {lattice.band!r}.")
     if not all(isinstance(span, int) for e in lattice.edits for span in (e.x_span, e.y_span)):
         raise ValueError("A band needs edits of fixed spans, but an edit here spans marks.")
+    if lattice.slanted and lattice.shape[0] * lattice.shape[1] >= 2**30:  # or int32 would overflow
+        raise ValueError(
+            f"A diagonal band takes under 2**30 cells, but the shape is {lattice.shape}."
+        )
     return int(lattice.band)

@@ -1,20 +1,23 @@
 """Expectations over alignments. Each is a sum of expected counts times weights."""
 
 import dataclasses
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from jaxsp.lattice.chain import Chain, chain_total, check_chain
 from jaxsp.lattice.checked import Checked, check, log_weights, with_log_weights
 from jaxsp.lattice.devices import on_its_mesh
-from jaxsp.lattice.inference import marginals
+from jaxsp.lattice.inference import checked_with_total, marginals
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.totals import inner_product, total
+from jaxsp.varying import varying_like
 
 
-def entropy(lattice: Lattice) -> Float[Array, ""]:
+def entropy(lattice: Lattice | Chain) -> Float[Array, ""]:
     """−Σ p log p over alignments, in nats; 0 if there is none.
 
     >>> import jax.numpy as jnp, jaxsp
@@ -22,15 +25,22 @@ def entropy(lattice: Lattice) -> Float[Array, ""]:
     >>> print(f"{jnp.exp(jaxsp.entropy(lattice)):.3f}")  # three paths, all alike
     3.000
     """
-    return _entropy(check(lattice))
+    return _entropy(checked_with_total(lattice)[0])
 
 
-def kl_divergence(p: Lattice, q: Lattice) -> Float[Array, ""]:
+def kl_divergence(p: Lattice | Chain, q: Lattice | Chain) -> Float[Array, ""]:
     """Σ p log(p / q) over alignments; inf if q forbids one that p allows, 0 if p has none.
 
     The two must have the same shape, band, states, and spans and targets of edits, but their
     weights may be made of different terms. If their lengths or marks differ, the result is NaN.
+    Two chains must have emissions of the same shape.
     """
+    if isinstance(p, Chain) or isinstance(q, Chain):
+        if not (isinstance(p, Chain) and isinstance(q, Chain)) or np.shape(p.emissions) != np.shape(
+            q.emissions
+        ):
+            raise ValueError("kl_divergence needs two chains with emissions of the same shape.")
+        return _kl_of_chains(check_chain(p), check_chain(q))
     first, second = check(p), check(q)
     if _form(first) != _form(second):
         raise ValueError(
@@ -40,34 +50,52 @@ def kl_divergence(p: Lattice, q: Lattice) -> Float[Array, ""]:
     return _kl_divergence(first, second)
 
 
-def expected_cost(
-    lattice: Lattice, costs: Float[ArrayLike, "#edits #n+1 #m+1"]
-) -> Float[Array, ""]:
-    """The mean total cost of an alignment, given a cost for each edit ending at each cell."""
-    shape = len(lattice.edits), lattice.shape[0] + 1, lattice.shape[1] + 1
+def expected_cost(lattice: Lattice | Chain, costs: Float[ArrayLike, "..."]) -> Float[Array, ""]:
+    """The mean total cost of a path, given a cost for each entry of `marginals`."""
+    chances = marginals(lattice)
+    shape = chances.shape
     given = jnp.shape(costs)
     if given and (
-        len(given) != 3 or any(a not in (1, b) for a, b in zip(given, shape, strict=True))
+        len(given) != len(shape) or any(a not in (1, b) for a, b in zip(given, shape, strict=True))
     ):
         raise ValueError(f"costs should have shape {shape}, or 1 in place of a size, not {given}.")
-    return inner_product([marginals(lattice)], [jnp.asarray(costs)])
+    return inner_product([chances], [jnp.asarray(costs)])
 
 
-def _total_and_counts(lattice: Checked) -> tuple[Array, list[Array]]:
-    return jax.value_and_grad(lambda w: total(with_log_weights(lattice, w)))(log_weights(lattice))
+def _total_and_counts(lattice: Any) -> tuple[Array, list[Array]]:
+    total_of: Any = chain_total if isinstance(lattice, Chain) else total
+    weights = varying_like(log_weights(lattice), lattice)
+    return jax.value_and_grad(lambda w: total_of(with_log_weights(lattice, w)))(weights)
 
 
 @jax.jit
 @on_its_mesh
-def _entropy(lattice: Checked) -> Array:
+def _entropy(lattice: Checked | Chain) -> Array:
     log_partition, counts = _total_and_counts(lattice)
     difference = log_partition - inner_product(counts, log_weights(lattice))
     return jnp.where(log_partition == -np.inf, 0, difference)
 
 
+def _divergence(p: Any, log_p: Array, log_q: Array, mean: Array, comparable: Array) -> Array:
+    """From the mean of q's score under p."""
+    divergence = jnp.where(log_q == -np.inf, np.inf, log_q - mean) - _entropy(p)
+    return jnp.where(comparable, jnp.where(log_p == -np.inf, 0, divergence), np.nan)
+
+
+@jax.jit
+@on_its_mesh
+def _kl_of_chains(p: Chain, q: Chain) -> Array:
+    transitions, q_transitions = jnp.broadcast_arrays(p.transitions, q.transitions)
+    log_p, counts = _total_and_counts(dataclasses.replace(p, transitions=transitions))
+    mean = inner_product(counts, [q.emissions, q_transitions])
+    return _divergence(
+        p, log_p, chain_total(q), mean, jnp.equal(*map(jnp.asarray, (p.length, q.length)))
+    )
+
+
 def _form(lattice: Checked) -> object:
     bare = [dataclasses.replace(edit, weights=(), sources=None) for edit in lattice.edits]
-    sizes = lattice.shape, lattice.band, lattice.states, lattice.initial.dtype
+    sizes = lattice.shape, lattice.band, lattice.slanted, lattice.states, lattice.initial.dtype
     return jax.tree.structure(bare), sizes
 
 
@@ -95,8 +123,6 @@ def _times(p: Checked, q: Checked) -> Checked:
 def _kl_divergence(p: Checked, q: Checked) -> Array:
     q = dataclasses.replace(q, transitions=q.allowed_transitions())
     # The slope at zero along q's weights is the mean of q's score under p.
-    zeros = [jnp.zeros_like(weight) for weight in log_weights(q)]
+    zeros = varying_like([jnp.zeros_like(weight) for weight in log_weights(q)], (p, q))
     log_p, counts = jax.value_and_grad(lambda w: total(_times(p, with_log_weights(q, w))))(zeros)
-    log_q, mean = total(q), inner_product(counts, log_weights(q))
-    divergence = jnp.where(log_q == -np.inf, np.inf, log_q - mean) - _entropy(p)
-    return jnp.where(_same_paths(p, q), jnp.where(log_p == -np.inf, 0, divergence), np.nan)
+    return _divergence(p, log_p, total(q), inner_product(counts, log_weights(q)), _same_paths(p, q))

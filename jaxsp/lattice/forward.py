@@ -16,8 +16,8 @@ from jaxtyping import Array, Bool, Int
 
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.diagonals import Diagonals, Index
+from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.semirings import Semiring, Value, select
-from jaxsp.lattice.structure import Edit
 from jaxsp.lattice.terms import Axis
 from jaxsp.lattice.weights import EditWeights
 from jaxsp.varying import varying_like

@@ -6,7 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxsp.lattice.checked import check
-from jaxsp.lattice.structure import Edit, Lattice
+from jaxsp.lattice.edit import Edit
+from jaxsp.lattice.structure import Lattice
 
 _SKIP_X, _SKIP_Y = (1, 0), (0, 1)
 

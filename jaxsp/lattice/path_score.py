@@ -9,7 +9,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.devices import on_its_mesh
-from jaxsp.lattice.structure import Span
+from jaxsp.lattice.edit import Span
 from jaxsp.lattice.terms import Compare, OnX, OnY, Term
 
 Steps = Int[Array, " steps"]
@@ -33,7 +33,7 @@ def _walk(
         for term in edit.weights:
             scores += jnp.where(edits == index, _weight(term, i, j), 0)
     if lattice.band is not None:
-        fits &= abs(i - j) <= lattice.band
+        fits &= lattice.in_band(i, j)
     valid = jnp.all(jnp.where(jnp.arange(len(edits)) < count, fits, ~taken))
     valid &= jnp.all(cells[count] == lattice.lengths) & (start >= 0) & (start < lattice.states)
     return jnp.where(taken, scores, 0), lattice.initial[start] + lattice.final[states[count]], valid

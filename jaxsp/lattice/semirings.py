@@ -133,5 +133,33 @@ def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:
     return flows
 
 
+def sum_first_axis(semiring: Semiring, value: Value) -> Value:
+    """One reduction for the built-in semirings. Any other adds halves until one row is left."""
+    if semiring is MAX:
+        return value.max(axis=0)
+    if semiring is SUM:
+        largest = value.exponent.max(axis=0)
+        mantissa = jnp.sum(value.mantissa * _power_of_two(value.exponent - largest), axis=0)
+        carry = _floor_log2(mantissa)
+        return Scaled(mantissa * _power_of_two(-carry), largest + carry)
+
+    def rows(part: Any) -> Value:
+        return jax.tree.map(lambda array: array[part], value)
+
+    while (count := len(jax.tree.leaves(value)[0])) > 1:
+        half = count // 2
+        merged = semiring.sum([rows(slice(half)), rows(slice(half, 2 * half))])
+        value = jax.tree.map(
+            lambda *parts: jnp.concatenate(parts), merged, rows(slice(2 * half, None))
+        )
+    return rows(0)
+
+
+def shares_of(terms: Scaled, total: Scaled) -> Array:
+    """Each term over a total that is at least as large; zero if the total is zero."""
+    inverse = 1 / jnp.where(total.mantissa == 0, 1, total.mantissa)
+    return terms.mantissa * inverse * _power_of_two(terms.exponent - total.exponent)
+
+
 SUM = Semiring(_lift_scaled, _times_scaled, _sum_scaled)
 MAX = Semiring(jnp.asarray, jnp.add, functools.partial(functools.reduce, jnp.maximum))

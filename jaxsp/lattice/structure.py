@@ -7,59 +7,18 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxsp.lattice import topologies
+from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.terms import Compare, OnX, OnY, Table, Term
 
-Span = int | Bool[Array, " positions"]
 Lengths = tuple[Int[ArrayLike, ""], Int[ArrayLike, ""]] | Int[Array, "2"]
 
 
-@jax.tree_util.register_pytree_node_class
-@dataclasses.dataclass(frozen=True)
-class Edit:
-    """One kind of step through a lattice.
-
-    Attributes:
-        x_span: How much of x the edit consumes: a fixed number of symbols, or a Boolean array that
-            marks the positions where it can begin. It then begins at the last mark before its end,
-            which is how an edit consumes a word.
-        y_span: The same for y.
-        weights: Terms whose sum is the edit's log-weight at each cell where it ends. A weight of
-            -inf forbids the edit there.
-        target: The state that the edit enters.
-        sources: The states that it can leave; None for all. Listing them only saves work, since a
-            transition of -inf forbids a source too.
-    """
-
-    x_span: Span
-    y_span: Span
-    weights: tuple[Term, ...] = ()
-    target: int = 0
-    sources: tuple[int, ...] | None = None
-    _fixed: tuple[int | None, ...] = dataclasses.field(init=False, repr=False, compare=False)
-
-    def __post_init__(self) -> None:
-        if isinstance(self.weights, Term | jax.Array | np.ndarray):
-            raise ValueError("An edit's weights are a tuple of terms, such as (OnX(scores),).")
-        spans = self.x_span, self.y_span
-        fixed = tuple(int(s) if isinstance(s, int | np.integer) else None for s in spans)
-        object.__setattr__(self, "_fixed", fixed)
-
-    def tree_flatten(self) -> tuple[Any, Any]:
-        spans = zip(self._fixed, (self.x_span, self.y_span), strict=True)
-        marks = tuple(span if fixed is None else None for fixed, span in spans)
-        sources = None if self.sources is None else tuple(self.sources)
-        return (marks, tuple(self.weights)), (self._fixed, self.target, sources)
-
-    @classmethod
-    def tree_unflatten(cls, static: Any, children: Any) -> "Edit":
-        (marks, weights), (fixed, target, sources) = children, static
-        x_span, y_span = (m if f is None else f for f, m in zip(fixed, marks, strict=True))
-        edit = cls(x_span, y_span, weights, target, sources)
-        # JAX may put integers, such as vmap's axes, where the marks were. They are not fixed spans.
-        object.__setattr__(edit, "_fixed", fixed)
-        return edit
+def _as_ids(ids: Any) -> Array:
+    """An empty list would otherwise be of floats."""
+    return jnp.asarray(ids, None if np.size(ids) else int)
 
 
 @jax.tree_util.register_dataclass
@@ -79,6 +38,7 @@ class Lattice:
         lengths: The true lengths. Entries past them are ignored. None means ``shape``.
         band: If given, edits may end only at cells with ``|i - j| <= band``, and a sweep costs
             (n + m) x band. It needs edits of fixed spans.
+        slanted: Whether the band follows the diagonal of unequal lengths. See `diagonal_band`.
     """
 
     edits: tuple[Edit, ...]
@@ -88,6 +48,7 @@ class Lattice:
     final: Float[Array, " states"] | None = None
     lengths: Lengths | None = None
     band: int | None = dataclasses.field(default=None, metadata={"static": True})
+    slanted: bool = dataclasses.field(default=False, metadata={"static": True})
 
     @classmethod
     def from_scores(
@@ -145,7 +106,7 @@ class Lattice:
         ``substitute`` is the log-weights of (equal, unequal) ids, or a table indexed by the two
         ids. ``gap`` is the log-weight of each deletion or insertion.
         """
-        ids = [jnp.asarray(side, None if np.size(side) else int) for side in (x, y)]
+        ids = [_as_ids(x), _as_ids(y)]
         weights = jnp.asarray(substitute)
         if any(side.ndim != 1 for side in ids) or jnp.ndim(gap):
             raise ValueError("from_tokens needs x[n], y[m] and one gap. Use jax.vmap for a batch.")
@@ -158,6 +119,73 @@ class Lattice:
             pair = Compare(x_code, y_code, weights[0], weights[1])
         shape = len(ids[0]), len(ids[1])
         return cls._of_three_edits((pair, OnX(gap), OnY(gap)), shape, lengths, gap_open, band)
+
+    @classmethod
+    def ctc(
+        cls,
+        log_probs: Float[ArrayLike, "T V"],
+        labels: Int[ArrayLike, " U"] | Sequence[int],
+        lengths: Lengths | None = None,
+        *,
+        blank: int = 0,
+    ) -> "Lattice":
+        """Connectionist temporal classification. The loss is minus its `log_partition`.
+
+        Each edit takes one frame: 0 is a blank, 1 repeats a label, 2 begins a label after a blank,
+        and 3 begins one straight after another. ``lengths`` counts the frames and the labels.
+
+        >>> import jax.numpy as jnp, jaxsp
+        >>> lattice = jaxsp.Lattice.ctc(jnp.zeros((2, 2)), [1])  # "11", "1-" and "-1"
+        >>> round(float(jnp.exp(jaxsp.log_partition(lattice))))
+        3
+        """
+        log_probs, ids = jnp.asarray(log_probs), _as_ids(labels)
+        return cls(
+            topologies.ctc(log_probs, ids, blank), (len(log_probs), len(ids)), lengths=lengths
+        )
+
+    @classmethod
+    def rnnt(
+        cls,
+        log_probs: Float[ArrayLike, "T U+1 V"],
+        labels: Int[ArrayLike, " U"] | Sequence[int],
+        lengths: Lengths | None = None,
+        *,
+        blank: int = 0,
+    ) -> "Lattice":
+        """Graves's RNN transducer. The loss is minus its `log_partition`.
+
+        ``log_probs[t, u]`` is the choice at frame t after u labels. Edit 0 is a blank, which moves
+        to the next frame, and edit 1 writes a label.
+        """
+        log_probs, ids = jnp.asarray(log_probs), _as_ids(labels)
+        frames = jnp.asarray(len(log_probs) if lengths is None else lengths[0])
+        edits = topologies.rnnt(log_probs, ids, frames, blank)
+        return cls(edits, (len(log_probs), len(ids)), lengths=lengths)
+
+    @classmethod
+    def dtw(cls, scores: Float[ArrayLike, "n m"], lengths: Lengths | None = None) -> "Lattice":
+        """Dynamic time warping, where ``scores`` are negated costs.
+
+        Soft-DTW with smoothing γ is ``-log_partition(lattice, temperature=γ)``. Edits 0, 1 and 2
+        advance both series, x alone and y alone.
+        """
+        edits = topologies.visiting("dtw", jnp.asarray(scores), (1, 1), (1, 0), (0, 1))
+        rows, columns = jnp.shape(jnp.asarray(scores))
+        return cls(edits, (rows, columns), lengths=lengths)
+
+    @classmethod
+    def monotonic(
+        cls, scores: Float[ArrayLike, "n m"], lengths: Lengths | None = None
+    ) -> "Lattice":
+        """Each of n frames goes to one of m tokens, in order, and each token gets at least one.
+
+        This is the monotonic alignment of speech synthesis. Edit 0 gives a frame to the next token,
+        and edit 1 to the same token.
+        """
+        edits = topologies.visiting("monotonic", jnp.asarray(scores), (1, 1), (1, 0))
+        rows, columns = jnp.shape(jnp.asarray(scores))
+        return cls(edits, (rows, columns), lengths=lengths)
 
     @classmethod
     def _of_three_edits(

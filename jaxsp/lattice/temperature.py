@@ -2,22 +2,23 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
-from jaxsp.lattice.checked import Checked, log_weights, with_log_weights
+from jaxsp.lattice.checked import log_weights, with_log_weights
 
 Temperature = Float[ArrayLike, ""]
+Structure = TypeVar("Structure")  # a checked lattice or chain
 
 
 def at_temperature(
-    lattice: Checked,
+    lattice: Structure,
     temperature: Temperature,
-    soft: Callable[[Checked, Temperature], Any],
-    hard: Callable[[Checked], Any],
+    soft: Callable[[Structure, Temperature], Any],
+    hard: Callable[[Structure], Any],
 ) -> Any:
     """``soft(divided lattice, T)``, or ``hard(lattice)`` where T is zero."""
     if jnp.ndim(temperature):
@@ -26,7 +27,7 @@ def at_temperature(
         raise ValueError(f"temperature must be at least 0, but is {temperature}.")
     if isinstance(temperature, numbers.Real) and temperature in (0, 1):
         return soft(lattice, 1) if temperature else hard(lattice)
-    given = jnp.asarray(temperature, lattice.initial.dtype)
+    given = jnp.asarray(temperature, log_weights(lattice)[0].dtype)
     positive = jnp.where(given == 0, 1, jnp.where(given < 0, jnp.nan, given))
 
     def divided(weight: Array) -> Array:

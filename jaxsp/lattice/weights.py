@@ -9,8 +9,8 @@ from jaxtyping import Array
 
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.diagonals import Diagonals, Index
+from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.semirings import Semiring, Value, select
-from jaxsp.lattice.structure import Edit
 from jaxsp.lattice.terms import Axis, Compare, OnX, OnY, Table, Term, map_arrays, table_index
 
 
@@ -47,7 +47,7 @@ class EditWeights:
                     logs.append(jnp.where(self._read(i, "x") & self._read(j, "y"), found, 0))
         if self.lattice.band is not None:
             outside = jnp.array(-np.inf, self.lattice.initial.dtype)
-            logs.append(jnp.where(abs(i - j) <= self.lattice.band, 0, outside))
+            logs.append(jnp.where(self.lattice.in_band(i, j), 0, outside))
         if logs:
             factors.append(self.semiring.lift(functools.reduce(jnp.add, logs)))
         return functools.reduce(self.semiring.times, factors, value)

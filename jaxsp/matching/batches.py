@@ -17,11 +17,13 @@ from jaxsp.lattice.backends import default_backend
 from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread
-from jaxsp.text.buckets import Batch, plan_batches
+from jaxsp.text.buckets import FINE_SIZES, SIZES, Batch, plan_batches
 from jaxsp.text.encoding import Encoded, Text
 
 TRAINING_SWEEPS = 200
 SCORING_SWEEPS = 10
+# Pairs times a cell's cost. Past this, less padding repays a few more compilations.
+WORK_WORTH_FINE_SIZES = 2**22
 # Training data with more positions than this is cut from the pool anew on each pass.
 RESIDENT_POSITIONS = 2**23
 
@@ -43,7 +45,8 @@ class Batches:
             budget.cells * devices // cell_cost,
             budget.spare_cells / sweeps / cell_cost,
         )
-        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget)
+        sizes = FINE_SIZES if training and len(ids) * cell_cost >= WORK_WORTH_FINE_SIZES else SIZES
+        self.plan = plan_batches(pool.lengths[ids[:, 0]], pool.lengths[ids[:, 1]], budget, sizes)
 
     def texts(self, batch: Batch) -> tuple[Text, Text]:
         ids = _padded(self.ids, batch)

@@ -92,6 +92,8 @@ def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any
     settings = estimator.get_params(deep=False) | {"verbose": False}
     if callable(settings.get("learner")):
         settings["learner"] = "auto"
+    if "optimizer" in settings:
+        settings["optimizer"] = None
     contents = {
         "settings": {name: describe(value) for name, value in settings.items()},
         "model": describe(estimator.model_),

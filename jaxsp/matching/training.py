@@ -29,7 +29,7 @@ from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.generative import Generative
 from jaxsp.models.word_crf import WordCRF
-from jaxsp.recipe.checkpoints import Checkpoint, Path
+from jaxsp.recipe.checkpoints import Checkpoint
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep
 from jaxsp.text.symbols import Symbols
@@ -169,21 +169,25 @@ class _Likelihood:
 _likelihood = functools.lru_cache(maxsize=32)(_Likelihood)
 
 
-def adam(
-    examples: int, epochs: int | None, seed: int, checkpoint: Path, most_epochs: int = 1000
-) -> Learner:
-    """AdamW with a warm-up and a cosine decay. By default, few examples get more epochs."""
+def batch_size_for(examples: int) -> int:
+    """About 256 steps for each epoch, if the batches are then neither tiny nor huge."""
+    return int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
+
+
+def epochs_for(steps_per_epoch: int) -> int:
+    """Few examples get more epochs."""
+    return max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch))
+
+
+def adam(steps: int, batch_size: int) -> Any:
+    """AdamW with a warm-up and a cosine decay."""
     import optax  # here, since it takes long to import
 
-    size = int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
-    steps_per_epoch = math.ceil(examples / size)
-    epochs = epochs or min(max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch)), most_epochs)
-    steps = max(epochs * steps_per_epoch, 2)
+    steps = max(steps, 2)
     rate = optax.warmup_cosine_decay_schedule(1e-4, 1e-2, steps // 20, steps, 1e-4)
-    optimizer = optax.chain(
-        optax.clip_by_global_norm(2.0 * size), optax.adamw(rate, weight_decay=0.1)
+    return optax.chain(
+        optax.clip_by_global_norm(2.0 * batch_size), optax.adamw(rate, weight_decay=0.1)
     )
-    return recipe.minibatch(optimizer, epochs, size, seed, checkpoint=checkpoint)
 
 
 def _learner(
@@ -197,7 +201,11 @@ def _learner(
             return recipe.bfgs(tolerance=tolerance, iterations=steps, checkpoint=checkpoint)
         case "adam":
             examples = sum(np.count_nonzero(np.asarray(chunk.weights)) for chunk in data)
-            return adam(int(examples), None, settings.seed, checkpoint, steps)
+            size = batch_size_for(int(examples))
+            batches = math.ceil(examples / size)
+            epochs = min(epochs_for(batches), steps)
+            optimizer = adam(epochs * batches, size)
+            return recipe.minibatch(optimizer, epochs, size, settings.seed, checkpoint=checkpoint)
         case str():
             return em(steps, tolerance, checkpoint=checkpoint)
     return settings.learner

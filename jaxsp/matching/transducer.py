@@ -4,7 +4,7 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import jax
 import numpy as np
@@ -30,9 +30,14 @@ class Transducer(BaseEstimator):
 
     Args:
         model: "neural", "memoryless", or an object from `jaxsp.models`.
-        epochs: Passes of AdamW over the examples. None takes 12, or more for few examples.
+        epochs: Passes over the examples. None takes 12, or more for few examples.
+        optimizer: Any of optax's, given the gradient of a batch's summed loss. None is AdamW with
+            a warm-up and a cosine decay. It is not saved with the model.
+        batch_size: None takes from 32 to 256, by the number of examples.
+        patience: With a validation set, how many epochs may pass without lowering its loss.
         beam_width: How many outputs the search keeps. 1 is greedy search.
         tokens: Whether symbols are the parts between spaces, or a list's items, not characters.
+            "sources" or "targets" makes that so for one side alone.
         lowercase: Whether to fold case.
         random_state: The seed for shuffling.
         verbose: Whether to show progress on standard error.
@@ -49,10 +54,13 @@ class Transducer(BaseEstimator):
         *,
         epochs: int | None = None,
         beam_width: int = 8,
-        tokens: bool = False,
+        tokens: bool | Literal["sources", "targets"] = False,
         lowercase: bool = False,
         random_state: int = 0,
         verbose: bool = False,
+        optimizer: Any = None,
+        batch_size: int | None = None,
+        patience: int = 3,
     ) -> None:
         self.model = model
         self.epochs = epochs
@@ -61,16 +69,32 @@ class Transducer(BaseEstimator):
         self.lowercase = lowercase
         self.random_state = random_state
         self.verbose = verbose
+        self.optimizer = optimizer
+        self.batch_size = batch_size
+        self.patience = patience
 
-    def fit(self, sources: Any, targets: Any, *, checkpoint: archive.Path | None = None) -> Self:
+    def fit(
+        self,
+        sources: Any,
+        targets: Any,
+        *,
+        validation: tuple[Any, Any] | None = None,
+        checkpoint: archive.Path | None = None,
+    ) -> Self:
         """Trains on examples. Those with a missing side are left out, with a warning.
 
+        ``validation`` is other sources and targets. Training then stops early, and keeps the
+        parameters under which they were likeliest.
         ``checkpoint`` is a file that is written after each epoch, and resumed from if it exists.
         """
         if not isinstance(self.model, Transduction) and self.model not in list(_MODELS):
             raise ValueError(f"model must be one of {list(_MODELS)}, but is {self.model!r}.")
         require_count("epochs", 1 if self.epochs is None else self.epochs)
+        require_count("batch_size", 1 if self.batch_size is None else self.batch_size)
         require_count("beam_width", self.beam_width)
+        require_count("patience", self.patience)
+        if self.optimizer is not None and not hasattr(self.optimizer, "update"):
+            raise ValueError(f"optimizer must be like optax.adam(1e-3), but is {self.optimizer!r}.")
         read = self._read(sources, targets)
         ids = read.ids[read.present]
         if not len(ids):
@@ -81,13 +105,21 @@ class Transducer(BaseEstimator):
         model = _MODELS[self.model]() if isinstance(self.model, str) else self.model
         model = model.adapt(*([read.strings[k] for k in np.unique(side)] for side in ids.T))
 
-        pool = Pool(read.strings)
-        batches = Batches(pool, ids, training=True, cell_cost=model.cell_cost)
-        data = batches.examples(np.zeros(len(ids), np.int32), np.ones(len(ids)))
-        learner = training.adam(len(ids), self.epochs, self.random_state, checkpoint)
+        size = self.batch_size or training.batch_size_for(len(ids))
+        steps_per_epoch = math.ceil(len(ids) / size)
+        epochs = self.epochs or training.epochs_for(steps_per_epoch)
+        learner = recipe.minibatch(
+            self.optimizer or training.adam(epochs * steps_per_epoch, size),
+            epochs,
+            size,
+            self.random_state,
+            checkpoint=checkpoint,
+            validation=None if validation is None else self._validation(model, validation),
+            patience=self.patience,
+        )
         with progress(self.verbose, "Training", None) as advance:
             result = learner(
-                recipe.Objective(_Likelihood(model).loss, data),
+                _objective(model, Pairs(read.strings, ids)),
                 model.init(),
                 lambda params, loss: advance(1, f"loss {loss:.5g}"),
             )
@@ -98,7 +130,8 @@ class Transducer(BaseEstimator):
             jax.device_get(result.params),
             result.losses,
         )
-        self.growth_ = float(np.max(pool.lengths[ids[:, 1]] / pool.lengths[ids[:, 0]]))
+        lengths = np.array(list(map(len, read.strings)))[ids]
+        self.growth_ = float(np.max(lengths[:, 1] / lengths[:, 0]))
         return self
 
     def predict(self, sources: Any) -> list[str]:
@@ -114,7 +147,7 @@ class Transducer(BaseEstimator):
         check_is_fitted(self)
         require_count("n", n)
         require_count("beam_width", self.beam_width)
-        strings, ids = read_strings(string_cells(sources), self._reading)
+        strings, ids = read_strings(string_cells(sources), self._reading("sources"))
         width, found = max(n, self.beam_width), [[] for _ in strings]  # type: ignore[var-annotated]
         pairs = np.repeat(np.arange(1, len(strings)), 2).reshape(-1, 2)
         batches = Batches(Pool(strings), pairs, False, self.model_.cell_cost * width)
@@ -128,7 +161,7 @@ class Transducer(BaseEstimator):
                         : min(n, np.isfinite(scores).sum())
                     ]:
                         written = [symbols[token - 1] for token in outputs[k] if token]
-                        text = (" " if self.tokens else "").join(written)
+                        text = (" " if self._reading("targets").tokens else "").join(written)
                         found[row + 1].append((text, math.exp(scores[k])))
                 advance(len(rows))
         return [list(found[index]) for index in ids]
@@ -164,15 +197,47 @@ class Transducer(BaseEstimator):
 
         return model_file.read_estimator(path, "transducer", cls, extensions, finish)
 
-    @property
-    def _reading(self) -> Reading:
-        return Reading(self.lowercase, self.tokens, MAX_SYMBOLS_PER_STRING)
+    def _reading(self, side: str) -> Reading:
+        if self.tokens not in (True, False, "sources", "targets"):
+            raise ValueError(
+                f"tokens must be True, False, 'sources' or 'targets', not {self.tokens!r}."
+            )
+        return Reading(self.lowercase, self.tokens in (True, side), MAX_SYMBOLS_PER_STRING)
 
     def _read(self, sources: Any, targets: Any) -> Pairs:
         sides = string_cells(sources), string_cells(targets)
         if len(sides[0]) != len(sides[1]):
             raise ValueError(f"There are {len(sides[0])} sources but {len(sides[1])} targets.")
-        return Pairs(*read_strings(np.stack(sides, axis=1), self._reading))
+        strings, left = read_strings(sides[0], self._reading("sources"))
+        written, right = read_strings(sides[1], self._reading("targets"))
+        right = np.where(right > 0, right + len(strings) - 1, 0)
+        return Pairs(strings + written[1:], np.stack([left, right], axis=1))
+
+    def _validation(self, model: Transduction, validation: Any) -> recipe.Objective:
+        if not isinstance(validation, tuple | list) or len(validation) != 2:
+            raise ValueError("validation must be a pair: its sources, and its targets.")
+        read, outputs = self._read(*validation), set(model.outputs or "")
+        usable = read.present & np.array(
+            [outputs.issuperset(read.strings[k]) for k in read.ids[:, 1]], bool
+        )
+        if not usable.any():
+            raise ValueError(
+                "No validation pair has text on both sides, in symbols that training has."
+            )
+        if not usable.all():
+            warnings.warn(
+                f"{np.sum(~usable)} of {len(usable)} validation pairs are left out, for a missing "
+                "side or a symbol that no training target has.",
+                stacklevel=3,
+            )
+        return _objective(model, Pairs(read.strings, read.ids[usable]))
+
+
+def _objective(model: Transduction, pairs: Pairs) -> recipe.Objective:
+    batches, count = Batches(Pool(pairs.strings), pairs.ids, True, model.cell_cost), len(pairs.ids)
+    return recipe.Objective(
+        _Likelihood(model).loss, batches.examples(np.zeros(count, np.int32), np.ones(count))
+    )
 
 
 # These are equal for equal models, so JAX finds their compiled code again.

@@ -25,14 +25,15 @@ from jaxsp.models import encoder
 from jaxsp.models.side import KINDS, Side
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import Symbols
-from jaxsp.varying import varying_like
 
 MAX_SYMBOLS = 4096
+_NEVER = -1e9  # in a decoder, where sums of -inf would make its gradient NaN
 
 
 class _Prefix(NamedTuple):
     """The state of the search after some output."""
 
+    read: Float[Array, "n+1 features"]
     history: PyTree
     reached: Float[Array, " n+1"]  # log p(this output, and i symbols read)
     choices: Float[Array, "n+1 2 tokens"]
@@ -120,46 +121,46 @@ class Transduction(abc.ABC):
         """log p(y | x)."""
         return log_partition(self.lattice(params, x, y))
 
-    def search(self, max_length: int, width: int) -> recipe.Search:
-        """Beam search. It ranks a prefix by the probability of all outputs that begin with it."""
+    def decoder(self) -> recipe.Decoder:
+        """Scores a prefix by the probability of all the outputs that begin with it."""
 
         def prefix(
-            params: PyTree, source: tuple[Side, Array], history: PyTree, written: Array
+            params: PyTree, x: Text, read: Array, history: PyTree, written: Array
         ) -> _Prefix:
-            choices = self._choices(params, *source, history)
+            choices = self._choices(params, Side(x, self.alphabet or "", ()), read, history)
+            choices = jnp.maximum(choices, _NEVER)
+            # [i, k]: the log-probability of deleting the symbols from k up to i.
+            positions, deleted = jnp.arange(len(read)), jnp.roll(choices[:, 1, 0], 1)
+            between = jnp.cumsum(jnp.where(positions[:, None] > positions, deleted[:, None], 0), 0)
+            ways = jnp.where(positions[:, None] >= positions, written + between, _NEVER)
+            return _Prefix(read, history, jax.nn.logsumexp(ways, axis=1), choices)
 
-            def delete(carried: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
-                reached = jnp.logaddexp(carried, row[0])
-                return reached + row[1], reached
-
-            nothing = varying_like(jnp.array(-np.inf, choices.dtype), (written, choices))
-            return _Prefix(
-                history, jax.lax.scan(delete, nothing, (written, choices[:, 1, 0]))[1], choices
-            )
-
-        def start(params: PyTree, source: tuple[Side, Array]) -> _Prefix:
+        def start(params: PyTree, x: Text) -> _Prefix:
+            side = Side(x, self.alphabet or "", ())
             history = self._histories(params, jnp.zeros(1, jnp.int32))[0]
-            return prefix(params, source, history, jnp.where(source[0].position == 0, 0, -np.inf))
+            written = jnp.where(side.position == 0, 0, _NEVER)
+            return prefix(params, x, self._read(params, side), history, written)
 
-        def scores(params: PyTree, source: tuple[Side, Array], state: _Prefix) -> Array:
-            onward = state.reached[:, None, None] + state.choices.at[:, 1, 0].set(-np.inf)
+        def scores(params: PyTree, x: Text, state: _Prefix) -> Array:
+            onward = state.reached[:, None, None] + state.choices.at[:, 1, 0].set(_NEVER)
             return jax.nn.logsumexp(onward, axis=(0, 1))
 
-        def advance(
-            params: PyTree, source: tuple[Side, Array], state: _Prefix, token: Array
-        ) -> _Prefix:
+        def advance(params: PyTree, x: Text, state: _Prefix, token: Array) -> _Prefix:
             inserted, substituted = state.reached + state.choices[:, :, token].T
             written = jnp.logaddexp(inserted, jnp.roll(substituted, 1))
-            return prefix(params, source, self._extend(params, state.history, token), written)
+            return prefix(
+                params, x, state.read, self._extend(params, state.history, token), written
+            )
 
-        beam = recipe.beam_search(
-            self.score, recipe.Decoder(start, scores, advance), max_length, width
-        )
+        return recipe.Decoder(start, scores, advance)
+
+    def search(self, max_length: int, width: int) -> recipe.Search:
+        """Beam search with `decoder`. What it finds is scored by the sum over alignments."""
+        beam = recipe.beam_search(self.score, self.decoder(), max_length, width)
 
         def hypotheses(params: PyTree, x: Text) -> recipe.Hypotheses:
             # The search is discrete, so a loss differentiates the scores of what it found.
-            fixed, side = jax.lax.stop_gradient(params), Side(x, self.alphabet or "", ())
-            outputs, found = beam.hypotheses(fixed, (side, self._read(fixed, side)))
+            outputs, found = beam.hypotheses(jax.lax.stop_gradient(params), x)
             exact = jax.vmap(lambda y: self.score(params, x, y))(outputs)
             return recipe.Hypotheses(outputs, jnp.where(found == -np.inf, -np.inf, exact))
 

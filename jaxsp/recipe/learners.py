@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,7 @@ from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 from jaxsp.recipe.tracing import control_for
+from jaxsp.varying import varying_like
 
 if TYPE_CHECKING:
     import optax
@@ -23,6 +24,14 @@ if TYPE_CHECKING:
 MIXED_CHUNKS = 32
 
 Epoch = Callable[[Any, Any], tuple[Any, Any]]  # (its number, carry) -> (carry, summed loss)
+
+
+class _Best(NamedTuple):
+    """By the validation loss, so far."""
+
+    params: PyTree
+    loss: Any
+    epoch: Any
 
 
 def grid_search(grid: PyTree) -> Learner:
@@ -60,7 +69,7 @@ def _update(
 ) -> tuple[Any, Array]:
     import optax
 
-    params, state = carry
+    params, state = varying_like(carry, (batch, prior))
     value, gradient = jax.value_and_grad(
         lambda params: total_loss(loss, None, params, batch) + share * prior(params)
     )(params)
@@ -75,6 +84,8 @@ def minibatch(
     seed: int = 0,
     *,
     checkpoint: Path = None,
+    validation: Callable[[PyTree], Any] | None = None,
+    patience: int = 3,
 ) -> Learner:
     """Follows the gradient of each minibatch's summed loss, plus its share of the prior.
 
@@ -83,15 +94,26 @@ def minibatch(
     loss is the sum over its batches as they were met. If that is not finite, the result holds the
     parameters from before the epoch. ``checkpoint`` is as for `lbfgs`. Under ``jit`` or ``vmap``,
     JAX shuffles each chunk, and the chunks are taken in order.
+
+    Given a ``validation`` objective, it stops after ``patience`` epochs that do not lower it, and
+    gives the parameters that were best by it.
     """
 
     import optax  # here, since it takes long to import and most callers have no use for it
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         def epoch(run: Run) -> tuple[Any, Any, Any]:
-            carry, total = run_epoch(run.steps, run.state)
+            carry, best = run.state
+            carry, total = run_epoch(run.steps, carry)
+            if validation is not None:
+                latest = _Best(carry[0], validation(carry[0]), run.steps + 1)
+                best = control.select(latest.loss < best.loss, latest, best)
             finite = jnp.isfinite(total) & jnp.isfinite(optax.tree.norm(carry[0]))
-            return carry, total, control.select(finite, RUNNING, Stop.NOT_FINITE.code)
+            return (carry, best), total, control.select(finite, RUNNING, Stop.NOT_FINITE.code)
+
+        def verdict(run: Run) -> Any:
+            stale = validation is not None and run.steps - run.state[1].epoch >= patience
+            return control.select(stale, Stop.VALIDATION.code, RUNNING)
 
         params = as_floats(params)
         loss = objective(params)
@@ -100,10 +122,12 @@ def minibatch(
         epochs_of = _host_epochs if control is EAGER else _traced_epochs
         run_epoch = epochs_of(update, objective.chunks, batch_size, seed)
         saved = Checkpoint(checkpoint, ["minibatch", batch_size, seed], objective, params)
-        start = (params, optimizer.init(params)), loss
-        report = on_step and (lambda carry, loss: on_step(carry[0], loss))
-        run = drive(control, start, epoch, lambda _: RUNNING, epochs, saved, report)
-        return Result(as_floats(run.state[0]), run.losses, run.stop)
+        best = None if validation is None else _Best(params, validation(params), 0)
+        start = ((params, optimizer.init(params)), best), loss
+        report = on_step and (lambda state, loss: on_step(state[0][0], loss))
+        run = drive(control, start, epoch, verdict, epochs, saved, report)
+        (last, _), best = run.state
+        return Result(as_floats(last if best is None else best.params), run.losses, run.stop)
 
     return learn
 

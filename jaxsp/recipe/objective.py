@@ -14,6 +14,7 @@ from jaxtyping import Array, ArrayLike, Float, PyTree
 from jaxsp.forks import refuse_if_forked
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread
+from jaxsp.varying import varying_like
 
 
 class Examples(NamedTuple):
@@ -51,12 +52,14 @@ def _in_one_array(value: Array, gradient: PyTree) -> Float[Array, " size"]:
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _total_and_gradient(loss: Loss, mesh: Mesh | None, params: PyTree, chunk: Examples) -> Array:
+    params = varying_like(params, chunk)
     return _in_one_array(*jax.value_and_grad(total_loss, argnums=2)(loss, mesh, params, chunk))
 
 
 @jax.jit
 def _prior_and_gradient(prior: Prior, params: PyTree) -> tuple[Array, PyTree]:
     """Also hands the parameters back, now on the device."""
+    params = varying_like(params, prior)
     return _in_one_array(*jax.value_and_grad(prior)(params)), params
 
 

@@ -26,7 +26,7 @@ class Result(NamedTuple):
 
     @property
     def converged(self) -> Any:
-        good = Stop.SMALL_GRADIENT, Stop.SMALL_CHANGE, Stop.GRID_DONE
+        good = Stop.SMALL_GRADIENT, Stop.SMALL_CHANGE, Stop.GRID_DONE, Stop.VALIDATION
         if isinstance(self.stop, Stop):
             return self.stop in good
         return jnp.isin(self.stop, jnp.array([reason.code for reason in good]))

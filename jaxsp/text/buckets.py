@@ -13,6 +13,7 @@ from jaxsp.budget import Budget
 
 # 6,144 holds the longest strings that users may give, and their spellings.
 SIZES = np.array(sorted([6144, *(2**power for power in range(4, 25))]))
+FINE_SIZES = np.array(sorted([6, 8, 10, 12, 24, 48, *SIZES]))  # for long training on costly cells
 THIN = 32  # a string this short is not padded to the size of a far longer one
 LEAST_BESIDE_THIN = 256  # below which a square wastes too little to be worth another shape
 
@@ -27,10 +28,13 @@ class Batch(NamedTuple):
 
 
 def plan_batches(
-    x_lengths: Int[np.ndarray, " pairs"], y_lengths: Int[np.ndarray, " pairs"], budget: Budget
+    x_lengths: Int[np.ndarray, " pairs"],
+    y_lengths: Int[np.ndarray, " pairs"],
+    budget: Budget,
+    sizes: np.ndarray = SIZES,
 ) -> list[Batch]:
     """Puts every pair in one batch. Pairs of like lengths are neighbours within it."""
-    longer = SIZES[np.searchsorted(SIZES, np.maximum(x_lengths, y_lengths))]
+    longer = sizes[np.searchsorted(sizes, np.maximum(x_lengths, y_lengths))]
     x_sizes, y_sizes = (
         np.where((lengths <= THIN) & (longer >= LEAST_BESIDE_THIN), THIN, longer)
         for lengths in (x_lengths, y_lengths)

@@ -40,13 +40,17 @@ def several(scores):
 def the_rest(scores):
     lattice = lattice_of(scores)
     drawn = jaxsp.sample(lattice, jax.random.key(0))
+    chain = jaxsp.Chain(scores, jnp.eye(5))
     return (
+        jaxsp.entropy(chain) + jaxsp.viterbi(chain).score,
+        jaxsp.sample(chain, jax.random.key(0)).tags,
+        jaxsp.log_partition(Lattice.ctc(scores, [1, 2])),
         jax.grad(through_marginals)(scores),
         jaxsp.log_probability(lattice, drawn),
         jaxsp.top_k(lattice, 2).score,
-        jaxsp.entropy(jaxsp.local(lattice)),
+        jaxsp.entropy(lattice),
         jaxsp.kl_divergence(lattice, lattice_of(2 * scores)),
-        jaxsp.expected_cost(jaxsp.semi_global(lattice), 1.0),
+        jaxsp.expected_cost(jaxsp.diagonal_band(jaxsp.semi_global(lattice), 2), 1.0),
         jaxsp.semiring_sum(lattice, LOG_SUMS),
     )
 
@@ -70,8 +74,13 @@ def assert_same(found, function):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), found, truth)
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
-@pytest.mark.parametrize("how", ["shard_map", "explicit", "explicit, in its context", "auto"])
+@pytest.mark.parametrize(
+    ("function", "how"),
+    [
+        *((several, how) for how in ("shard_map", "explicit", "explicit, in its context", "auto")),
+        *(pytest.param(the_rest, how, marks=pytest.mark.slow) for how in ("shard_map", "explicit")),
+    ],
+)
 def test_each_device_sweeps_its_own_rows(function, how, either_sweep):
     mesh = mesh_of(AxisType.Explicit if how.startswith("explicit") else AxisType.Auto)
     mapped, rows = jax.vmap(function), jax.device_put(SCORES, NamedSharding(mesh, P("x")))

@@ -1,4 +1,5 @@
 import numpy as np
+import optax
 import pytest
 from sklearn.base import clone
 
@@ -43,6 +44,22 @@ def test_a_memoryless_model_of_tokens():
     sources = [list(word) for word in words(100, 0)]
     targets = [[f"{symbol}{symbol}" for symbol in source] for source in sources]
     assert Transducer("memoryless", tokens=True).fit(sources, targets).predict(["x a"]) == ["xx aa"]
+
+
+@pytest.mark.slow
+def test_characters_to_tokens_with_validation_and_an_optimiser(tmp_path):
+    def said(word):
+        return [symbol.upper() * 2 for symbol in word]
+
+    sources, held = words(100, 0), words(30, 1)
+    wrong = [said(word.replace("x", "a")) for word in held]  # so that training must come to harm it
+    settings = {"optimizer": optax.adam(0.01), "batch_size": 16, "epochs": 200, "patience": 2}
+    transducer = Transducer("memoryless", tokens="targets", **settings)
+    with pytest.warns(UserWarning, match="1 of 31 validation pairs are left out"):
+        transducer.fit(sources, map(said, sources), validation=([*held, "a"], [*wrong, "ZZ"]))
+    assert len(transducer.losses_) < 100
+    transducer.save(tmp_path / "model")
+    assert Transducer.load(tmp_path / "model").predict(["ace"]) == ["AA CC EE"]
 
 
 def test_mistakes_are_named(transducer):

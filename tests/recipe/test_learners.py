@@ -75,6 +75,25 @@ def test_traced_learners_stop_for_their_own_reasons_and_refuse_callbacks():
         jax.jit(lambda start: recipe.lbfgs()(objective, start, print))(3.0)
 
 
+def test_each_device_can_fit_its_own_data():
+    def fit(y):
+        squares = Objective(lambda mean, x, y: (mean - y) ** 2, Examples(None, y))
+        return recipe.lbfgs()(squares, 0.0).params[None]
+
+    mesh = jax.sharding.Mesh(jax.devices()[:2], ("x",))
+    spread = jax.shard_map(fit, mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P("x"))
+    np.testing.assert_allclose(jax.jit(spread)(np.array([1.0, 3, 10, 20])), [2, 15], 1e-4)
+
+
+def test_minibatch_keeps_what_was_best_on_validation():
+    # Each epoch takes a tenth of the way to 10: 1, 1.9, 2.71, 3.44, 4.10, 4.69.
+    learner = recipe.minibatch(optax.sgd(0.05), 50, validation=lambda p: abs(p - 3.3), patience=2)
+    for run in (learner, jax.jit(learner, static_argnums=0)):
+        result = run(of_function(lambda p: (p - 10) ** 2), 0.0)
+        assert float(result.params) == pytest.approx(3.439) and result.converged
+        assert np.isfinite(result.losses).sum() == 7
+
+
 def test_the_e_step_can_be_jitted():
     objective, params = Objective(LOSS, CHUNKS), {"w": np.ones(3)}
     touching = jax.jit(lambda params: recipe.em_surrogate(SEARCH, objective, params)(params))

@@ -13,9 +13,10 @@ from jaxtyping import Array
 
 from jaxsp.budget import Budget
 from jaxsp.lattice.checked import Checked, batch_shape, check, one_of
+from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.kernel import build
 from jaxsp.lattice.kernel.machine import KernelTask, describe_machine, describe_task
-from jaxsp.lattice.structure import Edit, Lattice
+from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.tasks import Task, Totals
 from jaxsp.switches import SWITCH, scan_is_forced
 
@@ -43,7 +44,12 @@ class Kernel:
         # The kernel trusts the lengths. Those that do not fit are turned into NaN by its caller.
         limits = jnp.expand_dims(np.array(batch.shape, np.int32), range(len(sizes)))
         batch = dataclasses.replace(batch, lengths=jnp.clip(batch.lengths, 0, limits))
-        edges = () if batch.band is None else batch.band_edges()
+        edges: tuple[Array, ...] = ()
+        if batch.band is not None:
+            rows = jnp.expand_dims(
+                jnp.arange(batch.shape[0] + 1, dtype=jnp.int32), range(len(sizes))
+            )
+            edges = batch.band_edges(rows, batch.lengths[..., :1], batch.lengths[..., 1:])
         results = task.results(form)
         unasked = [] if isinstance(task, Totals) else Totals(job.best).results(form)
         shapes = [jax.ShapeDtypeStruct(sizes + one.shape, one.dtype) for one in unasked + results]

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from jaxsp.lattice.checked import Checked
-from jaxsp.lattice.structure import Span
+from jaxsp.lattice.edit import Span
 from jaxsp.lattice.terms import Compare, OnX, OnY, Probe, Table
 
 _KINDS = {OnX: "ON_X", OnY: "ON_Y", Compare: "COMPARE", Table: "TABLE", Probe: "TABLE"}

@@ -1,0 +1,127 @@
+import collections
+import functools
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.special import logsumexp, softmax
+
+import jaxsp
+from jaxsp import Chain
+from jaxsp.lattice import Semiring
+
+N, STATES = 4, 3
+
+
+def random_chain(seed, per_position, length=3, scale=1.0):
+    rng = np.random.default_rng(seed)
+    emissions = scale * rng.normal(size=(N, STATES))
+    transitions = scale * rng.normal(size=(N - 1,) * per_position + (STATES, STATES))
+    transitions[..., 0, 1] = -np.inf
+    emissions[length:] = np.nan
+    if per_position:
+        transitions[max(length - 1, 0) :] = np.nan
+    return Chain(emissions, transitions, length)
+
+
+def enumerated(chain):
+    """Every tagging, and its score."""
+    moves = np.broadcast_to(chain.transitions, (N - 1, STATES, STATES))
+    taggings = list(itertools.product(range(STATES), repeat=chain.length))
+    scores = [
+        sum(chain.emissions[k, tag] for k, tag in enumerate(tags))
+        + sum(moves[k][pair] for k, pair in enumerate(itertools.pairwise(tags)))
+        for tags in taggings
+    ]
+    return taggings, np.array(scores, float)
+
+
+def one_hot(taggings):
+    return np.array(
+        [[np.arange(STATES) == tag for tag in (*tags, *[-1] * N)[:N]] for tags in taggings], float
+    )
+
+
+@pytest.mark.parametrize("per_position", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_everything_agrees_with_enumeration(per_position, float64):
+    for length, scale in [(3, 1), (4, 300), (1, 1), (0, 1)]:
+        chain, other = random_chain(0, per_position, length, scale), random_chain(1, False, length)
+        taggings, scores = enumerated(chain)
+        chances, logs = softmax(scores), scores - logsumexp(scores)
+        other_logs, used = enumerated(other)[1] - logsumexp(enumerated(other)[1]), chances > 0
+        close = functools.partial(np.testing.assert_allclose, atol=1e-8)
+        close(jaxsp.log_partition(chain), logsumexp(scores))
+        close(jaxsp.log_partition(chain, 2.0), 2 * logsumexp(scores / 2))
+        close(jaxsp.log_partition(chain, 0), scores.max())
+        close(jaxsp.marginals(chain), np.tensordot(chances, one_hot(taggings), 1))
+        close(jaxsp.marginals(chain, 0), one_hot(taggings)[scores.argmax()])
+        close(jaxsp.entropy(chain), -chances[used] @ logs[used])
+        close(jaxsp.kl_divergence(chain, other), chances[used] @ (logs[used] - other_logs[used]))
+        close(jaxsp.top_k(chain, 5).score, [*np.sort(scores)[::-1], *[-np.inf] * 5][:5])
+        best = jaxsp.viterbi(chain)
+        assert best.tags.tolist() == [*taggings[scores.argmax()], *[-1] * (N - length)]
+        close(jaxsp.log_probability(chain, best), logs.max())
+
+
+def test_the_hessian_is_the_covariance_and_transitions_get_their_counts(float64):
+    chain = random_chain(0, False)
+    taggings, scores = enumerated(chain)
+    chances, uses = softmax(scores), one_hot(taggings)
+    hessian = jax.hessian(lambda e: jaxsp.log_partition(Chain(e, chain.transitions, 3)))
+    truth = np.cov(uses.reshape(len(uses), -1).T, aweights=chances, ddof=0)
+    np.testing.assert_allclose(
+        jax.jit(hessian)(chain.emissions).reshape(truth.shape), truth, atol=1e-10
+    )
+    counts = jax.grad(lambda t: jaxsp.log_partition(Chain(chain.emissions, t, 3)))(
+        chain.transitions
+    )
+    np.testing.assert_allclose(
+        counts, np.einsum("p,pka,pkb->ab", chances, uses[:, :-1], uses[:, 1:]), atol=1e-10
+    )
+
+
+def test_samples_come_as_often_as_they_should():
+    chain = random_chain(2, True)
+    draws = jax.vmap(jaxsp.sample, (None, 0))(chain, jax.random.split(jax.random.key(0), 20_000))
+    seen, (taggings, scores) = (
+        collections.Counter(map(tuple, draws.tags.tolist())),
+        enumerated(chain),
+    )
+    np.testing.assert_allclose(
+        [seen[*tags, -1] / 20_000 for tags in taggings], softmax(scores), atol=0.012
+    )
+
+
+def test_known_tags_a_semiring_and_no_tagging_at_all():
+    chain = random_chain(0, False)
+    taggings, scores = enumerated(chain)
+    kept = logsumexp(scores[[tags[1] == 2 for tags in taggings]])
+    assert float(jaxsp.log_partition(jaxsp.constrain(chain, [-1, 2, -1, -1]))) == pytest.approx(
+        kept, abs=1e-5
+    )
+    counting = Semiring(lambda w: (w > -jnp.inf).astype(int), jnp.multiply, sum)
+    assert jaxsp.semiring_sum(chain, counting) == np.isfinite(scores).sum()
+    impossible = jaxsp.constrain(chain, [0, 1, -1, -1])
+    assert jaxsp.log_partition(impossible) == -np.inf and not jaxsp.marginals(impossible).any()
+    assert jaxsp.viterbi(impossible).tags.tolist() == [-1] * N
+
+
+def test_the_program_does_not_grow_with_the_tags():
+    def lines(states):
+        gradient = jax.jit(jax.grad(lambda *arrays: jaxsp.log_partition(Chain(*arrays)), (0, 1)))
+        return gradient.lower(jnp.zeros((9, states)), jnp.eye(states)).as_text().count("\n")
+
+    assert lines(3) == lines(300) < 1000
+
+
+def test_mistakes_are_named():
+    with pytest.raises(ValueError, match=r"shape \(3, 3\) or \(3, 3, 3\)"):
+        jaxsp.log_partition(Chain(jnp.zeros((4, 3)), jnp.zeros((4, 3, 3))))
+    with pytest.raises(ValueError, match="length 5 does not fit"):
+        jaxsp.viterbi(Chain(jnp.zeros((4, 3)), jnp.eye(3), 5))
+    traced = jax.jit(
+        lambda length: jaxsp.log_partition(Chain(jnp.zeros((4, 3)), jnp.eye(3), length))
+    )
+    assert jnp.isnan(traced(5))

@@ -1,0 +1,98 @@
+import itertools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from rapidfuzz.distance import Levenshtein
+
+from jaxsp import recipe
+
+RNG = np.random.default_rng(0)
+
+
+def hamming(y, other):
+    return jnp.sum(y != other)
+
+
+def assert_like_enumeration(search, outputs, xs):
+    """In prediction, and in both losses and their gradients, under jit and vmap."""
+
+    def everything(search):
+        losses = recipe.perceptron_loss(search), recipe.hinge_loss(search, hamming)
+
+        def of_example(x, y):
+            return search.predict(params, x), [jax.value_and_grad(f)(params, x, y) for f in losses]
+
+        return jax.jit(jax.vmap(of_example))(xs, ys)
+
+    params, ys = RNG.normal(size=2), outputs[RNG.integers(len(outputs), size=len(xs))]
+    found, truth = everything(search), everything(recipe.enumeration(search.score, outputs))
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), found, truth)
+
+
+def test_assignment():
+    outputs = np.array(list(itertools.permutations(range(4), 3)))
+    assert_like_enumeration(
+        recipe.assignment(lambda w, x: x @ w), outputs, RNG.normal(size=(8, 3, 4, 2))
+    )
+
+
+def test_integer_program():
+    matrix, lower, upper = np.array([[3, 2, 2, 1, 4], [1, 1, 0, 0, 0]]), [0, 1], [6, 1]
+    every = np.array(list(itertools.product([0, 1], repeat=5)))
+    outputs = every[((every @ matrix.T >= lower) & (every @ matrix.T <= upper)).all(axis=1)]
+    search = recipe.integer_program(lambda w, x: x @ w, lambda x: (matrix, lower, upper))
+    assert_like_enumeration(search, outputs, RNG.normal(size=(8, 5, 2)))
+    with pytest.raises(Exception, match="has no solution"):
+        recipe.integer_program(lambda w, x: x, ([[1]], 2, 3)).predict(None, jnp.ones(1)).tolist()
+
+
+def test_the_oracle_gives_the_least_distance_of_any_completion():
+    oracle = recipe.edit_distance_oracle(4)
+    advance, costs = jax.jit(oracle.advance), jax.jit(oracle.costs)
+    for _ in range(40):
+        target, prefix = (RNG.integers(1, 4, RNG.integers(5)).tolist() for _ in range(2))
+        y = jnp.array((target + [0] * 4)[:4])
+        state = oracle.start(y)
+        for token in prefix:
+            state = advance(y, state, token)
+        endings = [list(e) for k in range(5) for e in itertools.product([1, 2, 3], repeat=k)]
+        least = [
+            min(Levenshtein.distance([*prefix, t, *e], target) for e in endings) for t in (1, 2, 3)
+        ]
+        assert costs(y, state).tolist() == [Levenshtein.distance(prefix, target), *least]
+
+
+# The policy is a table from the last token and the symbol under the cursor to the next token.
+COPIER = recipe.Decoder(
+    lambda table, x: jnp.zeros(2, int),
+    lambda table, x, state: table[state[0], x[state[1]]],
+    lambda table, x, state, token: jnp.array([token, state[1] + 1]),
+)
+
+
+def test_with_the_oracle_in_charge_it_is_the_likelihood():
+    table, x, y = (
+        jnp.array(RNG.normal(size=(4, 4, 4))),
+        jnp.array([1, 2, 0, 0]),
+        jnp.array([3, 1, 0]),
+    )
+    loss = recipe.imitation_loss(COPIER, recipe.edit_distance_oracle(4), 3, oracle_share=1)
+    logs = jax.nn.log_softmax(table)
+    np.testing.assert_allclose(
+        loss(table, x, y), -logs[0, 1, 3] - logs[3, 2, 1] - logs[1, 0, 0], 1e-5
+    )
+
+
+@pytest.mark.parametrize("share", [0.0, 0.5])
+def test_a_policy_learns_from_its_own_roll_ins(share):
+    xs = RNG.integers(1, 4, (64, 5)) * (np.arange(5) < RNG.integers(1, 5, (64, 1)))
+    ys = np.array([0, 2, 3, 1])[xs[:, :4]]
+    loss = recipe.imitation_loss(COPIER, recipe.edit_distance_oracle(4), 4, share)
+    learner = recipe.minibatch(optax.adam(0.2), 15, 16)
+    table = learner(recipe.Objective(loss, recipe.Examples(xs, ys)), jnp.zeros((4, 4, 4))).params
+    normalised = COPIER._replace(scores=lambda *a: jax.nn.log_softmax(COPIER.scores(*a)))
+    search = recipe.greedy_search(None, normalised, 4)
+    np.testing.assert_array_equal(jax.vmap(search.predict, (None, 0))(table, jnp.array(xs)), ys)
