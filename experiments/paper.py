@@ -12,7 +12,9 @@ from sklearn.metrics import precision_recall_curve
 from experiments import datasets
 from experiments.support import report
 from experiments.support.protocol import Split, matcher_scores, splits
+from jaxsp.models import CRF, AffineGap, Levenshtein, PairHMM, RistadYianilos
 
+SPLITS = 10
 CORA_LONGEST, CORA_LIMITS = 300, {"max_matches": 40, "max_test": 200}
 
 
@@ -29,21 +31,28 @@ def cora() -> datasets.Records:
     return datasets.Records(*map(list, zip(*kept, strict=True)))
 
 
-def _matcher(model: str, scoring: str = "forward") -> object:
+def _matcher(model: object, scoring: str = "forward") -> object:
     return lambda split: matcher_scores(split, model, scoring=scoring)
 
 
 METHODS = {
-    "Levenshtein": _matcher("levenshtein"),
-    "Affine gap": _matcher("affine-gap"),
+    "Levenshtein": _matcher(Levenshtein()),
+    "Affine gap": _matcher(AffineGap()),
     "TF-IDF": tf_idf,
-    "Ristad-Yianilos": _matcher("ristad-yianilos"),
-    "Pair HMM, forward": _matcher("pair-hmm"),
-    "Pair HMM, Bilenko": _matcher("pair-hmm", "viterbi"),
-    "CRF": _matcher("crf"),
-    "CRF, Viterbi": _matcher("crf", "viterbi"),
+    "Ristad-Yianilos": _matcher(RistadYianilos()),
+    "Pair HMM, forward": _matcher(PairHMM()),
+    "Pair HMM, Bilenko": _matcher(PairHMM(), "viterbi"),
+    "CRF, plain sum": _matcher(CRF(per_character=False)),
+    "CRF": _matcher(CRF()),
+    "CRF, Viterbi": _matcher(CRF(), "viterbi"),
     "Word CRF": _matcher("auto"),
 }
+RIVALS = [
+    ("CRF", "Pair HMM, forward"),
+    ("CRF", "Pair HMM, Bilenko"),
+    ("CRF", "CRF, Viterbi"),
+    ("Word CRF", "Pair HMM, forward"),
+]
 TASKS = {
     "Restaurant name": functools.partial(datasets.restaurant, "name"),
     "Restaurant address": functools.partial(datasets.restaurant, "address"),
@@ -62,8 +71,7 @@ def main() -> None:
     results = {task: {name: [] for name in METHODS} for task in tasks}
     for task, axes in zip(tasks, panels, strict=False):
         limits = CORA_LIMITS if task == "Cora" else {}
-        # Viterbi training runs on the scan, and takes minutes on strings as long as citations.
-        count = 4 if task.startswith("Restaurant") and not args.quick else 2
+        count = 2 if args.quick or task == "Cora" else SPLITS
         for index, split in enumerate(splits(TASKS[task](), args.seed, count, **limits)):
             for name, method in METHODS.items():
                 scores = method(split)
@@ -81,13 +89,23 @@ def main() -> None:
 
     rows = [[name, *(report.mean_and_spread(results[t][name]) for t in tasks)] for name in METHODS]
     report.print_table("Best F1, mean ± standard deviation over splits", ["", *tasks], rows)
+    rows = [
+        [
+            name,
+            *(
+                f"{np.min(np.subtract(f1[name], f1['Levenshtein'])):+.3f}"
+                for f1 in results.values()
+            ),
+        ]
+        for name in METHODS
+        if "CRF" in name
+    ]
+    report.print_table("The worst split, beside Levenshtein", ["", *tasks], rows)
     means = [{name: np.mean(f1) for name, f1 in results[t].items()} for t in tasks if t != "Cora"]
-    forward = sum(m["CRF"] > m["CRF, Viterbi"] for m in means)
     print()
-    for crf in ("CRF", "Word CRF"):
-        beats = sum(m[crf] > max(m["Pair HMM, forward"], m["Pair HMM, Bilenko"]) for m in means)
-        print(f"{crf} beats the better pair HMM on {beats} of {len(means)} of the paper's tasks.")
-    print(f"Forward-backward beats Viterbi on {forward} of {len(means)}.")
+    for one, other in RIVALS:
+        wins = sum(mean[one] > mean[other] for mean in means)
+        print(f"'{one}' beats '{other}' on {wins} of {len(means)} of the paper's tasks.")
     report.save_plot(figure, args.out, "paper")
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxsp.atomic import replacing
 
-FORMAT, VERSION = "jaxsp", 1
+FORMAT, VERSION = "jaxsp", 2
 MAX_BYTES = 2**30
 
 Path = str | os.PathLike[str]

@@ -8,26 +8,36 @@ import pandas as pd
 import pytest
 
 import jaxsp
+from jaxsp.archive import VERSION
 from jaxsp.matching.model_file import MODELS
 
-FOLDER = Path(__file__).parent / "fixtures" / "format-1"
-SAVED = json.loads((FOLDER / "answers.json").read_text("utf-8"))
+FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
+ANSWERS = {folder: json.loads((folder / "answers.json").read_text("utf-8")) for folder in FORMATS}
+FOLDER, SAVED = FORMATS[0], ANSWERS[FORMATS[0]]
 
 
-def test_every_model_has_a_fixture():
+def files(kind):
+    found = [(folder, name) for folder in FORMATS for name in ANSWERS[folder][kind]]
+    return pytest.mark.parametrize("folder, name", found, ids=[f"{f.name} {n}" for f, n in found])
+
+
+def test_every_model_and_format_has_a_fixture():
     assert set(SAVED["matchers"]) >= set(MODELS)
+    assert len(FORMATS) == VERSION
 
 
-@pytest.mark.parametrize("name", SAVED["matchers"])
-def test_matchers(name):
-    found = jaxsp.Matcher.load(FOLDER / f"{name}.jaxsp").decision_function(SAVED["pairs"])
-    np.testing.assert_allclose(found, SAVED["matchers"][name], rtol=1e-3, atol=1e-3)
+@files("matchers")
+def test_matchers(folder, name):
+    saved = ANSWERS[folder]
+    found = jaxsp.Matcher.load(folder / f"{name}.jaxsp").decision_function(saved["pairs"])
+    np.testing.assert_allclose(found, saved["matchers"][name], rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("name", SAVED["transducers"])
-def test_transducers(name):
-    found = jaxsp.Transducer.load(FOLDER / f"{name}.jaxsp").log_probability(*SAVED["spellings"])
-    np.testing.assert_allclose(found, SAVED["transducers"][name], rtol=1e-3, atol=1e-3)
+@files("transducers")
+def test_transducers(folder, name):
+    saved = ANSWERS[folder]
+    found = jaxsp.Transducer.load(folder / f"{name}.jaxsp").log_probability(*saved["spellings"])
+    np.testing.assert_allclose(found, saved["transducers"][name], rtol=1e-3, atol=1e-3)
 
 
 def test_table_models():

@@ -38,7 +38,11 @@ def splits(
 
 
 def matcher_scores(split: Split, model: object = "auto", **settings: object) -> np.ndarray:
-    """Only the default model has a use for the unlabelled strings."""
+    """The unlabelled strings give word rarity to the default model. To any other they give its
+    alphabet and lexicon, so that a task's splits share their compiled programs.
+    """
     corpus = split.strings if model == "auto" else None
+    if model != "auto":
+        model = model.adapt([string.lower() for string in split.strings])
     matcher = jaxsp.Matcher(model, **settings).fit(split.train_pairs, split.train_labels, corpus)
     return matcher.decision_function(split.test_pairs)

@@ -1,5 +1,6 @@
 """An estimator's arguments, checked."""
 
+import dataclasses
 import numbers
 import os
 from typing import Any, NamedTuple
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 from jaxsp.matching.inputs import require_count
 from jaxsp.matching.model_file import MODELS
 from jaxsp.models.base import Model
+from jaxsp.models.crf import CRF
 from jaxsp.models.word_crf import WordCRF
 from jaxsp.recipe.checkpoints import Path
 from jaxsp.recipe.result import Learner
@@ -46,6 +48,8 @@ def checked_settings(matcher: Any, checkpoint: Path) -> tuple[Model, Settings]:
         model = MODELS[("crf" if classic else "word-crf") if model == "auto" else model]()
     if classic and isinstance(model, WordCRF):
         raise ValueError("The word CRF cannot take tokens, EM or BFGS. Use model='crf'.")
+    if isinstance(model, CRF) and model.per_character is None:
+        model = dataclasses.replace(model, per_character=True)
     if checkpoint is not None and callable(learner):
         raise ValueError("Give the checkpoint to your learner, as in lbfgs(checkpoint=path).")
     learner = model.learner if learner == "auto" else learner

@@ -27,6 +27,7 @@ from jaxsp.matching.progress import Advance
 from jaxsp.matching.settings import Settings
 from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models.base import Discriminative, Model
+from jaxsp.models.crf import CRF
 from jaxsp.models.generative import Generative
 from jaxsp.models.word_crf import WordCRF
 from jaxsp.recipe.checkpoints import Checkpoint
@@ -95,6 +96,9 @@ def train(
     pool = model.pool(data.strings, rarity)
     ids = Orientation(data.strings, settings.symmetric)(data.ids)
     comparer = comparer_for(model, pool, settings.viterbi)
+    if isinstance(model, CRF):
+        data = _with_empty_non_matches(data._replace(ids=ids))
+        ids = data.ids
 
     def examples(rows: np.ndarray) -> Sequence[recipe.Examples]:
         batches = Batches(pool, ids[rows], True, model.cell_cost)
@@ -120,6 +124,22 @@ def train(
     params = learned.params if learned else model.init()
     line, result = _calibrate(comparer.similarities(params, ids), data.labels, data.weights)
     return Trained(model, params, line, learned or result)
+
+
+def _with_empty_non_matches(data: Labelled) -> Labelled:
+    """Adds each side of each match, against the empty string, as a non-match.
+
+    Where matches differ by extra words, a CRF learns that a gap is a sign of a match. Nothing else
+    in the data says that a pair which is all gap is not one.
+    """
+    matches = data.labels == 1
+    ids = np.concatenate([data.ids[matches] * kept for kept in ([1, 0], [0, 1])])
+    return Labelled(
+        data.strings,
+        np.concatenate([data.ids, ids.astype(data.ids.dtype)]),
+        np.pad(data.labels, (0, len(ids))),
+        np.concatenate([data.weights, np.tile(data.weights[matches], 2)]),
+    )
 
 
 def _train_natively(

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int, PyTree
+from jaxtyping import Array, ArrayLike, Float, Int, PyTree
 
 from jaxsp.lattice import Edit
 from jaxsp.lattice.structure import Lattice
@@ -22,6 +22,8 @@ from jaxsp.text.symbols import Symbols
 
 LEXICON_SIZE = 20
 NON_MATCH_SHRINK = 0.5
+# A pair of 12 characters in all keeps its score, and the shortest at most doubles it.
+NEUTRAL_LENGTH = 12
 _GAP_STATES = ("both", "x", "y")
 
 
@@ -47,6 +49,9 @@ class CRF(Discriminative):
             transition has a bias. With 2, feature weights depend on the state left as well.
         lexicon: The words for lexicon edits and features. None leaves it to `adapt`.
         alphabet: The characters with weights of their own. None leaves it to `adapt`.
+        per_character: Whether each side's score is multiplied by 24 / (n + m + 12). Without that,
+            log-odds grow with length, so lengths that training did not see get extreme scores.
+            None means no, as in the paper, except that `Matcher.fit` turns it on.
 
     >>> from jaxsp.models import encode
     >>> crf = CRF()
@@ -60,6 +65,7 @@ class CRF(Discriminative):
     order: int = 1
     lexicon: Sequence[str] | None = None
     alphabet: Symbols | None = None
+    per_character: bool | None = None
 
     def __post_init__(self) -> None:
         for name in ("edits", "features", "lexicon"):
@@ -140,6 +146,20 @@ class CRF(Discriminative):
             final=weights["final"],
             lengths=(x.length, y.length),
         )
+
+    def scale(self, params: PyTree, pair: Any) -> Float[ArrayLike, ""]:
+        if not self.per_character:
+            return 1.0
+        return 2 * NEUTRAL_LENGTH / (pair[0].length + pair[1].length + NEUTRAL_LENGTH)
+
+    def score(
+        self,
+        params: PyTree,
+        pair: tuple[Text, Text],
+        label: Int[Array, ""] | int,
+        viterbi: bool = False,
+    ) -> Float[Array, ""]:
+        return super().score(params, pair, label, viterbi) * self.scale(params, pair)
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
         return tuple((exchanged and arc.rule.mirror) or arc.rule.name for arc in self._arcs)

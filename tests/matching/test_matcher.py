@@ -1,3 +1,4 @@
+import itertools
 import os
 import pickle
 import subprocess
@@ -222,3 +223,12 @@ assert all(jax.config.values[name] == value for name, value in before.items())
 assert not {"duckdb", "typer", "pandas", "polars", "sklearn", "matplotlib"} & set(sys.modules)
 """
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_a_crf_does_not_take_a_gap_alone_for_a_match():
+    streets = ["elm st", "oak ave", "mill rd", "high st", "park ln", "bay rd"]
+    matches = [(street, f"{street} between first and second") for street in streets]
+    misses = list(itertools.pairwise(streets))
+    matcher = jaxsp.Matcher(SMALL).fit(matches + misses, [1] * 6 + [0] * 5)
+    tests = [(street, "dock st between first and second") for street in ("dock st", "4")]
+    assert matcher.predict(tests).tolist() == [1, 0]

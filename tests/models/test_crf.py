@@ -189,3 +189,15 @@ def test_ems_surrogate_touches_the_objective_and_lies_above_it(problem, float64)
 def test_mistakes_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         CRF(**settings)
+
+
+def test_per_character_log_odds_do_not_grow_with_length():
+    def log_odds(crf, repeats):
+        return crf.log_odds(
+            crf.init(), (encode("abc" * repeats, 120), encode("abc" * repeats, 120))
+        )
+
+    plain, scaled = (CRF(CHARACTER_EDITS, ("same",), per_character=flag) for flag in (None, True))
+    assert log_odds(plain, 40) > 1.9 * log_odds(plain, 20) > 0
+    np.testing.assert_allclose(log_odds(scaled, 20), log_odds(plain, 20) * 24 / 132, rtol=1e-5)
+    np.testing.assert_allclose(log_odds(scaled, 40), log_odds(scaled, 20), rtol=0.1)
