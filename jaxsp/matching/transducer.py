@@ -260,4 +260,9 @@ class _Decoding:
 
     def __call__(self, params: PyTree, pair: tuple[Text, Text]) -> recipe.Hypotheses:
         longest = min(math.ceil(self.growth * (len(pair[0].code) - 1)), MAX_SYMBOLS_PER_STRING)
-        return self.model.search(longest + 8, self.width).hypotheses(params, pair[0])
+        # The decoder's scores are exact, and nothing here needs their gradient.
+        decoder = self.model.decoder()
+        search = recipe.beam_search(
+            self.model.score, decoder, longest + 8, self.width, stop_early=True
+        )
+        return search.hypotheses(params, pair[0])

@@ -156,11 +156,11 @@ class Transduction(abc.ABC):
 
     def search(self, max_length: int, width: int) -> recipe.Search:
         """Beam search with `decoder`. What it finds is scored by the sum over alignments."""
-        beam = recipe.beam_search(self.score, self.decoder(), max_length, width)
+        beam = recipe.beam_search(self.score, self.decoder(), max_length, width, stop_early=True)
 
         def hypotheses(params: PyTree, x: Text) -> recipe.Hypotheses:
             # The search is discrete, so a loss differentiates the scores of what it found.
-            outputs, found = beam.hypotheses(jax.lax.stop_gradient(params), x)
+            outputs, found = beam.hypotheses(*jax.lax.stop_gradient((params, x)))
             exact = jax.vmap(lambda y: self.score(params, x, y))(outputs)
             return recipe.Hypotheses(outputs, jnp.where(found == -np.inf, -np.inf, exact))
 

@@ -44,10 +44,18 @@ def prefix_decoder(score: Score, tokens: int, max_length: int) -> Decoder:
     return Decoder(lambda params, x: jnp.zeros(max_length, jnp.int32), scores, advance)
 
 
-def beam_search(score: Score, decoder: Decoder, max_length: int, width: int) -> Search:
+def _is_open(beam: Any) -> Array:
+    _, _, totals, ended = beam
+    return jnp.any(~ended & (totals > -np.inf))
+
+
+def beam_search(
+    score: Score, decoder: Decoder, max_length: int, width: int, *, stop_early: bool = False
+) -> Search:
     """Keeps the best ``width`` sequences, ended or not, at each length; best first in the result.
 
-    Outputs are integer arrays of ``max_length`` tokens, padded with 0.
+    Outputs are integer arrays of ``max_length`` tokens, padded with 0. With ``stop_early``, it
+    stops once they have all ended. That is faster, but ``jax.grad`` cannot pass through it.
 
     >>> import jax.numpy as jnp
     >>> def score(params, x, y):  # rewards the tokens of x and penalises others
@@ -83,8 +91,15 @@ def beam_search(score: Score, decoder: Decoder, max_length: int, width: int) -> 
             jnp.zeros(width, bool),
         )
         beam = varying_like(beam, (start, first))
-        (_, outputs, totals, _), _ = jax.lax.scan(step, beam, jnp.arange(max_length + 1))
-        return Hypotheses(outputs, totals)
+        if stop_early:
+            beam, _ = jax.lax.while_loop(
+                lambda carry: _is_open(carry[0]) & (carry[1] <= max_length),
+                lambda carry: (step(*carry)[0], carry[1] + 1),
+                (beam, varying_like(jnp.array(0), first)),
+            )
+        else:
+            beam, _ = jax.lax.scan(step, beam, jnp.arange(max_length + 1))
+        return Hypotheses(*beam[1:3])
 
     return Search(score, hypotheses)
 

@@ -92,6 +92,19 @@ def test_marginalize_sums_hidden_structure():
     assert summed(0.5, 1, 2) == pytest.approx(logsumexp([1, 2, 3]))
 
 
+def test_stopping_early_finds_the_same_outputs():
+    def hypotheses(stop_early):
+        def lookup(table, _, y):
+            return jnp.sum(table[jnp.arange(6), y], where=y != 0)
+
+        decoder = recipe.prefix_decoder(lookup, 3, 6)
+        search = recipe.beam_search(lookup, decoder, 6, width=3, stop_early=stop_early)
+        tables = np.random.default_rng(0).normal(size=(20, 6, 3))
+        return jax.vmap(search.hypotheses, (0, None))(jnp.array(tables), None)
+
+    jax.tree.map(np.testing.assert_array_equal, hypotheses(True), hypotheses(False))
+
+
 def test_beam_recovers_what_greedy_misses_and_lists_each_output_once():
     table = jnp.array([[0.0, -9, -9], [1, 1.5, 1.2], [0.5, 0, 5]])
 
