@@ -92,6 +92,23 @@ def cognates() -> list[Word]:
     return [Word(row["CONCEPT"], tuple(row["TOKENS"].split()), row["COGID"]) for row in rows]
 
 
+class Sentence(NamedTuple):
+    words: tuple[str, ...]
+    tags: tuple[str, ...]
+
+
+def tagged_sentences(split: str) -> list[Sentence]:
+    """The English Web Treebank's "dev" or "test" part, with universal part-of-speech tags."""
+    blocks = fetch(f"ud/en_ewt-ud-{split}.conllu").read_text("utf-8").strip().split("\n\n")
+    sentences = []
+    for block in blocks:
+        rows = [line.split("\t") for line in block.split("\n")]
+        # The other rows are comments, contractions and empty nodes.
+        words = [(row[1], row[3]) for row in rows if row[0].isdigit()]
+        sentences.append(Sentence(*zip(*words, strict=True)))
+    return sentences
+
+
 def transliteration(split: str) -> list[Pair]:
     """Arabic names and their English spellings: "train", "eval" or "test"."""
     rows = (line.strip().split("\t") for line in lines(f"transliteration/ar2en-{split}.txt"))

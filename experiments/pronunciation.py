@@ -14,7 +14,7 @@ from experiments.support import report
 from jaxsp.models import NeuralTransduction
 
 TEST_WORDS, VALIDATION_WORDS = 12_000, 2_000
-WIDTH, EPOCHS = 128, 12
+WIDTH, EPOCHS = 128, 8
 
 
 def pronunciations() -> dict[str, list[tuple[str, ...]]]:

@@ -75,7 +75,7 @@ def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
             settings = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
             said = in_a_process("experiments.support.lattice_cases", name, args.seed, **settings)
             rows[-1] += [f"{value:,.1f}" for value in json.loads(said.splitlines()[-1]).values()]
-    figures = ["ms", "MB planned by XLA", "peak MB"]
+    figures = ["ms", "s to compile", "MB planned by XLA", "peak MB"]
     report.print_table("Jitted calls", ["", *figures, *(f"scan: {f}" for f in figures)], rows)
 
 
