@@ -12,7 +12,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(VENVS)/plot/ready
 	@mkdir -p results
 	$(<D)/bin/jaxsp link examples/invoices.csv examples/suppliers.csv \
-		--on name --on address:street --on town --truth examples/matches.csv \
+		--on name --on address:street --on town --truth examples/matches.csv --complete-truth \
 		--report results/report.html -o results/links.csv
 	@head -n 4 results/links.csv
 	@echo "The links are in results/links.csv. Open results/report.html to review them."

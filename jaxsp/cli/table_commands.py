@@ -36,7 +36,13 @@ Neighbours = Annotated[
     int | None,
     typer.Option(help="Candidates for each row.", show_default="20, or 10 past 20,000 rows"),
 ]
-Truth = Annotated[File, typer.Option(help="A file like --labels, only to measure on.")]
+Truth = Annotated[
+    File,
+    typer.Option(help="A file like --labels, only to measure on. For dedupe, also id,cluster."),
+]
+CompleteTruth = Annotated[
+    bool, typer.Option("--complete-truth", help="--truth has every match, so any other is wrong.")
+]
 Report = Annotated[File, typer.Option(help="An HTML page to write, for review and labelling.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no summary.")]
 
@@ -47,6 +53,21 @@ def _both_sides(text: str) -> tuple[str, str]:
     if len(names) > 2:
         raise ValueError(f"Expected COLUMN or LEFT:RIGHT, not {text!r}. In a name, write : as \\:.")
     return names[0], names[-1]
+
+
+def _read_truth(path: Path, encoding: str) -> Any:
+    """It holds pairs or clusters, and the header is found by its names."""
+    from jaxsp.linking.frames import MissingColumn
+    from jaxsp.linking.labels import PAIR_COLUMNS
+    from jaxsp.linking.truth import CLUSTER_COLUMNS
+
+    errors = []
+    for columns in [PAIR_COLUMNS, *(("id", name) for name in CLUSTER_COLUMNS)]:
+        try:
+            return read_table(path, columns, encoding)
+        except MissingColumn as error:
+            errors.append(error)
+    raise ValueError(f"{errors[0]} A truth has left_id and right_id, or id and cluster.")
 
 
 def _read(
@@ -66,9 +87,11 @@ def _read(
         read_table(path, [names[side] for names in needed if names[side]], encoding)
         for side, path in enumerate(paths)
     ]
-    for name in ("labels", "truth", "candidates"):
+    for name in ("labels", "candidates"):
         if given.get(name):
             given[name] = read_table(given[name], PAIR_COLUMNS, encoding)
+    if given["truth"]:
+        given["truth"] = _read_truth(given["truth"], encoding)
     return tables, given
 
 
@@ -98,6 +121,7 @@ def link(
         typer.Option(help="left keeps unlinked left rows, and outer keeps those of both tables."),
     ] = "inner",
     truth: Truth = None,
+    complete_truth: CompleteTruth = False,
     report: Report = None,
     encoding: Encoding = "utf-8",
     exact: Exact = False,
@@ -125,6 +149,7 @@ def link(
         threshold=threshold,
         one_to_one=one_to_one,
         how=how,
+        complete_truth=complete_truth,
         verbose=not quiet,
     )
     write_table(output, links, exact)
@@ -144,6 +169,7 @@ def dedupe(
         float, typer.Option(help="The least mean probability at which two groups merge.")
     ] = 0.5,
     truth: Truth = None,
+    complete_truth: CompleteTruth = False,
     report: Report = None,
     encoding: Encoding = "utf-8",
     exact: Exact = False,
@@ -159,6 +185,11 @@ def dedupe(
     }
     tables, shared = _read([table], encoding, output, on=on, id=id_column, block=block, **files)
     found = jaxsp.dedupe(
-        *tables, **shared, neighbours=neighbours, threshold=threshold, verbose=not quiet
+        *tables,
+        **shared,
+        neighbours=neighbours,
+        threshold=threshold,
+        complete_truth=complete_truth,
+        verbose=not quiet,
     )
     write_table(output, found, exact)

@@ -59,4 +59,4 @@ def precision_and_recall(
         line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
         marks += f'<polyline class="{name}" points="{line}"/>'
         marks += f'<text class="{name}" x="8" y="{_HEIGHT - 22 + 14 * row}">{name}</text>'
-    return _chart("Precision and recall", marks, "threshold", {0: "0", 0.5: "0.5", 1: "1"})
+    return _chart("Among the candidate pairs", marks, "threshold", {0: "0", 0.5: "0.5", 1: "1"})

@@ -13,6 +13,10 @@ from jaxtyping import Int
 from jaxsp.matching.inputs import as_text, string_cells
 
 
+class MissingColumn(ValueError):
+    pass
+
+
 def listed(names: Iterable[Any], most: int = 20) -> str:
     texts = [str(name) for name in names]
     shown = ", ".join(repr(text if len(text) <= 40 else text[:40] + "…") for text in texts[:most])
@@ -29,8 +33,8 @@ def positions_of(name: Any, columns: Sequence[Any]) -> list[int]:
 def position_of(name: Any, columns: Sequence[Any], table: str) -> int:
     found = positions_of(name, columns)
     if len(found) != 1:
-        problem = "more than one column" if found else "no column"
-        raise ValueError(f"{table} has {problem} {name!r}. Its columns are {listed(columns)}.")
+        error, problem = (ValueError, "more than one") if found else (MissingColumn, "no")
+        raise error(f"{table} has {problem} column {name!r}. Its columns are {listed(columns)}.")
     return found[0]
 
 

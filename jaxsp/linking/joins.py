@@ -1,6 +1,8 @@
 """Linking two tables, and finding the duplicates in one."""
 
+import functools
 import sys
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +13,7 @@ from jaxsp.atomic import check_outputs
 from jaxsp.linking import saving
 from jaxsp.linking.clusters import cluster_rows
 from jaxsp.linking.decisions import checked_threshold, decide
-from jaxsp.linking.evaluation import evaluate
+from jaxsp.linking.evaluation import Evaluation, evaluate_clusters, evaluate_links
 from jaxsp.linking.frames import Frame
 from jaxsp.linking.scored import Request, Scored, score_tables
 
@@ -33,6 +35,7 @@ def link(
     one_to_one: bool = False,
     how: Literal["inner", "left", "outer"] = "inner",
     truth: Any = None,
+    complete_truth: bool = False,
     report: Path | None = None,
     save_model: Path | None = None,
     verbose: bool = False,
@@ -56,6 +59,7 @@ def link(
         one_to_one: Whether to use each row at most once, for the most expected matches.
         how: "left" keeps the left rows that have no link, and "outer" the right ones too.
         truth: Like ``labels``, but only to measure on, for ``verbose`` and ``report``.
+        complete_truth: Whether ``truth`` has every match, so that any other link is wrong.
         report: An HTML file to write, for reviewing the result and labelling pairs.
         save_model: A file to write the model to.
         verbose: Whether to show progress and a summary on standard error.
@@ -80,7 +84,18 @@ def link(
         raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
     check_outputs([report, save_model], [model, prior])
     request = Request(
-        on, id, block, neighbours, candidates, labels, truth, model, prior, threshold, verbose
+        on,
+        id,
+        block,
+        neighbours,
+        candidates,
+        labels,
+        truth,
+        complete_truth,
+        model,
+        prior,
+        threshold,
+        verbose,
     )
     scored = score_tables(frames, request)
     pairs, log_odds = decide(scored, threshold, top, one_to_one)
@@ -93,7 +108,8 @@ def link(
         f"unlinked {side} rows": f"{len(rows):,} of {len(frame):,}"
         for side, frame, rows in zip(("left", "right"), frames, lone, strict=True)
     }
-    _tell(scored, figures, threshold, report, save_model, verbose)
+    evaluate = functools.partial(evaluate_links, scored, pairs)
+    _tell(scored, figures, evaluate, threshold, report, save_model, verbose)
     lefts, rights = (
         lone[0][: None if how != "inner" else 0],
         lone[1][: None if how == "outer" else 0],
@@ -121,6 +137,7 @@ def dedupe(
     neighbours: int | None = None,
     threshold: float = 0.5,
     truth: Any = None,
+    complete_truth: bool = False,
     report: Path | None = None,
     save_model: Path | None = None,
     verbose: bool = False,
@@ -128,6 +145,7 @@ def dedupe(
     """Gives the rows that name the same thing the same cluster id. Arguments are as for `link`.
 
     Two groups of rows merge only if the mean probability between them reaches ``threshold``.
+    ``truth`` may also be a table of ``id`` and ``cluster``.
 
     Returns:
         The table, after three new columns: ``cluster_id``, ``cluster_size``, and ``probability``,
@@ -141,14 +159,26 @@ def dedupe(
     frame, threshold = Frame.of(table, "The table"), checked_threshold(1, threshold)
     check_outputs([report, save_model], [model, prior])
     request = Request(
-        on, id, block, neighbours, None, labels, truth, model, prior, threshold, verbose
+        on,
+        id,
+        block,
+        neighbours,
+        None,
+        labels,
+        truth,
+        complete_truth,
+        model,
+        prior,
+        threshold,
+        verbose,
     )
     scored = score_tables([frame], request)
     cluster, probability = cluster_rows(scored, threshold, verbose)
     sizes, rows = np.bincount(cluster), np.arange(len(frame))
     figures = {"rows": f"{len(frame):,}", "clusters": f"{len(sizes):,}"}
     figures |= {"largest cluster": f"{sizes.max(initial=0):,}"}
-    _tell(scored, figures, threshold, report, save_model, verbose)
+    evaluate = functools.partial(evaluate_clusters, scored, cluster)
+    _tell(scored, figures, evaluate, threshold, report, save_model, verbose)
     added = [frame.gather(column, rows) for column in (cluster, sizes[cluster])]
     added.append(frame.gather(probability, np.where(np.isnan(probability), -1, rows)))
     names = ["cluster_id", "cluster_size", "probability", *frame.columns]
@@ -176,6 +206,7 @@ def _joined(scored: Scored, rows: np.ndarray, probabilities: np.ndarray) -> Any:
 def _tell(
     scored: Scored,
     figures: dict[str, str],
+    evaluate: Callable[[], Evaluation],
     threshold: float,
     report: Path | None,
     save_model: Path | None,
@@ -186,7 +217,7 @@ def _tell(
     if report is None and not verbose:
         return
     threshold = threshold or 0.5
-    evaluation = evaluate(scored, threshold)
+    evaluation = evaluate()
     columns = ", ".join(f"{column.name} ({column.kind})" for column in scored.model.columns)
     figures = {"compared": columns} | figures | evaluation.figures
     if report is not None:

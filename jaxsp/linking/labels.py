@@ -60,7 +60,7 @@ def read_ids(frame: Frame, name: Any) -> Ids:
     return Ids(frame, frame.position(name), texts)
 
 
-def _as_frame(pairs: Any, name: str) -> Frame:
+def as_frame(pairs: Any, name: str) -> Frame:
     if not isinstance(pairs, list | tuple | np.ndarray):
         return Frame.of(pairs, name)
     widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in pairs} or {2}
@@ -75,7 +75,7 @@ def _as_frame(pairs: Any, name: str) -> Frame:
     return Frame(pa.table(columns, names), name)
 
 
-def _rows(pairs: Frame, column: str, ids: Ids) -> np.ndarray:
+def rows_of(pairs: Frame, column: str, ids: Ids) -> np.ndarray:
     wanted = _stripped(pairs.texts(column))
     # Output for spreadsheets has a ' before an id such as "-a", and may come back as labels.
     unguarded = pc.replace_substring_regex(wanted, r"^'([=+@-])", r"\1")
@@ -91,16 +91,16 @@ def _rows(pairs: Frame, column: str, ids: Ids) -> np.ndarray:
 
 
 def read_id_pairs(pairs: Any, name: str, ids: Sequence[Ids]) -> Pairs:
-    frame = _as_frame(pairs, name)
+    frame = as_frame(pairs, name)
     sides = zip(PAIR_COLUMNS, (ids[0], ids[-1]), strict=True)
-    rows = np.stack([_rows(frame, column, known) for column, known in sides], axis=1)
+    rows = np.stack([rows_of(frame, column, known) for column, known in sides], axis=1)
     return np.sort(rows, axis=1) if len(ids) == 1 else rows
 
 
 def read_id_labels(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
     if pairs is None:
         return NO_LABELS
-    frame = _as_frame(pairs, name)
+    frame = as_frame(pairs, name)
     rows, labelled = read_id_pairs(frame, name, ids), frame.has("label")
     if not labelled and len(frame.columns) > 2:
         raise ValueError(

@@ -22,6 +22,7 @@ from jaxsp.linking.records import (
     distinct_pairs,
     read_records,
 )
+from jaxsp.linking.truth import Truth, read_truth
 from jaxsp.matching.inputs import require_count
 from jaxsp.matching.progress import progress
 from jaxsp.word_weights import saved_weights
@@ -37,6 +38,7 @@ class Request(NamedTuple):
     candidates: Any
     labels: Any
     truth: Any
+    complete_truth: bool
     model: Path | None
     prior: Path
     threshold: float
@@ -53,7 +55,7 @@ class Scored:
     model: LinkModel
     comparisons: Comparisons
     labels: Labels
-    truth: Labels
+    truth: Truth | None
     pairs: Pairs
     scores: Float[np.ndarray, " pairs"]
     log_odds: Float[np.ndarray, " pairs"]
@@ -98,7 +100,7 @@ def score_tables(frames: Sequence[Frame], request: Request) -> Scored:
     on, block, id_names = _checked_names(frames, request)
     ids = [read_ids(frame, name) for frame, name in zip(frames, id_names, strict=False)]
     labels = read_id_labels(request.labels, "labels", ids)
-    truth = read_id_labels(request.truth, "truth", ids)
+    truth = read_truth(request.truth, request.complete_truth, ids)
     rows = (
         None if request.candidates is None else read_id_pairs(request.candidates, "candidates", ids)
     )
