@@ -11,6 +11,9 @@ from sklearn.metrics import f1_score
 import jaxsp
 from experiments.pretrain import prior_without
 from experiments.support import report, suite, tables
+from experiments.support.growing import build_up_in_parts
+from experiments.support.large_index import time_large_index
+from experiments.support.large_links import time_large_links
 
 Figures = dict[str, dict[str, float]]  # by task and then by method
 
@@ -85,6 +88,10 @@ PARTS = {
 }
 
 
+# These print their own tables.
+TABLES = {"growing": build_up_in_parts, "size": time_large_links, "index": time_large_index}
+
+
 def _plot(results: dict[str, Figures]) -> Figure:
     figure = Figure((4.8 * len(results), 4.2), layout="constrained")
     for (title, rows), axes in zip(
@@ -105,7 +112,7 @@ def _plot(results: dict[str, Figures]) -> Figure:
 def main() -> None:
     parser = report.options(__doc__)
     parser.add_argument("--validate", action="store_true", help="test within the training half")
-    parser.add_argument("--parts", nargs="+", choices=[*PARTS, "size"], default=[*PARTS, "size"])
+    parser.add_argument("--parts", nargs="+", choices=[*PARTS, *TABLES], default=[*PARTS, *TABLES])
     parser.add_argument("--no-peers", action="store_true", help="run jaxsp alone")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
@@ -123,10 +130,9 @@ def main() -> None:
         cells = [[name, *(f"{v:.3f}" for v in row.values())] for name, row in rows.items()]
         report.print_table(title, ["", *methods], cells)
         results[title] = rows
-    if "size" in args.parts:
-        from experiments.support.large_links import time_large_links
-
-        time_large_links(args.quick, args.seed)
+    for part in args.parts:
+        if part in TABLES:
+            TABLES[part](args.quick, args.seed)
     if results:
         report.save_plot(_plot(results), args.out, "linking")
 

@@ -21,6 +21,7 @@ import jaxsp.spark
 from experiments.support import report
 from experiments.support.cluster import EXECUTORS, local_cluster
 from experiments.support.people import ON, generated_people
+from experiments.support.tables import pairs_in_clusters
 
 DEVICES, STEPS = 3, 10
 KEYS = ["left_id", "right_id"]
@@ -100,14 +101,30 @@ def spark_beside_local(spark: SparkSession, rows: int, seed: int, folder: Path) 
     return [
         ["score pairs", len(pairs), scoring, f"probabilities within {gap:.0e}"],
         ["link rows", rows, linking, agreement],
+        dedupe_beside_local(spark, left, right, folder),
     ]
+
+
+def dedupe_beside_local(spark: SparkSession, left: pa.Table, right: pa.Table, folder: Path) -> list:
+    """On both tables, end to end."""
+    table = pa.concat_tables([left, right]).select(ON)
+    table, model = table.append_column("id", pa.array(np.arange(len(table)))), folder / "dedupe"
+    local = jaxsp.dedupe(table, ON, save_model=model).to_pandas()
+    stored = _stored(spark, table, folder / "both")
+    with measured() as found:
+        clusters = jaxsp.spark.dedupe(stored, ON, model=model)
+    theirs = clusters.select("id", "cluster_id").toPandas()
+    clusters.unpersist()
+    ours, theirs = (pairs_in_clusters(own["id"], own["cluster_id"]) for own in (local, theirs))
+    agreement = f"{len(ours & theirs) / len(ours | theirs):.2%} of the pairs in either's clusters"
+    return ["dedupe rows", len(table), found, agreement]
 
 
 def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_num_cpu_devices", DEVICES)
     matcher = sharded_training(500 if args.quick else 5000, args.seed)
-    sizes = (500,) if args.quick else (1000, 10_000, 100_000)
+    sizes = (500,) if args.quick else (200, 5000, 50_000)
     with tempfile.TemporaryDirectory() as name, local_cluster(folder := Path(name)) as spark:
         matcher.save(folder / "matcher")
         runs = [spark_beside_local(spark, n, args.seed, folder / str(n)) for n in sizes]

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from jaxsp.lattice.restrictions import constrain, diagonal_band
     from jaxsp.lattice.structure import Lattice
     from jaxsp.lattice.taggings import Tagging
+    from jaxsp.linking.decide.consolidation import consolidate
+    from jaxsp.linking.index.index import Index
     from jaxsp.linking.joins import dedupe, link
+    from jaxsp.linking.linker import Linker
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
     from jaxsp.matching.transducer import Transducer
@@ -24,10 +27,13 @@ if TYPE_CHECKING:
 __all__ = [
     "Alignment",
     "Chain",
+    "Index",
     "Lattice",
+    "Linker",
     "Matcher",
     "Tagging",
     "Transducer",
+    "consolidate",
     "constrain",
     "dedupe",
     "diagonal_band",
@@ -65,7 +71,10 @@ _NAMES_IN = {
     "lattice.restrictions": ("constrain", "diagonal_band"),
     "lattice.structure": ("Lattice",),
     "lattice.taggings": ("Tagging",),
+    "linking.decide.consolidation": ("consolidate",),
+    "linking.index.index": ("Index",),
     "linking.joins": ("dedupe", "link"),
+    "linking.linker": ("Linker",),
     "matching.matcher": ("Matcher",),
     "matching.mining": ("pairs_from_clusters", "pairs_from_matches"),
     "matching.transducer": ("Transducer",),

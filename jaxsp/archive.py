@@ -1,6 +1,7 @@
 """The model file: a NumPy ``.npz`` archive of a JSON header and one array for each parameter."""
 
 import collections
+import io
 import json
 import os
 import zipfile
@@ -23,19 +24,29 @@ class ModelFileError(ValueError):
     """A file that cannot be loaded, for a reason that the message gives."""
 
 
-def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
+def archive_bytes(kind: str, contents: dict[str, Any]) -> bytes:
     """Each array is a member, and the rest goes in the header."""
     arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
     header = {"format": FORMAT, "version": VERSION, "kind": kind}
     header |= {name: value for name, value in contents.items() if name not in arrays}
     arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    np.savez_compressed(buffer := io.BytesIO(), allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
     with replacing(path) as file:
-        np.savez_compressed(file, allow_pickle=False, **arrays)
+        file.write(archive_bytes(kind, contents))
 
 
-def read_archive(path: Path, kinds: list[str], build: Callable[[Any], Loaded]) -> Loaded:
-    """Calls ``build`` with what `write_archive` was given. Its failure means a damaged file."""
-    with open(path, "rb") as file:
+def read_archive(
+    path: Path, kinds: list[str], build: Callable[[Any], Loaded], data: bytes | None = None
+) -> Loaded:
+    """Calls ``build`` with what `write_archive` was given. Its failure means a damaged file.
+
+    Given the archive's ``data``, the path only names it in messages.
+    """
+    with open(path, "rb") if data is None else io.BytesIO(data) as file:
         if file.read(4) != b"PK\x03\x04":
             raise ModelFileError(f"{path} is not a jaxsp model file.")
         file.seek(0)

@@ -14,7 +14,7 @@ import pytest
 
 import jaxsp
 from jaxsp import cpus
-from jaxsp.linking import comparisons
+from jaxsp.linking.compare import comparisons
 from jaxsp.matching.native_comparer import NativeComparer
 from jaxsp.text.words import WordPool
 from tests.conftest import EXAMPLES, ON, needs_library

@@ -24,7 +24,7 @@ _JAXSP = "link left.csv right.csv -o links.csv --truth truth.csv" + "".join(
 )
 
 
-def _run(arguments: list[str], folder: str) -> tuple[float, float, str]:
+def run_measured(arguments: list[str], folder: str) -> tuple[float, float, str]:
     """Seconds, peak gigabytes, and what it said."""
     command = [sys.executable, "-c", _MEASURED, sys.executable, *arguments]
     start = time.perf_counter()
@@ -53,7 +53,7 @@ def time_large_links(quick: bool, seed: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for size in (1000, 10_000) if quick else (100_000, 1_000_000):
             write_tables(folder, size, seed)
-            seconds, memory, said = _run(["-m", "jaxsp", *_JAXSP.split()], folder)
+            seconds, memory, said = run_measured(["-m", "jaxsp", *_JAXSP.split()], folder)
             recall = re.findall(r"candidate recall +(\S+)", said)
             rows.append(
                 [f"{size:,}", f"{seconds:.1f}", f"{memory:.2f}", *recall, *_share_right(folder)]

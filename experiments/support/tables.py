@@ -103,6 +103,11 @@ def restaurant(seed: int, validate: bool) -> Problem:
     return _one_table(read("restaurant/restaurant.csv"), seed, validate)
 
 
+def splink_people(seed: int, validate: bool) -> Problem:
+    table = read("people/fake_1000.csv").drop(columns="unique_id")
+    return _one_table(table.rename(columns={"cluster": "unique_id"}), seed, validate)
+
+
 def cora(seed: int, validate: bool) -> Problem:
     strings, entities = datasets.secondstring("coraATDV")
     return _one_table(pd.DataFrame({"citation": strings, "unique_id": entities}), seed, validate)

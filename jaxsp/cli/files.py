@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxsp.linking.frames import Frame
+    from jaxsp.linking.tables.frames import Frame
 
 
 def read_table(path: Path, columns: Sequence[str], encoding: str) -> "Frame":

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
+from jaxsp.cli.index_commands import add, clusters, index, refit, remove, search
 from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
 from jaxsp.cli.process import keep_compiled_programs, limit_threads, repair_compiled_programs
 from jaxsp.cli.table_commands import dedupe, link
@@ -20,6 +21,8 @@ app = typer.Typer(
 )
 for command in (link, dedupe):
     app.command(rich_help_panel="Tables")(command)
+for command in (index, search, add, remove, refit, clusters):  # type: ignore[assignment]
+    app.command(rich_help_panel="A saved index")(command)
 for command in (train, score, evaluate, explain, suggest, mine, costs):  # type: ignore[assignment]
     app.command(rich_help_panel="Pairs of strings")(command)
 

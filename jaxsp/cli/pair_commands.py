@@ -14,7 +14,7 @@ from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.options import Encoding, Exact, Output
 
 if TYPE_CHECKING:
-    from jaxsp.linking.frames import Frame
+    from jaxsp.linking.tables.frames import Frame
 
 Pairs = Annotated[Path, typer.Argument(metavar="PAIRS", help="A table with a pair in each row.")]
 Saved = Annotated[
@@ -35,7 +35,7 @@ ModelName = Literal[
 
 @contextlib.contextmanager
 def _naming_rows_of(table: "Frame") -> Iterator[None]:
-    from jaxsp.matching.inputs import RowError
+    from jaxsp.inputs import RowError
 
     try:
         yield
@@ -144,7 +144,7 @@ def evaluate(
 ) -> None:
     """Measure a matcher on labelled pairs."""
     from jaxsp.cli.printing import print_evaluation
-    from jaxsp.matching.inputs import read_labels
+    from jaxsp.inputs import read_labels
 
     table = read_table(pairs, [left, right, label], encoding)
     if not len(table):
@@ -162,7 +162,7 @@ def explain(
 ) -> None:
     """Show the best alignment of two strings, and what each part adds to the log-odds."""
     from jaxsp.cli.printing import print_explanation
-    from jaxsp.matching.inputs import RowError
+    from jaxsp.inputs import RowError
 
     try:
         print_explanation(_load(model).explain(left, right))
@@ -217,7 +217,7 @@ def mine(
     """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
     import pyarrow as pa
 
-    from jaxsp.matching.inputs import read_labels
+    from jaxsp.inputs import read_labels
 
     check_outputs([output], [table_path])
     table = read_table(table_path, [text, cluster] if cluster else [left, right], encoding)

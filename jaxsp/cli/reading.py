@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from jaxsp.cli.delimited import delimited_rows, open_text
-from jaxsp.linking.frames import Frame, position_of
+from jaxsp.linking.tables.frames import Frame, position_of
 
 JSON_LINES, PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 _ROWS_AT_ONCE = 50_000

@@ -11,7 +11,7 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
 
 from jaxsp.cli.delimited import OPENING_LINES
-from jaxsp.linking.frames import cell_text, listed, positions_of
+from jaxsp.linking.tables.frames import cell_text, listed, positions_of
 
 MAX_ROWS, MAX_CHARACTERS = 2**20, 2**15 - 1
 MAX_UNPACKED = 2**31

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from jaxsp.atomic import replacing
 from jaxsp.cli.reading import JSON_LINES, PARQUET
-from jaxsp.linking.frames import cell_text, distinct_names
+from jaxsp.linking.tables.frames import cell_text, distinct_names
 
 _LOOKS_LIKE_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")

@@ -1,8 +1,7 @@
 """Linking two tables, and finding the duplicates in one."""
 
-import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +9,19 @@ from scipy.special import expit
 
 from jaxsp.archive import Path
 from jaxsp.atomic import check_outputs
-from jaxsp.linking import saving
-from jaxsp.linking.clusters import cluster_rows
-from jaxsp.linking.decisions import checked_threshold, decide
-from jaxsp.linking.evaluation import Evaluation, evaluate_clusters, evaluate_links
-from jaxsp.linking.frames import Frame
-from jaxsp.linking.scored import Request, Scored, score_tables
+from jaxsp.linking import pipeline
+from jaxsp.linking.columns.names import Columns, column_names
+from jaxsp.linking.compare.comparisons import WORTH_SWEEPING
+from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.decide import links as deciding
+from jaxsp.linking.decide.clusters import cluster_rows
+from jaxsp.linking.decide.reasons import reasons_among
+from jaxsp.linking.model import saving
+from jaxsp.linking.pairs import unordered
+from jaxsp.linking.review.evaluation import Evaluation, evaluate_clusters, evaluate_links
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.labels import Ids, read_id_labels, read_id_pairs, read_ids
+from jaxsp.linking.tables.truth import read_truth
 
 
 def link(
@@ -28,12 +34,14 @@ def link(
     model: Path | None = None,
     prior: Path = "pretrained",
     block: Any = None,
+    block_any: Any = None,
     neighbours: int | None = None,
     candidates: Any = None,
     top: int | None = 1,
     threshold: float | None = None,
     one_to_one: bool = False,
     how: Literal["inner", "left", "outer"] = "inner",
+    explain: bool = False,
     truth: Any = None,
     complete_truth: bool = False,
     report: Path | None = None,
@@ -50,14 +58,17 @@ def link(
         labels: A table or rows of left_id, right_id and label, to train on. With no label, they
             are matches. They overrule the model. Without any, it adapts to the tables by itself.
         model: A file from ``save_model``, or a saved `Matcher`, to use with no training.
+            Labels then only overrule it.
         prior: The saved `Matcher` whose weights training starts from.
         block: Columns, named as in ``on``, on which candidates must agree.
+        block_any: Columns on at least one of which they must agree.
         neighbours: The candidates for each left row: by default 20, or 10 past 20,000 rows.
         candidates: A table or rows of left_id and right_id, to score instead of searching.
-        top: The most links for a left row, or None for no limit.
+        top: The most links for a left row, or None for no limit. Labelled matches are all kept.
         threshold: The least probability of a link: by default 0.5, but 0 if ``top`` is above 1.
         one_to_one: Whether to use each row at most once, for the most expected matches.
         how: "left" keeps the left rows that have no link, and "outer" the right ones too.
+        explain: Whether to add ``log_odds``, and columns ``from_...`` that add up to it.
         truth: Like ``labels``, but only to measure on, for ``verbose`` and ``report``.
         complete_truth: Whether ``truth`` has every match, so that any other link is wrong.
         report: An HTML file to write, for reviewing the result and labelling pairs.
@@ -79,50 +90,37 @@ def link(
         raise TypeError(
             f"Give tables of one kind, not {frames[0].library} and {frames[1].library}."
         )
-    threshold = checked_threshold(top, threshold, how)
+    threshold = deciding.checked_threshold(top, threshold, how)
     if one_to_one and top != 1:
         raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
     check_outputs([report, save_model], [model, prior])
-    request = Request(
-        on,
-        id,
-        block,
-        neighbours,
-        candidates,
-        labels,
-        truth,
-        complete_truth,
-        model,
-        prior,
-        threshold,
-        verbose,
-    )
-    scored = score_tables(frames, request)
-    pairs, log_odds = decide(scored, threshold, top, one_to_one)
+    columns = Columns.of(on, block, block_any)
+    pipeline.check_search(columns, neighbours, candidates is not None)
+    tables = [columns.in_table(frame, side) for side, frame in enumerate(frames)]
+    ids = list(map(read_ids, frames, column_names([id])[0]))
+    known, answers = read_id_labels(labels, "labels", ids), read_truth(truth, complete_truth, ids)
+    if one_to_one:
+        deciding.require_one_to_one(known, ids)
+    given = None if candidates is None else read_id_pairs(candidates, "candidates", ids)
 
-    lone = [
-        np.setdiff1d(np.arange(len(frame)), side)
-        for frame, side in zip(frames, pairs.T, strict=True)
-    ]
-    figures = {"links": f"{len(pairs):,}"} | {
-        f"unlinked {side} rows": f"{len(rows):,} of {len(frame):,}"
-        for side, frame, rows in zip(("left", "right"), frames, lone, strict=True)
-    }
-    evaluate = functools.partial(evaluate_links, scored, pairs)
-    _tell(scored, figures, evaluate, threshold, report, save_model, verbose)
-    lefts, rights = (
-        lone[0][: None if how != "inner" else 0],
-        lone[1][: None if how == "outer" else 0],
-    )
-    rows = np.concatenate(
-        [
-            np.stack([*pairs.T, np.arange(len(pairs))], axis=1),
-            np.stack(np.broadcast_arrays(lefts, -1, -1), axis=1),
-            np.stack(np.broadcast_arrays(-1, rights, -1), axis=1),
-        ]
-    )
-    rows = rows[np.argsort(np.where(rows[:, 0] < 0, len(frames[0]), rows[:, 0]), kind="stable")]
-    return _joined(scored, rows, expit(log_odds.astype(float)))
+    settings = pipeline.Settings(columns, neighbours, model, prior, verbose)
+    prepared = pipeline.prepare(tables, False, known, settings)
+    pairs = pipeline.search(prepared.records, settings) if given is None else given
+    scored = pipeline.score(prepared, pairs, settings, threshold, of_rows=given is not None)
+    links = deciding.decide(scored, threshold, top, one_to_one)
+
+    lone = [np.setdiff1d(np.arange(len(f)), links.pairs[:, k]) for k, f in enumerate(frames)]
+    if save_model is not None:
+        saving.save_model(save_model, scored.model)
+    if report is not None or verbose:
+        figures = {"links": f"{len(links.pairs):,}"} | {
+            f"unlinked {side} rows": f"{len(rows):,} of {len(frame):,}"
+            for side, frame, rows in zip(("left", "right"), frames, lone, strict=True)
+        }
+        evaluation = evaluate_links(scored, answers, links.pairs)
+        _summarise(scored, ids, settings, figures, evaluation, threshold, report)
+    kept = lone[0][: 0 if how == "inner" else None], lone[1][: None if how == "outer" else 0]
+    return _joined(ids, _output_rows(links.pairs, *kept), _measures(scored, links, explain))
 
 
 def dedupe(
@@ -134,8 +132,11 @@ def dedupe(
     model: Path | None = None,
     prior: Path = "pretrained",
     block: Any = None,
+    block_any: Any = None,
     neighbours: int | None = None,
     threshold: float = 0.5,
+    return_pairs: bool = False,
+    explain: bool = False,
     truth: Any = None,
     complete_truth: bool = False,
     report: Path | None = None,
@@ -149,80 +150,105 @@ def dedupe(
 
     Returns:
         The table, after three new columns: ``cluster_id``, ``cluster_size``, and ``probability``,
-        which is the row's mean with the rest of its cluster.
+        which is the row's mean with the rest of its cluster. With ``return_pairs``, also the
+        candidate pairs whose probability reaches 0.05, as `link` gives them, with ``same_cluster``.
 
     >>> import pyarrow as pa
     >>> table = pa.table({"name": ["Acme Tools Ltd", "Zed Bakery", "ACME TOOLS LIMITED"]})
     >>> dedupe(table, "name")["cluster_id"].to_pylist()
     [0, 1, 0]
     """
-    frame, threshold = Frame.of(table, "The table"), checked_threshold(1, threshold)
+    frame, threshold = Frame.of(table, "The table"), deciding.checked_threshold(1, threshold)
+    if explain and not return_pairs:
+        raise ValueError("Reasons belong to pairs, so ask for the pairs as well.")
     check_outputs([report, save_model], [model, prior])
-    request = Request(
-        on,
-        id,
-        block,
-        neighbours,
-        None,
-        labels,
-        truth,
-        complete_truth,
-        model,
-        prior,
-        threshold,
-        verbose,
+    columns = Columns.of(on, block, block_any)
+    columns.require_one_table()
+    pipeline.check_search(columns, neighbours, given_candidates=False)
+    tables, ids = [columns.in_table(frame, 0)], [read_ids(frame, column_names([id])[0][0])]
+    known, answers = read_id_labels(labels, "labels", ids), read_truth(truth, complete_truth, ids)
+
+    settings = pipeline.Settings(columns, neighbours, model, prior, verbose)
+    prepared = pipeline.prepare(tables, True, known, settings)
+    scored = pipeline.score(
+        prepared, pipeline.search(prepared.records, settings), settings, threshold
     )
-    scored = score_tables([frame], request)
     cluster, probability = cluster_rows(scored, threshold, verbose)
+
     sizes, rows = np.bincount(cluster), np.arange(len(frame))
-    figures = {"rows": f"{len(frame):,}", "clusters": f"{len(sizes):,}"}
-    figures |= {"largest cluster": f"{sizes.max(initial=0):,}"}
-    evaluate = functools.partial(evaluate_clusters, scored, cluster)
-    _tell(scored, figures, evaluate, threshold, report, save_model, verbose)
+    if save_model is not None:
+        saving.save_model(save_model, scored.model)
+    if report is not None or verbose:
+        figures = {"rows": f"{len(frame):,}", "clusters": f"{len(sizes):,}"}
+        figures |= {"largest cluster": f"{sizes.max(initial=0):,}"}
+        evaluation = evaluate_clusters(scored, answers, cluster)
+        _summarise(scored, ids, settings, figures, evaluation, threshold, report)
     added = [frame.gather(column, rows) for column in (cluster, sizes[cluster])]
     added.append(frame.gather(probability, np.where(np.isnan(probability), -1, rows)))
     names = ["cluster_id", "cluster_size", "probability", *frame.columns]
     result = frame.assemble(names, added + frame.take(rows))
-    return result.set_axis(table.index) if frame.library == "pandas" else result
+    result = result.set_axis(table.index) if frame.library == "pandas" else result
+    if not return_pairs:
+        return result
+    return result, _scored_pairs(scored, ids[0], cluster, min(threshold, WORTH_SWEEPING), explain)
 
 
-def _joined(scored: Scored, rows: np.ndarray, probabilities: np.ndarray) -> Any:
-    """``rows`` holds a left row, a right row and a place among the probabilities; -1 for none."""
-    first, sides = (
-        scored.ids[0].frame,
-        list(zip(("left", "right"), scored.ids, rows.T, strict=False)),
-    )
-    names = ["left_id", "right_id", "probability"]
-    columns = [ids.frame.gather(ids.column(), at) for _, ids, at in sides]
-    columns.append(first.gather(probabilities, rows[:, 2]))
-    for side, ids, at in sides:
-        for k, (name, column) in enumerate(zip(ids.frame.columns, ids.frame.take(at), strict=True)):
-            if k != ids.position:
+def _scored_pairs(
+    scored: Scored, ids: Ids, cluster: np.ndarray, least: float, explain: bool
+) -> Any:
+    links = deciding.Links(scored.pairs, scored.log_odds)
+    links = deciding.as_rows(scored.records, links.take(deciding.reaches(links.log_odds, least)))
+    # A record that is paired with itself gives each pair of its rows twice.
+    record = scored.records.of_row[0][links.pairs]
+    links = links.take((record[:, 0] != record[:, 1]) | (links.pairs[:, 0] < links.pairs[:, 1]))
+    links = deciding.best_links(links._replace(pairs=unordered(links.pairs)), None)
+    measures = _measures(scored, links, explain)
+    measures["same_cluster"] = cluster[links.pairs[:, 0]] == cluster[links.pairs[:, 1]]
+    return _joined([ids, ids], np.column_stack([links.pairs, range(len(links.pairs))]), measures)
+
+
+def _measures(scored: Scored, links: deciding.Links, explain: bool) -> dict[str, np.ndarray]:
+    reasons = reasons_among(scored, scored.records.pairs_of(links.pairs)) if explain else {}
+    return {"probability": expit(links.log_odds.astype(float)), **reasons}
+
+
+def _output_rows(pairs: np.ndarray, lefts: np.ndarray, rights: np.ndarray) -> np.ndarray:
+    """A left row, a right row and a place among the links; -1 for none. Lone right rows go last."""
+    linked = np.stack([*pairs.T, np.arange(len(pairs))], axis=1)
+    rows = np.concatenate([linked, np.stack(np.broadcast_arrays(lefts, -1, -1), axis=1)])
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    return np.concatenate([rows, np.stack(np.broadcast_arrays(-1, rights, -1), axis=1)])
+
+
+def _joined(ids: Sequence[Ids], rows: np.ndarray, measures: dict[str, np.ndarray]) -> Any:
+    rows, first = rows.astype(int), ids[0].frame
+    sides = list(zip(("left", "right"), ids, rows.T, strict=False))
+    names = ["left_id", "right_id", *measures]
+    columns = [own.frame.gather(own.column(), at) for _, own, at in sides]
+    columns += [first.gather(values, rows[:, 2]) for values in measures.values()]
+    for side, own, at in sides:
+        for k, (name, column) in enumerate(zip(own.frame.columns, own.frame.take(at), strict=True)):
+            if k != own.position:
                 names.append(f"{side}_{name}")
                 columns.append(column)
     return first.assemble(names, columns)
 
 
-def _tell(
+def _summarise(
     scored: Scored,
+    ids: Sequence[Ids],
+    settings: pipeline.Settings,
     figures: dict[str, str],
-    evaluate: Callable[[], Evaluation],
+    evaluation: Evaluation,
     threshold: float,
     report: Path | None,
-    save_model: Path | None,
-    verbose: bool,
 ) -> None:
-    if save_model is not None:
-        saving.save_model(save_model, scored.model)
-    if report is None and not verbose:
-        return
-    threshold = threshold or 0.5
-    evaluation = evaluate()
-    columns = ", ".join(f"{column.name} ({column.kind})" for column in scored.model.columns)
-    figures = {"compared": columns} | figures | evaluation.figures
+    compared = ", ".join(f"{own.name} ({own.format.kind})" for own in scored.model.columns)
+    figures = {"compared": compared} | figures | evaluation.figures
     if report is not None:
-        from jaxsp.linking.report import write_report
+        from jaxsp.linking.review.report import write_report
 
-        write_report(report, scored, evaluation._replace(figures=figures), threshold)
-    if verbose:
+        evaluation = evaluation._replace(figures=figures)
+        write_report(report, scored, ids, settings.columns.on, evaluation, threshold or 0.5)
+    if settings.verbose:
         print(*(f"{name:<21}{value}" for name, value in figures.items()), sep="\n", file=sys.stderr)

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsp.matching.progress import Advance, no_progress
 from jaxsp.native.library import library
+from jaxsp.progress import Advance, no_progress
 from jaxsp.switches import active_mesh
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import WordPool

@@ -10,8 +10,8 @@ import numpy as np
 from jaxsp import word_weights
 from jaxsp.cpus import in_threads
 from jaxsp.matching.comparers import Aligned, Ids, Outline, Scores
-from jaxsp.matching.progress import Advance, no_progress
 from jaxsp.native.library import PoolPointers, library
+from jaxsp.progress import Advance, no_progress
 from jaxsp.text.words import WordPool, spelt_pieces
 from jaxsp.word_weights import UNIT_VECTOR, Params
 

@@ -13,7 +13,7 @@ from jaxsp.matching.comparers import (
     Orientation,
     Scores,
 )
-from jaxsp.matching.progress import Advance, no_progress
+from jaxsp.progress import Advance, no_progress
 from jaxsp.text.symbols import Symbols
 
 PILOT = 256  # pairs: some twenty for each predictor

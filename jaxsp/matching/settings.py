@@ -5,7 +5,7 @@ import numbers
 import os
 from typing import Any, NamedTuple
 
-from jaxsp.matching.inputs import require_count
+from jaxsp.inputs import require_count
 from jaxsp.matching.model_file import MODELS
 from jaxsp.models.base import Model
 from jaxsp.models.crf import CRF

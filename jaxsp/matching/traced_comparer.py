@@ -14,8 +14,8 @@ from jaxsp.lattice.path_score import step_scores
 from jaxsp.lattice.paths import viterbi
 from jaxsp.matching.batches import Batches, over_batch
 from jaxsp.matching.comparers import Aligned, Ids, Scores
-from jaxsp.matching.progress import Advance, no_progress
 from jaxsp.models.base import Model, total
+from jaxsp.progress import Advance, no_progress
 from jaxsp.text.encoding import Encoded
 from jaxsp.text.symbols import Symbols
 

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int, PyTree
 from scipy.special import expit
 
 from jaxsp import descent, recipe, word_weights
+from jaxsp.inputs import Pairs
 from jaxsp.matching.batches import Batches
 from jaxsp.matching.comparers import (
     Comparer,
@@ -21,15 +22,14 @@ from jaxsp.matching.comparers import (
     runs_natively,
     word_comparer,
 )
-from jaxsp.matching.inputs import Pairs
 from jaxsp.matching.priors import prior_width
-from jaxsp.matching.progress import Advance
 from jaxsp.matching.settings import Settings
 from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.crf import CRF
 from jaxsp.models.generative import Generative
 from jaxsp.models.word_crf import WordCRF
+from jaxsp.progress import Advance
 from jaxsp.recipe.checkpoints import Checkpoint
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep

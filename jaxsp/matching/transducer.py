@@ -13,11 +13,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from jaxsp import archive, recipe
+from jaxsp.inputs import Pairs, Reading, read_strings, require_count, string_cells
 from jaxsp.matching import model_file, training
 from jaxsp.matching.batches import Batches
-from jaxsp.matching.inputs import Pairs, Reading, read_strings, require_count, string_cells
-from jaxsp.matching.progress import progress
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction, Transduction
+from jaxsp.progress import progress
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import as_string
 

@@ -74,16 +74,16 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
 
     space, punctuation, digit, begins, bracketed, first, last, has_digit = map(flagged, Flag)
     shared, begun = in_other(own.word, other.word), in_other(own.prefix, other.prefix)
-    echoed, in_word = in_other(own.trigram, other.trigram), inside & (own.trigram != 0)
+    shared_trigram, in_word = in_other(own.trigram, other.trigram), inside & (own.trigram != 0)
     unshared = inside & (own.word != 0) & ~shared
     word_rarity, trigram_rarity = rarity(own.word_count), rarity(own.trigram_count)
     size = jnp.clip(own.word_size, 1, 16).astype(word_rarity.dtype)
     features = [
         *(inside, space | punctuation, digit, begins, shared, punctuation, bracketed, first),
-        *(begun & unshared, echoed, has_digit & unshared),
+        *(begun & unshared, shared_trigram, has_digit & unshared),
         2 * (word_rarity - TYPICAL_RARITY) * shared,
         2 * (word_rarity - TYPICAL_RARITY) * unshared,
-        2 * (trigram_rarity - TYPICAL_RARITY) * echoed,
+        2 * (trigram_rarity - TYPICAL_RARITY) * shared_trigram,
         *(unshared / size, unshared * size / 8),
     ]
 
@@ -97,15 +97,15 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
     missing, foreign = begins & unshared, begins & ~begun
     summary = [
         share(begins * word_rarity**2, shared),
-        share(in_word * trigram_rarity**2, echoed),
+        share(in_word * trigram_rarity**2, shared_trigram),
         share(begins * word_rarity**2, begun),
         share(begins, shared),
-        share(in_word & ~bracketed, echoed),
-        share(in_word & has_digit, echoed),
+        share(in_word & ~bracketed, shared_trigram),
+        share(in_word & has_digit, shared_trigram),
         *(several(begins & shared), several(missing & ~bracketed), several(foreign & ~bracketed)),
         *(several(missing & bracketed), several(missing & (size <= 2))),
         *(several(missing & has_digit), several(begins & shared & has_digit)),
-        several(digit & ~echoed),
+        several(digit & ~shared_trigram),
         *(jnp.max(word_rarity * foreign), jnp.max(word_rarity * shared)),
         jnp.max((1 - word_rarity) * missing),
         *(jnp.any(first & shared), jnp.any(last & shared)),

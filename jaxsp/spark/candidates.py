@@ -1,30 +1,27 @@
-"""The inverted index as joins: the same terms as on one machine, the rarest first."""
+"""The inverted index as joins, with the terms, weights and budget of the search on one machine."""
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from jaxsp.linking.kinds import Kind
-from jaxsp.linking.terms import terms_of
-from jaxsp.spark.records import columns_of
+from jaxsp.linking.columns.kinds import Kind
+from jaxsp.linking.search.candidates import posting_budget
+from jaxsp.linking.search.terms import rarity_weights, terms_of
+from jaxsp.spark.records import values_in
 from jaxsp.spark.workers import map_tables
 
-POSTINGS = 400  # that one left record may follow; so also the most records that a term may have
 _BROADCAST = 200_000  # the most terms that are sent to every executor
 
 Keep = Callable[[DataFrame], DataFrame]
 
 
 def _terms(records: DataFrame, column_kinds: Sequence[Kind]) -> DataFrame:
-    """Rows of record, term, and a weight that is divided by the record's norm."""
+    """Rows of record, term, and weight."""
 
     def hashed(table: pa.Table) -> pa.Table:
-        columns, values = columns_of([table["values"]], column_kinds)
-        found = terms_of(columns, values, table["block"].to_numpy())
-        found.data /= np.sqrt(found.power(2).sum(axis=1)).repeat(np.diff(found.indptr))
+        found = terms_of(values_in(table, column_kinds))
         parts = {"term": found.indices.astype("int32"), "weight": found.data}
         lists = {name: pa.ListArray.from_arrays(found.indptr, part) for name, part in parts.items()}
         return pa.table({"record": table["record"], **lists})
@@ -38,22 +35,26 @@ def find_candidates(
 ) -> DataFrame:
     """Rows of a left record and a right one. ``keep`` persists what is read more than once."""
     queries, indexed = (_terms(records, column_kinds) for records in (left, right))
+    budget, rarity = posting_budget(left.count()), rarity_weights(F.col("count"), right.count(), F)
     counts = keep(indexed.groupBy("term").count())
-    # Counting combines within each task, so a common term costs nothing there. It is dropped
-    # before any shuffle that would send all its rows to one task.
-    common = counts.where(F.col("count") > POSTINGS).orderBy(F.desc("count"), "term")
-    common = F.broadcast(keep(common.limit(_BROADCAST).select("term")))
-    queries, indexed = (terms.join(common, "term", "anti") for terms in (queries, indexed))
-    rare = counts.where(F.col("count") <= POSTINGS)
+    # Counting combines within each task, so a common term costs nothing there. Its count is
+    # broadcast, so that no shuffle sends all its rows to one task.
+    common = counts.where(F.col("count") > budget).orderBy(F.desc("count"), "term")
+    common = F.broadcast(keep(common.limit(_BROADCAST)))
+    counted = indexed.join(common, "term", "anti").join(counts, "term")
+    weighted = counted.unionByName(indexed.join(common, "term")).withColumn(
+        "weight", F.col("weight") * rarity
+    )
+    norm = F.sqrt(F.sum(F.col("weight") ** 2).over(Window.partitionBy("record")))
+    weighted = weighted.withColumn("weight", (F.col("weight") / norm).cast("float"))
+    by_term = weighted.where(F.col("count") <= budget).groupBy("term")
+    postings = by_term.agg(F.collect_list(F.struct("record", "weight")).alias("postings"))
 
     spent = F.sum("count").over(Window.partitionBy("record").orderBy("count", "term"))
-    rarity = 1 + F.log((right.count() + 1) / (F.col("count") + 1))
-    followed = queries.join(rare, "term").withColumn("spent", spent).where(f"spent <= {POSTINGS}")
-    followed = followed.select(
-        F.col("record").alias("left"), "term", (F.col("weight") * rarity**2).alias("worth")
+    followed = queries.join(common, "term", "anti").join(counts, "term").withColumn("spent", spent)
+    followed = followed.where(F.col("spent") <= budget).select(
+        F.col("record").alias("left"), "term", (F.col("weight") * rarity).alias("worth")
     )
-    by_term = indexed.join(rare, "term", "semi").groupBy("term")
-    postings = by_term.agg(F.collect_list(F.struct("record", "weight")).alias("postings"))
     # Postings travel as lists, and unfold only in the task that adds them up.
     met = followed.join(postings, "term").repartition("left")
     met = met.select("left", "worth", F.inline("postings"))

@@ -1,8 +1,7 @@
-"""Linking two Spark tables."""
+"""Linking two Spark tables, and finding the duplicates in one."""
 
 import contextlib
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 from pyspark.sql import DataFrame, Window
@@ -10,15 +9,17 @@ from pyspark.sql import functions as F
 from scipy.special import logit
 
 from jaxsp import archive
-from jaxsp.linking import saving
-from jaxsp.linking.candidates import default_neighbours
-from jaxsp.linking.decisions import checked_threshold
-from jaxsp.linking.frames import distinct_names, position_of
-from jaxsp.linking.labels import PAIR_COLUMNS
-from jaxsp.linking.records import ColumnNames, column_names
-from jaxsp.linking.scored import compared_columns
+from jaxsp.linking.columns.names import ColumnNames, Columns, column_names
+from jaxsp.linking.decide.links import checked_threshold
+from jaxsp.linking.model import saving
+from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.pipeline import check_search
+from jaxsp.linking.search.candidates import default_neighbours
+from jaxsp.linking.tables.frames import distinct_names, position_of
+from jaxsp.linking.tables.labels import PAIR_COLUMNS
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
-from jaxsp.spark.candidates import find_candidates
+from jaxsp.spark.candidates import Keep, find_candidates
+from jaxsp.spark.clusters import cluster_records
 from jaxsp.spark.records import keyed_rows
 from jaxsp.spark.scored import SIDES, score_pairs
 from jaxsp.spark.workers import named
@@ -32,6 +33,7 @@ def link(
     model: archive.Path,
     id: Any = "id",
     block: Any = None,
+    block_any: Any = None,
     neighbours: int | None = None,
     candidates: DataFrame | None = None,
     top: int | None = 1,
@@ -47,24 +49,13 @@ def link(
     for name, table in {"left": left, "right": right, "candidates": candidates}.items():
         if not (isinstance(table, DataFrame) or (name == "candidates" and table is None)):
             raise TypeError(f"{name} must be a Spark data frame, not a {type(table).__name__}.")
-    on, block = compared_columns(on, block, neighbours, candidates)
-    on, block, (ids,) = (_as_spelt(tables, names) for names in (on, block, column_names([id])))
-    saved = saving.load_model(model, False, [name.strip() for name, _ in on])
-    if saved is None:
-        raise ValueError(f"{model} holds a matcher. Spark needs a file from link's save_model.")
-    kinds = [column.kind for column in saved.columns]
-    for side, table, name in zip(SIDES, tables, ids, strict=True):
-        _check_ids(table, name, side)
-
-    with contextlib.ExitStack() as persisted:
-
-        def keep(frame: DataFrame) -> DataFrame:
-            persisted.callback(frame.unpersist)
-            frame.persist().count()
-            return frame
-
-        rows = list(map(keep, keyed_rows(tables, ids, on, block, kinds)))
-        records = [keep(r.select("record", "values", "block").distinct()) for r in rows]
+    columns = Columns.of(on, block, block_any)
+    check_search(columns, neighbours, candidates is not None)
+    columns, ids, saved = _checked(tables, columns, id, model)
+    kinds = [column.format.kind for column in saved.columns]
+    with _keeping() as keep:
+        rows = list(map(keep, keyed_rows(tables, ids, columns, saved)))
+        records = [keep(r.select("record", "values", "blocks").distinct()) for r in rows]
         lefts, rights = (
             r.select(F.col("record").alias(side), F.col("id").alias(f"{side}_id"))
             for side, r in zip(SIDES, rows, strict=True)
@@ -76,7 +67,7 @@ def link(
             given = keep(_given_pairs(candidates, lefts, rights))
             pairs = given.select(*SIDES).distinct()
         least = max(logit(threshold), MISSING_LOG_ODDS / 2)
-        links = score_pairs(pairs, records, Path(model).read_bytes(), keep)
+        links = score_pairs(pairs, records, saving.model_bytes(saved), keep)
         links = links.where(F.col("log_odds") >= float(least))
         if candidates is None:
             # Equal rows are one record until here, and only the first few of them can be chosen.
@@ -90,22 +81,89 @@ def link(
     return result
 
 
-def _as_spelt(tables: Sequence[DataFrame], columns: Sequence[ColumnNames]) -> list[Any]:
-    """Each pair of names, as the tables have them."""
-    return [
-        tuple(
-            table.columns[position_of(name, table.columns, f"The {side} table")]
-            for side, table, name in zip(SIDES, tables, names, strict=True)
-        )
-        for names in columns
-    ]
+def dedupe(
+    table: DataFrame,
+    on: Any,
+    *,
+    model: archive.Path,
+    id: Any = "id",
+    block: Any = None,
+    block_any: Any = None,
+    neighbours: int | None = None,
+    threshold: float = 0.5,
+) -> DataFrame:
+    """`jaxsp.dedupe` for a Spark data frame, with a ``model`` that was fitted on one table.
+
+    A ``cluster_id`` is the least id in the cluster. The result is persisted, as `link`'s is.
+    """
+    if not isinstance(table, DataFrame):
+        raise TypeError(f"table must be a Spark data frame, not a {type(table).__name__}.")
+    threshold, columns = checked_threshold(1, threshold), Columns.of(on, block, block_any)
+    columns.require_one_table()
+    check_search(columns, neighbours, given_candidates=False)
+    columns, ids, saved = _checked([table], columns, id, model)
+    kinds, model_data = [column.format.kind for column in saved.columns], saving.model_bytes(saved)
+    with _keeping() as keep:
+        (rows,) = map(keep, keyed_rows([table], ids, columns, saved))
+        counted = keep(rows.groupBy("record", "values", "blocks").agg(F.count("*").alias("rows")))
+        records, count = counted.drop("rows"), neighbours or default_neighbours(rows.count())
+        near = find_candidates(records, records, kinds, count + 1, keep).where("left != right")
+        pairs = near.select(F.least(*SIDES), F.greatest(*SIDES)).distinct().toDF(*SIDES)
+        pairs = pairs.union(counted.where("rows > 1").select("record", "record"))
+        scored = keep(score_pairs(pairs, [records], model_data, keep))
+        found = keep(rows.join(cluster_records(counted, scored, model_data, threshold), "record"))
+        least = found.groupBy("cluster").agg(F.min("id").alias("cluster_id"))
+        found = found.join(least, "cluster").select("id", "cluster_id", "size", "probability")
+        own = [f"column {k}" for k in range(len(table.columns))]
+        key = own[table.columns.index(ids[0])]
+        joined = table.toDF(*own).join(found, F.col(key) == F.col("id"), "left")
+        size = F.coalesce("size", F.lit(1))
+        result = joined.select(F.coalesce("cluster_id", key), size, "probability", *own)
+        names = distinct_names(["cluster_id", "cluster_size", "probability", *table.columns])
+        result = result.toDF(*names).persist()
+        result.count()
+    return result
 
 
-def _check_ids(table: DataFrame, name: str, side: str) -> None:
+@contextlib.contextmanager
+def _keeping() -> Iterator[Keep]:
+    """Gives a function that persists a frame until the block ends."""
+    with contextlib.ExitStack() as persisted:
+
+        def keep(frame: DataFrame) -> DataFrame:
+            persisted.callback(frame.unpersist)
+            frame.persist().count()
+            return frame
+
+        yield keep
+
+
+def _checked(
+    tables: Sequence[DataFrame], columns: Columns, id: Any, model: archive.Path
+) -> tuple[Columns, ColumnNames, LinkModel]:
+    """The columns and the ids as the tables spell them, and the model."""
+    titles = [f"The {side} table" for side in SIDES] if len(tables) > 1 else ["The table"]
+
+    def as_spelt(names: ColumnNames) -> Any:
+        found = zip(names, tables, titles, strict=False)
+        spelt = [t.columns[position_of(name, t.columns, title)] for name, t, title in found]
+        return spelt[0], spelt[-1]
+
+    columns = Columns(*([as_spelt(names) for names in own] for own in columns))
+    ids = as_spelt(column_names([id])[0])
+    saved = saving.load_model(model, columns.compared_names, one_table=len(tables) == 1)
+    if saved is None:
+        raise ValueError(f"{model} holds a matcher. Spark needs a file from save_model.")
+    for table, name, title in zip(tables, ids, titles, strict=False):
+        _check_ids(table, name, title)
+    return columns, ids, saved
+
+
+def _check_ids(table: DataFrame, name: str, title: str) -> None:
     counts = table.groupBy(named(name).alias("id")).count()
     if bad := counts.where("count > 1 or id is null").first():
         problem = "a missing id" if bad[0] is None else f"the id {bad[0]!r} {bad[1]:,} times"
-        raise ValueError(f"The {side} table has {problem} in column {name!r}.")
+        raise ValueError(f"{title} has {problem} in column {name!r}.")
 
 
 def _given_pairs(candidates: DataFrame, *keyed: DataFrame) -> DataFrame:

@@ -7,75 +7,68 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from jaxsp.linking import kinds
-from jaxsp.linking.frames import Frame, cell_text
-from jaxsp.linking.records import Column, ColumnNames, block_numbers, read_column, sample_of
-from jaxsp.matching.inputs import RowError
+from jaxsp.inputs import RowError
+from jaxsp.linking.columns import kinds
+from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.names import ColumnNames, Columns
+from jaxsp.linking.columns.values import Values, read_column, sample_of, values_of
+from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.tables.frames import Frame, cell_text
 from jaxsp.spark.workers import map_tables, named
 
 
-def _kind_and_habits(
-    tables: Sequence[DataFrame], names: ColumnNames, kind: kinds.Kind | None
-) -> tuple[kinds.Kind, list[bool]]:
+def _format(
+    tables: Sequence[DataFrame], names: ColumnNames, known: ColumnFormat | None
+) -> tuple[ColumnFormat, list[kinds.Convention]]:
     """From a bounded sample, which is all of the tables that the driver ever sees."""
-    if kind == "text":
-        return kind, [False] * len(tables)
-    samples = []
-    for table, name in zip(tables, names, strict=True):
+
+    def sample(table: DataFrame, name: str) -> list[str]:
+        if known and known.kind == "text":
+            return []
         values = table.select(named(name).alias("value")).distinct()
         rows = values.orderBy(F.xxhash64("value")).limit(kinds.SAMPLE).collect()
-        samples.append(sample_of([cell_text(row.value) or "" for row in rows]))
-    kind = kind or kinds.kind_of_column(samples)
-    return kind, kinds.habits(samples, kind)
+        return sample_of([cell_text(row.value) or "" for row in rows])
+
+    return kinds.column_format(list(map(sample, tables, names)), range(len(tables)), known)
 
 
 def keyed_rows(
-    tables: Sequence[DataFrame],
-    ids: ColumnNames,
-    on: Sequence[ColumnNames],
-    block: Sequence[ColumnNames],
-    column_kinds: Sequence[kinds.Kind],
+    tables: Sequence[DataFrame], ids: ColumnNames, columns: Columns, model: LinkModel
 ) -> list[DataFrame]:
-    """For each table: id, values (in their one spelling), block, and record (a hash of those)."""
-    columns = [*on, *block]
-    manners = [
-        _kind_and_habits(tables, names, kind)
-        for names, kind in zip(columns, [*column_kinds, *[None] * len(block)], strict=True)
-    ]
+    """For each table: id, values (in their one spelling), blocks, and record (a hash of those)."""
+    known = {k: column.format for k, column in enumerate(model.columns)}
+    formats = [_format(tables, names, known.get(k)) for k, names in enumerate(columns.all)]
 
     def keyed(side: int) -> DataFrame:
         def read(table: pa.Table) -> pa.Table:
             frame, found = Frame(table, "A batch"), []
-            for k, (kind, habits) in enumerate(manners):
+            for k, ((kind, _), conventions) in enumerate(formats):
                 try:
-                    found.append(read_column([frame.texts(str(k))], kind, [habits[side]]))
+                    found.append(read_column([frame.texts(str(k))], kind, [conventions[side]]))
                 except RowError as error:
-                    where = f"Id {table['id'][error.row]}: in column {columns[k][side]!r}"
+                    where = f"Id {table['id'][error.row]}: in column {columns.all[k][side]!r}"
                     raise ValueError(f"{where}, {error.problem}") from None
-            values = [np.array(column.strings, object)[at] for column, at in found[: len(on)]]
-            cells = pa.array(np.stack(values, axis=1).ravel(), pa.string())
-            lists = pa.ListArray.from_arrays(np.arange(0, len(cells) + 1, len(on)), cells)
-            blocks = block_numbers(found[len(on) :], len(table))
-            return pa.table({"id": table["id"], "values": lists, "block": blocks})
+            values = values_of(found, columns)
+            texts = pa.array(values.texts(), pa.list_(pa.string()))
+            blocks = pa.array(values.blocks.tolist(), pa.list_(pa.int64()))
+            return pa.table({"id": table["id"], "values": texts, "blocks": blocks})
 
-        compared = [named(names[side]).alias(str(k)) for k, names in enumerate(columns)]
+        compared = [named(names[side]).alias(str(k)) for k, names in enumerate(columns.all)]
         chosen = tables[side].select(named(ids[side]).alias("id"), *compared)
-        schema = f"id {chosen.dtypes[0][1]}, values array<string>, block long"
-        return map_tables(chosen, read, schema).withColumn("record", F.xxhash64("values", "block"))
+        schema = f"id {chosen.dtypes[0][1]}, values array<string>, blocks array<long>"
+        return map_tables(chosen, read, schema).withColumn("record", F.xxhash64("values", "blocks"))
 
-    return [keyed(0), keyed(1)]
+    return list(map(keyed, range(len(tables))))
 
 
-def columns_of(
-    sides: Sequence[pa.ChunkedArray], column_kinds: Sequence[kinds.Kind]
-) -> tuple[list[Column], np.ndarray]:
-    """From lists of values, end to end: the columns, and each record's place in each."""
-    cells = np.concatenate(
-        [side.combine_chunks().flatten().to_numpy(zero_copy_only=False) for side in sides]
-    )
-    by_column = cells.reshape(-1, len(column_kinds)).T
-    read = [
-        read_column([texts.tolist()], kind, [False])
-        for texts, kind in zip(by_column, column_kinds, strict=True)
-    ]
-    return [column for column, _ in read], np.stack([places for _, places in read], axis=1)
+def values_in(
+    table: pa.Table, column_kinds: Sequence[kinds.Kind], prefixes: Sequence[str] = ("",)
+) -> Values:
+    """From the columns of values and blocks with each prefix, end to end."""
+
+    def stacked(name: str) -> np.ndarray:
+        lists = (table[prefix + name].combine_chunks() for prefix in prefixes)
+        flat = np.concatenate([own.flatten().to_numpy(zero_copy_only=False) for own in lists])
+        return flat.reshape(len(prefixes) * len(table), -1)
+
+    return Values.of_texts(stacked("values").tolist(), column_kinds, stacked("blocks"))

@@ -1,26 +1,34 @@
 """Pairs of records, scored by the link model and then set beside their rivals."""
 
+import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from jaxsp.linking.comparisons import Comparisons
-from jaxsp.linking.model import NO_RIVAL, in_context
-from jaxsp.linking.records import Records
-from jaxsp.linking.saving import read_model
+from jaxsp.linking.columns.records import Records
+from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.model.link_model import NO_RIVAL, LinkModel, in_context
+from jaxsp.linking.model.saving import model_from_bytes
 from jaxsp.spark.candidates import Keep
-from jaxsp.spark.records import columns_of
-from jaxsp.spark.workers import loaded, map_tables
+from jaxsp.spark.records import values_in
+from jaxsp.spark.workers import map_tables
 
 SIDES = ("left", "right")
 
 
-def _read_model(path: Path) -> object:
-    return read_model(path, one_table=False)
+@functools.lru_cache(maxsize=4)
+def model_in_worker(data: bytes) -> LinkModel:
+    """Once for each worker, which Spark reuses from task to task."""
+    return model_from_bytes(data, "the model")
+
+
+def both_ways(pairs: DataFrame) -> DataFrame:
+    """The pairs of one table's different records, in both orders."""
+    others = pairs.where("left != right")
+    return others.unionByName(others.withColumnsRenamed({"left": "right", "right": "left"}))
 
 
 def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
@@ -31,35 +39,41 @@ def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
         F.max("score").alias("best"),
         F.max(F.when(F.col("rank") == 2, F.col("score"))).alias("second"),
     )
-    second = F.coalesce("second", F.lit(NO_RIVAL).cast("float"))
-    rival = F.when(F.col("score") == F.col("best"), second).otherwise(F.col("best"))
-    return pairs.join(leaders, side).withColumn(f"{side}_rival", rival).drop("best", "second")
+    rival = F.when(F.col("score") == F.col("best"), F.col("second")).otherwise(F.col("best"))
+    rival = F.coalesce(rival, F.lit(NO_RIVAL).cast("float"))
+    found = pairs.join(leaders, side, "left").withColumn(f"{side}_rival", rival)
+    return found.drop("best", "second")
 
 
 def score_pairs(
     pairs: DataFrame, records: Sequence[DataFrame], model_data: bytes, keep: Keep
 ) -> DataFrame:
-    """From distinct rows of left and right record, those with their log_odds."""
+    """From distinct rows of left and right record, those with their score and log_odds.
+
+    ``records`` holds the left and the right records, or those of the one table.
+    """
 
     def scores(table: pa.Table) -> pa.Table:
-        model = loaded(_read_model, model_data)
-        sides = [table[f"{side}_values"] for side in SIDES]
-        columns, values = columns_of(sides, [column.kind for column in model.columns])
-        rows = np.arange(len(values)).reshape(2, -1)
-        records = Records(columns, values, np.ones(len(values), int), list(rows))
+        model = model_in_worker(model_data)
+        column_kinds = [column.format.kind for column in model.columns]
+        records = Records.one_for_each_row(values_in(table, column_kinds, ["left_", "right_"]))
+        rows = np.arange(len(records)).reshape(2, -1)
         found = Comparisons(model, records).scores(model, rows.T)
         return table.select(SIDES).append_column("score", pa.array(found))
 
     def log_odds(table: pa.Table) -> pa.Table:
-        head = loaded(_read_model, model_data).params["head"]
+        head = model_in_worker(model_data).params["head"]
         rivals = np.stack([table[f"{side}_rival"].to_numpy() for side in SIDES], axis=1)
         found = in_context(head, table["score"].to_numpy(), rivals)
-        return table.select(SIDES).append_column("log_odds", pa.array(found, pa.float64()))
+        return table.select([*SIDES, "score"]).append_column(
+            "log_odds", pa.array(found, pa.float64())
+        )
 
-    for side, table in reversed(list(zip(SIDES, records, strict=True))):
-        pairs = pairs.join(table.toDF(side, f"{side}_values", f"{side}_block"), side)
-    pairs = pairs.where("left_block = right_block")
+    for side, table in {"right": records[-1], "left": records[0]}.items():
+        pairs = pairs.join(table.toDF(side, f"{side}_values", f"{side}_blocks"), side)
+    agree = F.zip_with("left_blocks", "right_blocks", lambda a, b: (a == b) & (a > 0))
+    pairs = pairs.where(F.array_contains(agree, True))
     pairs = scored = keep(map_tables(pairs, scores, "left long, right long, score float"))
     for side in SIDES:
-        pairs = _with_rival(pairs, scored, side)
-    return map_tables(pairs, log_odds, "left long, right long, log_odds double")
+        pairs = _with_rival(pairs, both_ways(scored) if len(records) == 1 else scored, side)
+    return map_tables(pairs, log_odds, "left long, right long, score float, log_odds double")

@@ -32,7 +32,7 @@ def loaded(read: Callable[[Path], Any], model: bytes) -> Any:
         return read(path)
 
 
-def _cap_threads() -> None:
+def cap_threads() -> None:
     """XLA and the native library would otherwise take every core in every worker."""
     task = TaskContext.get()
     cores = task.cpus() if task else 1
@@ -57,7 +57,7 @@ def map_tables(
     """The function must depend on nothing but its rows, so that a task can be run again."""
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        _cap_threads()
+        cap_threads()
         for table in _gathered(batches):
             yield from function(table).to_batches(ROWS_AT_ONCE)
 

@@ -67,10 +67,10 @@ def test_a_workbook_holds_no_formula(jaxsp):
     assert (cell.value, cell.data_type) == ("=1+1", "s")
 
 
-def test_candidate_recall_is_apart_from_the_matchers(jaxsp, tmp_path):
+def test_recall_counts_the_matches_that_the_search_lost(jaxsp, tmp_path):
     (tmp_path / "truth.csv").write_text("left_id,right_id\n007,2\n1e5,1\n")
     summary = jaxsp(LINK.format("csv") + " --truth truth.csv --neighbours 1")[2]
-    assert "candidate recall     0.500" in summary and "matcher recall       1.000" in summary
+    assert "candidate recall     0.500" in summary and "\nrecall               0.500" in summary
 
 
 def test_an_interrupt_leaves_no_output(jaxsp, tmp_path, monkeypatch):
@@ -97,3 +97,29 @@ def test_an_interrupt_leaves_no_output(jaxsp, tmp_path, monkeypatch):
 def test_a_mistake_gets_one_line(jaxsp, extra, message):
     status, output, errors = jaxsp(f"{LINK.format('csv')} {extra}")
     assert status != 0 and output == "" and errors.count("\n") == 1 and message in errors
+
+
+def test_an_index_is_built_searched_and_changed(jaxsp, tmp_path):
+    def rows(line):
+        status, output, said = jaxsp(line)
+        assert status == 0, said
+        return [row.split(",")[:3] for row in output.splitlines()[1:]]
+
+    (tmp_path / "new.csv").write_text("New firms\n\nID;Name\na;acme tools ltd\nb;Orbit\n")
+    (tmp_path / "labels.csv").write_text("left_id,right_id\nb,1e5\n")
+    rows("index left.csv --on firm:name -o firms")
+    assert rows("search firms right.csv") == [["0", "1e5", "1"], ["2", "007", "0"]]
+    assert rows("search firms --where name=acme --top 2")[0] == ["0", "007", "0"]
+    assert rows("add firms new.csv --labels labels.csv --changes c.csv") == [["a", "0"], ["b", "1"]]
+    assert pd.read_csv("c.csv").to_numpy().tolist() == [[2, 2, 1, "merge", 1]]
+    assert "already in the index" in jaxsp("add firms new.csv")[2]
+    rows("remove firms 007")
+    rows("refit firms")
+    assert rows("clusters firms --records r.csv") == [
+        ["1e5", "1", "2"],
+        ["a", "0", "1"],
+        ["b", "1", "2"],
+    ]
+    assert len(pd.read_csv("r.csv")) == 2
+    rows("index left.csv new.csv --on name -o both")
+    assert rows("clusters both")[2] == ["new", "a", "0"]

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxsp
-from jaxsp.linking.adapting import _bias_from_crowds
+from jaxsp.linking.training.adapting import _bias_from_crowds
 
 
 def together(found):
@@ -48,3 +48,15 @@ def test_the_odds_rise_by_the_number_of_duplicates(size):
     pairs = np.array(list(itertools.combinations(range(18), 2)))
     scores = np.where(pairs[:, 0] // size == pairs[:, 1] // size, 3.0, -6.0)
     assert _bias_from_crowds(pairs, scores, scores > 0) == pytest.approx(np.log(size - 1))
+
+
+def test_its_scored_pairs_and_one_record_for_each_cluster():
+    names = ["Acme Tools", "zed bakery", "Acme Tools Ltd", "ACME TOOLS"]
+    table = pd.DataFrame({"id": list("abcd"), "name": names, "town": [None, None, "Ely", None]})
+    found, pairs = jaxsp.dedupe(table, "name", return_pairs=True, explain=True)
+    assert sorted(pairs["left_id"] + pairs["right_id"]) == ["ac", "ad", "cd"]
+    assert pairs["same_cluster"].all()
+    np.testing.assert_allclose(pairs.filter(like="from_").sum(axis=1), pairs["log_odds"], atol=1e-4)
+    for rule, name in {"commonest": "Acme Tools", "longest": "Acme Tools Ltd"}.items():
+        records = jaxsp.consolidate(found, rule).fillna("").to_numpy().tolist()
+        assert records == [[0, 3, "a", name, "Ely"], [1, 1, "b", "zed bakery", ""]]

@@ -4,6 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy.optimize import linear_sum_assignment
+from scipy.special import expit
 
 import jaxsp
 from tests.conftest import ON, id_pairs
@@ -161,3 +162,38 @@ def test_large_integer_ids_survive_gaps():
     left = pd.DataFrame({"id": [2**60 + 1, 2**60 + 3], "name": ["acme ltd", "zed bakery"]})
     links = jaxsp.link(left, left[:1], "name", how="left")
     assert links["right_id"][0] == 2**60 + 1 and np.isnan(links["probability"][1])
+
+
+def test_reasons_add_up_and_follow_the_evidence(tables, link_model):
+    labels = [(tables[0]["id"][0], tables[1]["id"][300])]
+    links = jaxsp.link(*tables[:2], ON, model=link_model, labels=labels, top=2, explain=True)
+    np.testing.assert_allclose(links.filter(like="from_").sum(axis=1), links["log_odds"], atol=1e-4)
+    assert links["probability"][0] == 1 and links["log_odds"][0] < 0
+    np.testing.assert_allclose(expit(links["log_odds"][1:]), links["probability"][1:], atol=1e-5)
+    assert (links.query("left_address == ''").filter(like="from_address") == 0).all(axis=None)
+    same = links[links["left_town"].str.title() == links["right_town"]]
+    assert (same["from_town_rarity"] > 0).all()
+
+
+def test_a_label_covers_copies_and_two_matches_are_both_kept():
+    left = pd.DataFrame({"name": ["acme", "acme", "zed bakery"]})
+    right = pd.DataFrame({"name": ["acme", "apex group", "zed", "orbit", "apex group"]})
+    labels = [(1, 0, 0), (1, 4, 1), (2, 2, 1), (2, 3, 1)]
+    assert id_pairs(jaxsp.link(left, right, "name", labels=labels)) == {
+        (0, 4),
+        (1, 4),
+        (2, 2),
+        (2, 3),
+    }
+    labels = [(0, 0, 1), (1, 3, 1)]
+    assert id_pairs(jaxsp.link(left[:2], right, "name", labels=labels)) == {(0, 0), (1, 3)}
+    with pytest.raises(ValueError, match="left_id '2' with each of '2', '3'"):
+        jaxsp.link(left, right, "name", labels=[(2, 2), (2, 3)], one_to_one=True)
+
+
+def test_blocks_can_be_alternatives():
+    left = pd.DataFrame({"name": ["acme"], "zip": ["a"], "town": ["x"], "land": ["uk"]})
+    rows = [("a", "y", "uk"), ("b", "x", "uk"), ("x", "a", "uk"), ("a", "x", "fr"), ("a", "", "uk")]
+    right = pd.DataFrame(rows, columns=["zip", "town", "land"]).assign(name="acme")
+    links = jaxsp.link(left, right, "name", block="land", block_any=["zip", "town"], **EVERY)
+    assert sorted(links["right_id"]) == [0, 1, 4]

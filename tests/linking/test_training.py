@@ -5,7 +5,8 @@ import pytest
 
 import jaxsp
 from jaxsp import descent
-from jaxsp.linking import gradients, model
+from jaxsp.linking.model import gradients
+from jaxsp.linking.model import link_model as model
 from tests.conftest import ON
 
 

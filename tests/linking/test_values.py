@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from jaxsp.linking import kinds
-from jaxsp.linking.model import NO_RIVAL, best_rivals
+from jaxsp.linking.columns import kinds
+from jaxsp.linking.model.link_model import NO_RIVAL, best_rivals
 
 
 def spellings(*columns):
-    kind = kinds.kind_of_column(columns)
-    found = zip(columns, kinds.habits(columns, kind), strict=True)
-    return kind, *([kinds.standard(t, kind, habit)[0] for t in texts] for texts, habit in found)
+    (kind, _), conventions = kinds.column_format(columns, range(len(columns)))
+    found = zip(columns, conventions, strict=True)
+    return kind, *([kinds.standard(t, kind, own)[0] for t in texts] for texts, own in found)
 
 
-def test_each_table_has_its_own_habits():
+def test_each_table_has_its_own_conventions():
     numbers = ["1200.5", "1234", "-3"]
     found = spellings(["$1,200.50", "1,234", "-3.0"], ["1.200,5 €", "1.234", "-3"])
     assert found == ("number", numbers, numbers)
@@ -23,7 +23,7 @@ def test_each_table_has_its_own_habits():
 def test_codes_stay_as_typed():
     codes = ["02134", "1e5", "007"]
     assert spellings(codes, codes) == ("text", codes, codes)
-    assert kinds.standard("12345678901234567891", "number", False)[0] == "12345678901234567891"
+    assert kinds.standard("12345678901234567891", "number")[0] == "12345678901234567891"
 
 
 @pytest.mark.parametrize("seed", range(5))

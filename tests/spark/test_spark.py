@@ -76,3 +76,23 @@ def test_mistakes_are_named_on_the_driver(spark, tables, link_model):
         link(spark, *tables[:2], "nmae", model=link_model)
     with pytest.raises(ValueError, match=r"the id '\w+' \d+ times in column 'town'"):
         link(spark, *tables[:2], id="town", model=link_model)
+
+
+def test_its_clusters_are_the_local_ones(spark, tables, tmp_path):
+    from jaxsp.spark import dedupe
+
+    invoices, suppliers, truth = tables
+    table = pd.concat([invoices, suppliers.rename(columns={"street": "address"})]).fillna("")
+    again = table[:40].assign(id="copy of " + table["id"][:40])
+    blanks = pd.DataFrame({"id": ["blank 1", "blank 2"]})
+    table, on = pd.concat([table, again, blanks]).fillna(""), ["name", "address", "town"]
+    jaxsp.dedupe(table, on, labels=truth[:30], save_model=tmp_path / "model")
+    local = jaxsp.dedupe(table, on, model=tmp_path / "model")
+    found = dedupe(spark.createDataFrame(table), on, model=tmp_path / "model").toPandas()
+    assert list(found) == list(local)
+    found = found.set_index("id").loc[local["id"]]
+    least = local.groupby("cluster_id")["id"].transform("min").to_numpy()
+    assert np.mean(found["cluster_id"].to_numpy() == least) >= 0.99
+    assert found["cluster_size"].tolist()[-2:] == [1, 1]
+    gaps = np.abs(found["probability"].to_numpy() - local["probability"].to_numpy())
+    assert np.nanmedian(gaps) < 1e-4

@@ -1,0 +1,69 @@
+"""Which columns are compared, and which must agree."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from jaxsp.linking.tables.frames import Frame, MissingColumn, listed
+
+ColumnNames = tuple[Any, Any]  # in the left table and in the right
+
+
+def column_names(on: Any) -> list[ColumnNames]:
+    """From a name, a list of names and (left, right) pairs, or a mapping of left to right."""
+    items = on.items() if isinstance(on, Mapping) else on if isinstance(on, list | tuple) else [on]
+    names = [tuple(item) if isinstance(item, list | tuple) else (item, item) for item in items]
+    if any(len(pair) != 2 for pair in names):
+        raise ValueError(f"Name a column once, or once for each table, not as in {on!r}.")
+    return [] if on is None else list(dict.fromkeys(names))  # type: ignore[arg-type]
+
+
+class Table(NamedTuple):
+    """A table, with its own name for each of `Columns.all`; None for one that it lacks."""
+
+    frame: Frame
+    names: list[Any]
+    side: int  # 0 for a left table, and 1 for a right one
+
+
+class Columns(NamedTuple):
+    """Candidates agree on every column of ``block``, and on at least one of ``block_any``."""
+
+    on: list[ColumnNames]
+    block: list[ColumnNames]
+    block_any: list[ColumnNames]
+
+    @classmethod
+    def of(cls, on: Any, block: Any = None, block_any: Any = None) -> "Columns":
+        if not column_names(on):
+            raise ValueError("Name at least one column to compare.")
+        return cls(*map(column_names, (on, block, block_any)))
+
+    @property
+    def all(self) -> list[ColumnNames]:
+        return [*self.on, *self.block, *self.block_any]
+
+    @property
+    def compared_names(self) -> list[str]:
+        return [str(left).strip() for left, _ in self.on]
+
+    def require_one_table(self) -> None:
+        for left, right in self.all:
+            if left != right:
+                raise ValueError(f"In one table, name one column, not {left!r} and {right!r}.")
+
+    def in_table(self, frame: Frame, side: int) -> Table:
+        for names in self.all:
+            frame.position(names[side])
+        return Table(frame, [names[side] for names in self.all], side)
+
+    def under_either_name(self, frame: Frame, side: int, warn: bool = True) -> Table:
+        """A column that the table lacks counts as missing values, unless it lacks them all."""
+        found = [next(filter(frame.has, (own[side], own[1 - side])), None) for own in self.all]
+        lacking = [own[side] for own, name in zip(self.all, found, strict=True) if name is None]
+        problem = f"{frame.name} has no column {listed(lacking)}"
+        if found[: len(self.on)].count(None) == len(self.on):
+            raise MissingColumn(f"{problem}. Its columns are {listed(frame.columns)}.")
+        if lacking and warn:
+            warnings.warn(f"{problem}, so those values count as missing.", stacklevel=4)
+        return Table(frame, found, side)

@@ -1,0 +1,1 @@
+"""Each column's evidence for pairs of records."""

@@ -1,0 +1,131 @@
+"""Which scored pairs become links."""
+
+import numbers
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+from jaxtyping import Float
+from scipy.special import expit, logit
+
+from jaxsp.inputs import require_count
+from jaxsp.linking.columns.records import Records
+from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.pairs import Pairs, is_among, pair_keys, ranks_within
+from jaxsp.linking.tables.frames import listed
+from jaxsp.linking.tables.labels import Ids, Labels
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+
+MAX_LINKS = 10**8
+# The log-odds of a confirmed match, and of those that it implies for copies of its rows.
+_CONFIRMED, _OF_LEFT_COPY, _OF_RIGHT_COPY = np.inf, 2e4, 1e4
+
+
+class Links(NamedTuple):
+    pairs: Pairs
+    log_odds: Float[np.ndarray, " pairs"]
+
+    def take(self, places: np.ndarray) -> "Links":
+        return Links(self.pairs[places], self.log_odds[places])
+
+    @classmethod
+    def joined(cls, *parts: "Links") -> "Links":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def checked_threshold(top: int | None, threshold: float | None, how: str = "inner") -> float:
+    """Checks the arguments that shape the result, and fills in the threshold's default."""
+    if top is not None:
+        require_count("top", top)
+    if how not in ("inner", "left", "outer"):
+        raise ValueError(f"how must be 'inner', 'left' or 'outer', but is {how!r}.")
+    if threshold is None:
+        return 0.5 if top in (None, 1) else 0.0
+    if not (isinstance(threshold, numbers.Real) and 0 <= threshold <= 1):
+        raise ValueError(f"threshold must be a probability from 0 to 1, but is {threshold!r}.")
+    return threshold
+
+
+def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
+    """A pair with nothing to compare reaches no threshold, not even zero."""
+    return (log_odds >= logit(threshold)) & (log_odds > MISSING_LOG_ODDS / 2)
+
+
+def best_links(links: Links, top: int | None) -> Links:
+    """In order of the left side, and the likeliest first. No confirmed match is cut."""
+    links = links.take(np.lexsort((links.pairs[:, 1], -links.log_odds, links.pairs[:, 0])))
+    if top is None:
+        return links
+    return links.take((ranks_within(links.pairs[:, 0]) < top) | (links.log_odds >= _OF_LEFT_COPY))
+
+
+def _with_rows(records: Records, links: Links, side: int, most: int | None = None) -> Links:
+    """One side's records become each of the rows that they stand for."""
+    rows, owners = records.rows_of(side, links.pairs[:, side], most, MAX_LINKS)
+    links = links.take(owners)
+    links.pairs[:, side] = rows
+    return links
+
+
+def as_rows(records: Records, links: Links, top: int | None = None) -> Links:
+    """Each pair of records as the pairs of rows that it stands for."""
+    return _with_rows(records, _with_rows(records, links, 0), 1, top)
+
+
+def _labelled(records: Records, matches: Pairs, top: int | None) -> Links:
+    """The confirmed matches, and the same for the copies of their rows."""
+
+    def links(pairs: Pairs, log_odds: float) -> Links:
+        return Links(pairs, np.full(len(pairs), log_odds))
+
+    of_records = records.pairs_of(matches)
+    to_rows = np.stack([of_records[:, 0], matches[:, 1]], axis=1)
+    found = Links.joined(
+        links(matches, _CONFIRMED),
+        _with_rows(records, links(to_rows, _OF_LEFT_COPY), 0),
+        as_rows(records, links(of_records, _OF_RIGHT_COPY), top),
+    )
+    return found.take(np.unique(pair_keys(found.pairs), return_index=True)[1])
+
+
+def require_one_to_one(labels: Labels, ids: Sequence[Ids]) -> None:
+    matches = labels.rows[labels.labels == 1]
+    for side, name in enumerate(("left", "right")):
+        rows, counts = np.unique(matches[:, side], return_counts=True)
+        for row in rows[counts > 1][:1].tolist():
+            others = ids[1 - side].texts.take(matches[matches[:, side] == row, 1 - side])
+            raise ValueError(
+                f"The labels match {name}_id {ids[side].texts[row].as_py()!r} with each of "
+                f"{listed(others.to_pylist())}, so the links cannot be one to one."
+            )
+
+
+def _one_to_one(links: Links) -> Links:
+    """The assignment with the most expected matches. A labelled match comes before all others."""
+    (_, left), (_, right) = (np.unique(side, return_inverse=True) for side in links.pairs.T)
+    rows, columns = left.max() + 1, right.max() + 1
+    # The solver needs every row matched, so each has a spare column. Whole numbers keep it exact.
+    gains = np.round(1e6 * np.where(links.log_odds == _CONFIRMED, 3, expit(links.log_odds))) + 2
+    spare = np.arange(rows)
+    cells = np.append(left, spare), np.append(right, columns + spare)
+    matrix = scipy.sparse.csr_array((np.append(gains, np.ones(rows)), cells))
+    chosen = scipy.sparse.csgraph.min_weight_full_bipartite_matching(matrix, maximize=True)[1]
+    return links.take(chosen[left] == right)
+
+
+def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) -> Links:
+    """Pairs of rows. The user's labels overrule the model."""
+    records, (rows, answers, _) = scored.records, scored.labels
+    open_, kept = reaches(scored.log_odds, threshold), None if one_to_one else top
+    open_[open_] = ~is_among(scored.pairs[open_], records.pairs_of(rows))
+    certain = _labelled(records, rows[answers == 1], kept if scored.given is None else None)
+    if scored.given is None:
+        best = best_links(Links(scored.pairs, scored.log_odds).take(open_), kept)
+        links = as_rows(records, best, kept)
+    else:
+        rows, places = scored.given
+        links = Links(rows, scored.log_odds[places]).take(open_[places])
+        certain = certain.take(is_among(certain.pairs, rows))
+    links = Links.joined(links, certain)
+    return best_links(_one_to_one(links) if one_to_one and len(links.pairs) else links, top)

@@ -1,0 +1,51 @@
+"""What each column, its rarity and the rivals add to a pair's log-odds."""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.model.link_model import (
+    NO_RIVAL,
+    LinkModel,
+    best_rivals,
+    column_evidence,
+    in_context,
+)
+from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among
+
+Reasons = dict[str, Float[np.ndarray, " pairs"]]
+
+
+def reasons(
+    model: LinkModel, comparisons: Comparisons, pairs: Pairs, rivals: Float[np.ndarray, "pairs 2"]
+) -> Reasons:
+    """The log-odds of pairs of records, and then named parts that add up to them.
+
+    A column's part is what it would add if its value were in every row. Its rarity adds the rest.
+    """
+    distinct, places = distinct_pairs(pairs)
+    head, scores = model.params["head"], comparisons.scores(model, distinct)[places].astype(float)
+    log_odds, seen = comparisons.log_odds(distinct), model.observe(comparisons.records, distinct)
+    whole, if_common = (
+        column_evidence(head, log_odds, seen._replace(rarity=rarity))[places].astype(float)
+        for rarity in (seen.rarity, 0 * seen.rarity)
+    )
+    total = in_context(head, scores, rivals)
+    found = {"log_odds": total, "from_baseline": scores - whole.sum(axis=1)}
+    for k, column in enumerate(model.columns):
+        # Two compared columns can share a name, and one can be called "rivals".
+        name = f"from_{column.name}"
+        name += f"_{k + 1}" if {name, f"{name}_rarity"} & {*found, "from_rivals"} else ""
+        found |= {name: if_common[:, k], f"{name}_rarity": whole[:, k] - if_common[:, k]}
+    return found | {"from_rivals": total - scores}
+
+
+def reasons_among(scored: Scored, pairs: Pairs) -> Reasons:
+    """For any pairs of records, whose rivals are the scored candidates."""
+    best, others = np.full(len(scored.records), NO_RIVAL), scored.pairs[:, 0] != scored.pairs[:, 1]
+    for side in scored.pairs[others].T:
+        np.maximum.at(best, side, scored.scores[others])
+    rivals, places = best[pairs], places_among(pairs, scored.pairs)
+    rivals[places >= 0] = best_rivals(scored.pairs, scored.scores)[places[places >= 0]]
+    return reasons(scored.model, scored.comparisons, pairs, rivals)

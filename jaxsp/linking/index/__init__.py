@@ -1,0 +1,1 @@
+"""A saved table that can be searched and changed."""

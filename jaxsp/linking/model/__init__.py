@@ -1,0 +1,1 @@
+"""From each column's evidence to log-odds."""

@@ -1,0 +1,57 @@
+"""Arrays of pairs of numbers, such as rows or records."""
+
+import numpy as np
+import scipy.sparse
+from jaxtyping import Bool, Int
+
+Pairs = Int[np.ndarray, "pairs 2"]
+
+NO_PAIRS = np.zeros((0, 2), np.int32)
+
+
+def pair_keys(pairs: Pairs) -> Int[np.ndarray, " pairs"]:
+    return pairs[:, 0].astype(np.int64) << 32 | pairs[:, 1]
+
+
+def is_among(pairs: Pairs, others: Pairs) -> Bool[np.ndarray, " pairs"]:
+    """Several times faster than ``np.isin`` on their keys."""
+    keys, sought = np.sort(pair_keys(others)), pair_keys(pairs)
+    return np.append(keys, -1)[np.searchsorted(keys, sought)] == sought
+
+
+def places_among(pairs: Pairs, others: Pairs) -> Int[np.ndarray, " pairs"]:
+    """Where each pair is among the others, or -1."""
+    keys, sought = np.append(pair_keys(others), 2**62), pair_keys(pairs)
+    order = np.argsort(keys)
+    places = order[np.searchsorted(keys[order], sought)]
+    return np.where(keys[places] == sought, places, -1)
+
+
+def unordered(pairs: Pairs) -> Pairs:
+    """The lower number first."""
+    return np.stack([np.minimum(*pairs.T), np.maximum(*pairs.T)], axis=1)
+
+
+def distinct_pairs(pairs: Pairs) -> tuple[Pairs, Int[np.ndarray, " pairs"]]:
+    """Sorted, and where each of those given is among them."""
+    keys, places = np.unique(pair_keys(pairs), return_inverse=True)
+    return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32), places
+
+
+def groups_of(pairs: Pairs, count: int) -> Int[np.ndarray, " count"]:
+    """The same number for the items that a chain of these pairs joins."""
+    links = scipy.sparse.coo_array((np.ones(len(pairs), bool), pairs.T), shape=(count, count))
+    return scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+
+
+def ranks_within(groups: Int[np.ndarray, " items"]) -> Int[np.ndarray, " items"]:
+    """For sorted groups, each item's place in its own."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
+
+
+def ragged_entries(
+    starts: Int[np.ndarray, " lists"], sizes: Int[np.ndarray, " lists"]
+) -> tuple[Int[np.ndarray, " entries"], Int[np.ndarray, " entries"]]:
+    """The places of some lists' entries in a flat array, and which of the lists each is in."""
+    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    return np.arange(len(owners)) + (starts - np.cumsum(sizes) + sizes)[owners], owners

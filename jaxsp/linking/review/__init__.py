@@ -1,0 +1,1 @@
+"""Figures and a page about a result."""

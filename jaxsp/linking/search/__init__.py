@@ -1,0 +1,1 @@
+"""Candidate pairs, from an inverted index."""

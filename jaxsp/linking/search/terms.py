@@ -1,0 +1,92 @@
+"""What the candidate index knows of a record: hashes of its words and of runs of its letters."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+from jaxtyping import Float, Int
+
+from jaxsp.linking.columns.values import Values
+from jaxsp.linking.pairs import ragged_entries, ranks_within
+from jaxsp.text.word_runs import mix
+from jaxsp.text.words import WordPool
+
+BITS = 31
+_FULL_WEIGHT_LENGTH = 60  # a longer value is damped, or a description would drown out a name
+# The first words of columns up to this far apart are paired. These keep the pairs to a few dozen.
+_PAIRED_WORDS, _PAIRED_COLUMNS = 3, 2
+
+
+class _Terms(NamedTuple):
+    owners: Int[np.ndarray, " terms"]
+    hashes: Int[np.ndarray, " terms"]
+    weights: Float[np.ndarray, " terms"]
+
+
+def _entries(starts: np.ndarray, strings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return ragged_entries(starts[strings], starts[strings + 1] - starts[strings])
+
+
+def _of_column(
+    pool: WordPool, strings: Int[np.ndarray, " rows"]
+) -> tuple[_Terms, Int[np.ndarray, "rows words"]]:
+    """Its terms, and the prefixes of each row's first words, or zeros."""
+    arrays, lengths = pool.arrays, pool.lengths[strings]
+    positions, owner = _entries(arrays["starts"], strings)
+    word_runs, word_owner = _entries(arrays["first_runs"], strings)
+    trigram, initials = arrays["trigram"][positions], arrays["initials"][strings]
+    is_word = arrays["word_size"][word_runs] > 0
+    words, word_owner, letters = word_runs[is_word], word_owner[is_word], np.flatnonzero(trigram)
+    # Six letters are rare enough to find one row among millions. Half of them will do.
+    runs = mix(mix(1, trigram[letters[:-3]]), trigram[letters[3:]])
+    sampled = (owner[letters[:-3]] == owner[letters[3:]]) & (runs & 256 > 0)
+    filled, several = np.flatnonzero(lengths), np.flatnonzero(initials)
+    parts = [
+        (owner[letters], trigram[letters]),
+        (owner[letters[:-3]][sampled], runs[sampled]),
+        (word_owner, arrays["word"][words]),
+        (word_owner, mix(2, arrays["prefix"][words])),
+        (several, initials[several]),
+        (filled, arrays["identities"][strings[filled]]),
+    ]
+    owners, hashes = map(np.concatenate, zip(*parts, strict=True))
+    damping = np.minimum(1, _FULL_WEIGHT_LENGTH / np.maximum(lengths, 1), dtype=np.float32)
+    prefixes, ranks = np.zeros((len(strings), _PAIRED_WORDS), np.int32), ranks_within(word_owner)
+    early = ranks < _PAIRED_WORDS
+    prefixes[word_owner[early], ranks[early]] = arrays["prefix"][words[early]]
+    return _Terms(owners, hashes, damping[owners]), prefixes
+
+
+def _of_two_columns(one: np.ndarray, other: np.ndarray, salt: int) -> _Terms:
+    """Among millions of rows, a common name in a common street is still rare."""
+    owners, first, second = np.nonzero((one != 0)[:, :, None] & (other != 0)[:, None, :])
+    hashes = mix(mix(salt, one[owners, first]), other[owners, second])
+    return _Terms(owners, hashes, np.ones(len(owners), np.float32))
+
+
+def terms_of(values: Values, bits: int = BITS) -> scipy.sparse.csr_array:
+    """Each row's terms, with weights up to one. Rows in different blocks share few."""
+    found = [_of_column(c.pool, at) for c, at in zip(values.columns, values.places.T, strict=True)]
+    parts = [terms for terms, _ in found]
+    for j, k in itertools.combinations(range(len(found)), 2):
+        if k - j <= _PAIRED_COLUMNS:
+            parts.append(_of_two_columns(found[j][1], found[k][1], salt=3 + j + k))
+    owners, hashes, weights = map(np.concatenate, zip(*parts, strict=True))
+    # One sort orders the terms, and puts the heaviest copy of each last.
+    around = owners.astype(np.int64) << BITS + 8 | np.ceil(255 * weights).astype(np.int64)
+    keys = []
+    for blocks in values.blocks.T:
+        salted = mix((blocks % (2**31 - 1)).astype(np.int32)[owners], hashes) & 2**bits - 1
+        keys.append((around | salted.astype(np.int64) << 8)[(blocks > 0)[owners]])
+    packed, rows = np.sort(np.concatenate(keys)), len(values.places)
+    packed = packed[np.diff(packed >> 8, append=-1) != 0]
+    starts = np.searchsorted(packed, np.arange(rows + 1) << BITS + 8).astype(np.int32)
+    terms = (packed >> 8 & 2**BITS - 1).astype(np.int32)
+    weights = (packed & 255).astype(np.float32) / 255
+    return scipy.sparse.csr_array((weights, terms, starts), (rows, 2**bits))
+
+
+def rarity_weights(counts: Any, records: int, xp: Any = np) -> Any:
+    """Inverse document frequency. ``xp`` is NumPy, or Spark's functions."""
+    return 1 + xp.log((records + 1) / (counts + 1))

@@ -1,0 +1,1 @@
+"""Users' tables, ids and labels."""

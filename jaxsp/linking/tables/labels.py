@@ -1,0 +1,149 @@
+"""Row ids, and tables of pairs of them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from jaxtyping import Int
+
+from jaxsp.inputs import RowError, read_labels
+from jaxsp.linking.pairs import Pairs, distinct_pairs
+from jaxsp.linking.tables.arrow import frame_of_rows
+from jaxsp.linking.tables.frames import Frame, cell_text, listed
+
+PAIR_COLUMNS = ("left_id", "right_id")
+
+
+SOURCE_MARK = "\x1f"  # between a row's source and its id
+
+
+class Ids(NamedTuple):
+    frame: Frame
+    position: int | None  # of the column of ids; None if rows are numbered from zero
+    texts: pa.Array
+    with_sources: bool = False  # then each text begins with the row's source
+
+    def column(self) -> Any:
+        numbered = self.position is None
+        return np.arange(len(self.frame)) if numbered else self.frame.column(self.position or 0)
+
+
+class Labels(NamedTuple):
+    """Pairs of row numbers. With ``only_matches``, no row's other candidates are matches."""
+
+    rows: Pairs
+    labels: Int[np.ndarray, " pairs"]
+    only_matches: bool = False
+
+
+NO_LABELS = Labels(np.zeros((0, 2), np.int32), np.zeros(0, np.int32))
+
+
+def _stripped(texts: Sequence[str]) -> pa.Array:
+    return pc.utf8_trim_whitespace(pa.array(texts, pa.large_string()))
+
+
+def read_ids(frame: Frame, name: Any) -> Ids:
+    """With no name, a column "id" if there is one. With the name "", row numbers."""
+    if name == "" or (name is None and not frame.has("id")):
+        return Ids(frame, None, pa.array(np.arange(len(frame))).cast(pa.large_string()))
+    name = "id" if name is None else name
+    texts = _stripped(frame.texts(name))
+    advice = "Name another column of ids, or '' to number the rows."
+    if (blank := pc.index(texts, "").as_py()) >= 0:
+        raise ValueError(f"{frame.where(blank)}: the id in column {name!r} is blank. {advice}")
+    first = pc.index_in(texts, texts).to_numpy()
+    if len(repeats := np.flatnonzero(first != np.arange(len(first)))):
+        row = int(repeats[0])
+        earlier = frame.where(int(first[row])).removeprefix(f"{frame.name}, ")
+        raise ValueError(
+            f"{frame.where(row)}: the id {texts[row].as_py()!r} in column {name!r} is repeated "
+            f"from {earlier}. {advice}"
+        )
+    return Ids(frame, frame.position(name), texts)
+
+
+def as_frame(pairs: Any, name: str) -> Frame:
+    if not isinstance(pairs, list | tuple | np.ndarray):
+        return Frame.of(pairs, name)
+    if len(pairs) and isinstance(pairs[0], Mapping):
+        return frame_of_rows(pairs, name)
+    widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in pairs} or {2}
+    if widths not in ({2}, {3}):
+        raise ValueError(
+            f"{name} must be rows of (left_id, right_id) or (left_id, right_id, label)."
+        )
+    names = (*PAIR_COLUMNS, "label")[: widths.pop()]
+    columns = [
+        pa.array([cell_text(row[k]) for row in pairs], pa.string()) for k in range(len(names))
+    ]
+    return Frame(pa.table(columns, names), name)
+
+
+def id_texts(frame: Frame, column: str, with_sources: bool) -> list[pa.Array]:
+    """The ids as written, and without the ' that output for spreadsheets puts before "-a"."""
+    written = _stripped(frame.texts(column))
+    found = [written, pc.replace_substring_regex(written, r"^'([=+@-])", r"\1")]
+    if not with_sources:
+        return found
+    sources = _stripped(frame.texts(column.removesuffix("id") + "source"))
+    mark = pa.scalar(SOURCE_MARK, pa.large_string())
+    return [pc.binary_join_element_wise(sources, ids, mark) for ids in found]
+
+
+def shown_id(text: str) -> str:
+    return " of source ".join(map(repr, text.split(SOURCE_MARK, 1)[::-1]))
+
+
+def rows_of(pairs: Frame, column: str, ids: Ids) -> np.ndarray:
+    spellings = id_texts(pairs, column, ids.with_sources)
+    rows = pc.coalesce(*(pc.index_in(wanted, ids.texts) for wanted in spellings))
+    if rows.null_count:
+        row = pc.index(rows.is_null(), True).as_py()
+        problem = f"{pairs.where(row)}: {column} {shown_id(spellings[0][row].as_py())} is not in"
+        if not len(ids.frame):
+            raise ValueError(f"{problem} {ids.frame.name}.")
+        kind = "row numbers" if ids.position is None else "ids"
+        raise ValueError(
+            f"{problem} {ids.frame.name}, whose {len(ids.texts):,} {kind} begin "
+            f"{listed(ids.texts[:3].to_pylist())}."
+        )
+    return rows.to_numpy()
+
+
+def ids_without_a_table(texts: Sequence[str], name: str, with_sources: bool) -> Ids:
+    return Ids(Frame(pa.table({}), name), None, pa.array(texts, pa.large_string()), with_sources)
+
+
+def read_id_pairs(pairs: Any, name: str, ids: Sequence[Ids]) -> Pairs:
+    frame = as_frame(pairs, name)
+    sides = zip(PAIR_COLUMNS, (ids[0], ids[-1]), strict=True)
+    rows = np.stack([rows_of(frame, column, known) for column, known in sides], axis=1)
+    return np.sort(rows, axis=1) if len(ids) == 1 else rows
+
+
+def read_id_labels(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
+    if pairs is None:
+        return NO_LABELS
+    frame = as_frame(pairs, name)
+    rows, labelled = read_id_pairs(frame, name, ids), frame.has("label")
+    if not labelled and len(frame.columns) > 2 + 2 * ids[0].with_sources:
+        raise ValueError(
+            f"{frame.name} has no column 'label', but has {listed(frame.columns)}. Call the labels "
+            "'label', or keep only left_id and right_id if every row is a match."
+        )
+    try:
+        labels = read_labels(frame.texts("label") if labelled else [1] * len(rows), len(rows))[0]
+    except RowError as error:
+        raise ValueError(f"{frame.where(error.row)}: {error.problem}") from None
+    distinct, places = distinct_pairs(rows)
+    agreed = labels[np.unique(places, return_index=True)[1]]
+    if len(clashes := np.flatnonzero(labels != agreed[places])):
+        raise ValueError(
+            f"{frame.where(int(clashes[0]))}: an earlier row gives this pair the other label."
+        )
+    # A row is plainly the same as itself.
+    kept = (distinct[:, 0] != distinct[:, 1]) | (len(ids) == 2)
+    return Labels(distinct[kept], agreed[kept], not labelled)

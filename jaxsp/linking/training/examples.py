@@ -1,0 +1,102 @@
+"""What to train on: matches and non-matches, given or mined."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxsp.linking.columns.records import Records
+from jaxsp.linking.pairs import Pairs, groups_of, is_among, pair_keys
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+
+MINED = 4  # non-matches for each match
+ALONE = 0.5  # the share of a mined non-match's weight that goes to it with the match hidden
+WITHIN_REACH = 3  # the worst rank among its row's candidates from which a known match teaches
+
+
+class TrainingPairs(NamedTuple):
+    """Pairs to learn from. An ``alone`` pair is taken as if its records had no match."""
+
+    pairs: Pairs
+    labels: Int[np.ndarray, " pairs"]
+    weights: Float[np.ndarray, " pairs"]
+    alone: Bool[np.ndarray, " pairs"]
+
+
+def ranked(
+    pairs: Pairs, scores: np.ndarray, count: int, records: int
+) -> Int[np.ndarray, "records count"]:
+    """The places of each record's best pairs, then -1."""
+    record, place = pairs.ravel(), np.repeat(np.arange(len(pairs)), 2)
+    order = np.lexsort((-scores[place], record))
+    order = order[(pairs[:, 0] != pairs[:, 1])[place[order]]]
+    rank = np.arange(len(order)) - np.searchsorted(record[order], record[order])
+    best = np.full((records, count), -1, np.int32)
+    best[record[order][rank < count], rank[rank < count]] = place[order][rank < count]
+    return best
+
+
+def _training_pairs(
+    pairs: Pairs, labels: np.ndarray | int, weight: float, alone: bool = False
+) -> TrainingPairs:
+    count = len(pairs)
+    return TrainingPairs(
+        pairs, np.broadcast_to(labels, count), np.full(count, weight), np.full(count, alone)
+    )
+
+
+def _joined(parts: list[TrainingPairs]) -> TrainingPairs:
+    return TrainingPairs(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def with_near_misses(
+    records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray, weight: float
+) -> TrainingPairs:
+    """The matches, and as non-matches the best other candidates of their left records."""
+    group = groups_of(matches, len(records))
+    a, b = pairs.T
+    apart = (group[a] != group[b]) & (scores > MISSING_LOG_ODDS)
+    apart &= (records.values[a] != records.values[b]).any(axis=1)
+    if records.one_table:  # a record may have more duplicates than are known
+        apart &= scores < 0
+    owners = np.unique(matches if records.one_table else matches[:, 0])
+    best = ranked(pairs, np.where(apart, scores, -np.inf), MINED, len(records))[owners]
+    places = np.unique(best[best >= 0])
+    misses = pairs[places[apart[places]]]
+    # Every row here has a match. Hiding it shows the model what a row without one looks like.
+    return _joined(
+        [
+            _training_pairs(matches, 1, weight),
+            _training_pairs(misses, 0, weight * (1 - ALONE)),
+            _training_pairs(misses, 0, weight * ALONE, alone=True),
+        ]
+    )
+
+
+def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray) -> Pairs:
+    """Beside its near misses, a change of name would teach that the less alike row is better."""
+    own = np.searchsorted(pair_keys(pairs), pair_keys(matches))
+    leading = ranked(pairs, scores, WITHIN_REACH, len(records))[matches[:, 0]]
+    near = (leading == own[:, None]).any(axis=1) | (scores[own] > 0)
+    if not near.all():
+        warnings.warn(
+            f"{np.sum(~near)} of {len(near)} known matches are much less alike than other "
+            "candidates of their rows. They are linked, but not trained on.",
+            stacklevel=2,
+        )
+    return matches[near]
+
+
+def from_labels(
+    records: Records, known: Pairs, labels: np.ndarray, pairs: Pairs, scores: np.ndarray
+) -> TrainingPairs:
+    """Non-matches are mined only if most of the labels are matches."""
+    if labels.mean() <= 0.5:
+        return _training_pairs(known, labels, 1.0)
+    unlabelled = np.where(is_among(pairs, known), MISSING_LOG_ODDS, scores)
+    matches = known[labels == 1]
+    if not records.one_table:  # in one table, a match's rivals may be further duplicates
+        matches = _within_reach(records, matches, pairs, scores)
+    mined = with_near_misses(records, matches, pairs, unlabelled, 1.0)
+    return _joined([mined, _training_pairs(known[labels == 0], 0, 1.0)])

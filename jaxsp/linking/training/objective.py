@@ -1,0 +1,171 @@
+"""Trains every column's CRF and the head together, on labelled pairs beside their rivals."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.special import expit
+
+from jaxsp import descent, word_weights
+from jaxsp.descent import Vector
+from jaxsp.driver import Stop
+from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.model.gradients import through_context, through_pair_score
+from jaxsp.linking.model.link_model import (
+    NO_RIVAL,
+    Head,
+    LinkModel,
+    head_shapes,
+    in_context,
+    pair_score,
+    softplus,
+)
+from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
+from jaxsp.linking.training.examples import TrainingPairs, ranked
+from jaxsp.matching.priors import prior_width
+from jaxsp.progress import Advance
+from jaxsp.word_weights import Params
+
+RIVALS = 3  # for each record, chosen by the model that training starts from
+MAX_STEPS, TOLERANCE = 100, 2e-3
+# The width of the prior on each of the head's parameters.
+WIDTHS = {
+    **{"shift": 2.0, "agree": 2.0, "agree if rare": 2.0, "disagree": 2.0, "gain": 0.4},
+    **{"beyond caps": 0.7, "near": 1.5, "bias": 2.0, "margin": 1.0, "rival": 0.3},
+}
+
+
+class _CompetingPairs(NamedTuple):
+    """Examples and their rivals, as places among the pairs that are scored. -1 is no rival."""
+
+    pair: Int[np.ndarray, " examples"]
+    rivals: Int[np.ndarray, "examples 2 rivals"]
+    labels: Int[np.ndarray, " examples"]
+    weights: Float[np.ndarray, " examples"]
+
+
+def _competing_pairs(
+    examples: TrainingPairs, pairs: Pairs, scores: np.ndarray
+) -> tuple[Pairs, _CompetingPairs]:
+    own = np.searchsorted(pair_keys(pairs), pair_keys(examples.pairs))
+    rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[examples.pairs]
+    hidden = examples.alone[:, None, None] & np.isin(rivals, own[examples.labels == 1])
+    rivals = np.where(hidden | (rivals == own[:, None, None]), -1, rivals)
+    used = np.union1d(own, rivals[rivals >= 0])
+    rivals = np.where(rivals < 0, -1, np.searchsorted(used, rivals))
+    return pairs[used], _CompetingPairs(np.searchsorted(used, own), rivals, *examples[1:3])
+
+
+def _tied(head: Head) -> Head:
+    """In one table, neither record of a pair is the left one. This is its own transpose."""
+    return head | {name: np.full(2, np.mean(head[name])) for name in ("margin", "rival")}
+
+
+class _ColumnPairs:
+    """One column's distinct pairs of values, ready for every step of training."""
+
+    def __init__(self, comparisons: Comparisons, pairs: Pairs, k: int) -> None:
+        values = unordered(comparisons.records.values[pairs, k])
+        self.rows = np.flatnonzero(values[:, 0] > 0)
+        distinct, self.places = distinct_pairs(values[self.rows])
+        self.pairs = comparisons.scorers[k].comparer.differentiable(distinct)
+
+    def log_odds(self, crf: Params) -> np.ndarray:
+        return self.pairs.similarities(crf)[self.places]
+
+    def gradient(self, crf: Params, slopes: np.ndarray) -> Vector:
+        """From the loss's slope in each pair's log-odds."""
+        summed = np.bincount(self.places, slopes[self.rows])
+        return word_weights.as_vector(self.pairs.gradient(crf, summed))
+
+
+class JointObjective:
+    """The examples' log loss plus a Gaussian prior, as a function of one vector.
+
+    The vector is the change in the head's free parameters, in units of their priors' widths, and
+    then in each CRF that is learned. An example depends on its rivals' scores too.
+    """
+
+    def __init__(
+        self,
+        model: LinkModel,
+        comparisons: Comparisons,
+        examples: TrainingPairs,
+        scored: tuple[Pairs, np.ndarray],
+        fixed: tuple[str, ...],
+    ) -> None:
+        pairs, self.competing = _competing_pairs(examples, *scored)
+        self.model, self.seen = model, model.observe(comparisons.records, pairs)
+        self.log_odds = comparisons.log_odds(pairs)
+        learned = range(0 if "crfs" in fixed else len(model.columns))
+        self.columns = [_ColumnPairs(comparisons, pairs, k) for k in learned]
+        self.crfs = [word_weights.as_vector(model.params["crfs"][k]) for k in learned]
+        shapes = head_shapes(len(model.columns))
+        self.shapes = {name: shape for name, shape in shapes.items() if name not in fixed}
+        sizes = [len(self._in_widths(model.params["head"])), *map(len, self.crfs)]
+        self.stops = np.cumsum(sizes)
+        crf_width = prior_width(examples.labels, examples.weights)
+        self.precisions = np.repeat([1.0] + [crf_width**-2] * len(self.crfs), sizes)
+
+    def model_at(self, position: Vector) -> LinkModel:
+        of_head, *of_crfs = np.split(position, self.stops[:-1])
+        head = dict(self.model.params["head"])
+        for name, change in word_weights.from_vector(of_head, self.shapes).items():
+            head[name] = head[name] + WIDTHS[name] * change
+        moved = zip(self.crfs, of_crfs, strict=True)
+        crfs = [word_weights.from_vector(start + change) for start, change in moved]
+        return self.model.with_params(crfs, **(_tied(head) if self.model.one_table else head))
+
+    def __call__(self, position: Vector) -> tuple[float, Vector]:
+        params = self.model_at(position).params
+        learned = list(enumerate(zip(self.columns, params["crfs"], strict=False)))
+        for k, (column, crf) in learned:
+            self.log_odds[column.rows, k] = column.log_odds(crf)
+        loss, of_head, slopes = self._loss_and_slopes(params["head"])
+        gradient = [self._in_widths(_tied(of_head) if self.model.one_table else of_head)]
+        gradient += [column.gradient(crf, slopes[:, k]) for k, (column, crf) in learned]
+        pull = self.precisions * position
+        return loss + descent.dot(pull, position), np.concatenate(gradient) + 2 * pull
+
+    def _in_widths(self, head: Head) -> Vector:
+        return word_weights.as_vector({k: WIDTHS[k] * head[k] for k in head}, self.shapes)
+
+    def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
+        """The loss, and its slopes in the head and in each column's log-odds."""
+        own, rivals, labels, weights = self.competing
+        scores = np.append(pair_score(head, self.log_odds, self.seen), NO_RIVAL)
+        strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
+        signs, contested = 1 - 2 * labels, (scores[own], scores[strongest])
+        errors = signs * in_context(head, *contested)
+        of_context, *slopes = through_context(head, *contested, weights * signs * expit(errors))
+        of_scores = np.zeros(len(scores))
+        for places, found in zip((own, strongest), slopes, strict=True):
+            np.add.at(of_scores, places.ravel(), found.ravel())
+        of_head, of_log_odds = through_pair_score(head, self.log_odds, self.seen, of_scores[:-1])
+        return descent.dot(weights, softplus(errors)), of_head | of_context, of_log_odds
+
+
+def train(
+    model: LinkModel,
+    comparisons: Comparisons,
+    examples: TrainingPairs,
+    scored: tuple[Pairs, np.ndarray],
+    fixed: tuple[str, ...],
+    advance: Advance,
+) -> LinkModel:
+    """Starts from the model, and is drawn towards it.
+
+    ``scored`` holds the examples' pairs and all their rivals, distinct and sorted, with scores.
+    ``fixed`` names parameters of the head to leave alone, or "crfs".
+    """
+    objective = JointObjective(model, comparisons, examples, scored, fixed)
+    found = descent.lbfgs(
+        objective,
+        np.zeros(objective.stops[-1]),
+        MAX_STEPS,
+        TOLERANCE,
+        on_step=lambda _, loss: advance(1, f"loss {loss:.5g}"),
+    )
+    if found.stop is Stop.NOT_FINITE:
+        raise ValueError(f"Training failed: {found.stop.value}.")
+    return objective.model_at(found.position)
