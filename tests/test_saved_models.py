@@ -1,6 +1,7 @@
 """Files of every released format must open and answer as they did. Never rewrite a fixture."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -48,3 +49,25 @@ def test_table_models():
     np.testing.assert_allclose(links["probability"], SAVED["link"], rtol=1e-2)
     clusters = jaxsp.dedupe(table, on, model=FOLDER / "dedupe.jaxsp", threshold=0.01)
     np.testing.assert_allclose(clusters["probability"], SAVED["dedupe"], rtol=1e-3)
+
+
+def test_an_index_answers_as_it_did_and_can_still_be_added_to(tmp_path):
+    folder = FORMATS[1]
+    saved = ANSWERS[folder]["index"]
+    with jaxsp.Index.load(shutil.copy(folder / "index.jaxsp", tmp_path), kind="rows") as index:
+        assert (index.clusters(), index.labels()) == (saved["clusters"], saved["labels"])
+        assert index.changes() == saved["changes"]
+        found = index.search(saved["queries"], top=2)
+        assert [match["id"] for match in found] == saved["ids"]
+        np.testing.assert_allclose([m["probability"] for m in found], saved["probabilities"], 1e-2)
+        (added,) = index.add([saved["queries"][0] | {"id": "new"}], source="mail")
+        assert added["cluster_id"] == found[0]["cluster_id"]
+
+
+def test_a_model_with_conventions():
+    saved = ANSWERS[FORMATS[1]]["index"]
+    linker = jaxsp.Linker(["name", "day"], model=FORMATS[1] / "dedupe.jaxsp")
+    rows = [{"name": "acme", "day": day} for day in ("2020-01-04", "2020-04-01")]
+    (found,) = linker.index(rows).search({"name": "acme", "day": "01/04/2020"})
+    assert found["day"] == "2020-04-01"
+    assert found["probability"] == pytest.approx(saved["by the model alone"], rel=1e-2)

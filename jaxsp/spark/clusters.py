@@ -20,9 +20,18 @@ from jaxsp.spark.scored import both_ways, model_in_worker
 from jaxsp.spark.workers import ROWS_AT_ONCE, cap_threads
 
 
+def checkpointed(frame: DataFrame) -> DataFrame:
+    """Cuts the frame's plan short, which would otherwise outgrow the driver's memory.
+
+    With a checkpoint folder it goes there, and survives the loss of an executor.
+    """
+    has_folder = frame.sparkSession.sparkContext.getCheckpointDir() is not None
+    return frame.checkpoint() if has_folder else frame.localCheckpoint()
+
+
 def _connected_groups(links: DataFrame) -> DataFrame:
     """For each linked record, the least record that a chain of links reaches."""
-    links = both_ways(links.select("left", "right")).localCheckpoint()
+    links = checkpointed(both_ways(links.select("left", "right")))
     groups = (
         links.select(F.col("left").alias("record")).distinct().withColumn("group", F.col("record"))
     )
@@ -31,7 +40,7 @@ def _connected_groups(links: DataFrame) -> DataFrame:
         # A record also takes its group's own group, which halves a long chain in each round.
         onward = groups.toDF("record", "via").join(groups.toDF("via", "group"), "via")
         every = offered.toDF("record", "group").union(onward.select("record", "group"))
-        least = every.groupBy("record").agg(F.min("group").alias("group")).localCheckpoint()
+        least = checkpointed(every.groupBy("record").agg(F.min("group").alias("group")))
         if least.exceptAll(groups).isEmpty():
             return least
         groups = least

@@ -19,7 +19,7 @@ from jaxsp.linking.tables.frames import distinct_names, position_of
 from jaxsp.linking.tables.labels import PAIR_COLUMNS
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.spark.candidates import Keep, find_candidates
-from jaxsp.spark.clusters import cluster_records
+from jaxsp.spark.clusters import checkpointed, cluster_records
 from jaxsp.spark.records import keyed_rows
 from jaxsp.spark.scored import SIDES, score_pairs
 from jaxsp.spark.workers import named
@@ -103,25 +103,28 @@ def dedupe(
     check_search(columns, neighbours, given_candidates=False)
     columns, ids, saved = _checked([table], columns, id, model)
     kinds, model_data = [column.format.kind for column in saved.columns], saving.model_bytes(saved)
-    with _keeping() as keep:
-        (rows,) = map(keep, keyed_rows([table], ids, columns, saved))
-        counted = keep(rows.groupBy("record", "values", "blocks").agg(F.count("*").alias("rows")))
-        records, count = counted.drop("rows"), neighbours or default_neighbours(rows.count())
-        near = find_candidates(records, records, kinds, count + 1, keep).where("left != right")
-        pairs = near.select(F.least(*SIDES), F.greatest(*SIDES)).distinct().toDF(*SIDES)
-        pairs = pairs.union(counted.where("rows > 1").select("record", "record"))
-        scored = keep(score_pairs(pairs, [records], model_data, keep))
-        found = keep(rows.join(cluster_records(counted, scored, model_data, threshold), "record"))
-        least = found.groupBy("cluster").agg(F.min("id").alias("cluster_id"))
-        found = found.join(least, "cluster").select("id", "cluster_id", "size", "probability")
-        own = [f"column {k}" for k in range(len(table.columns))]
-        key = own[table.columns.index(ids[0])]
-        joined = table.toDF(*own).join(found, F.col(key) == F.col("id"), "left")
-        size = F.coalesce("size", F.lit(1))
-        result = joined.select(F.coalesce("cluster_id", key), size, "probability", *own)
-        names = distinct_names(["cluster_id", "cluster_size", "probability", *table.columns])
-        result = result.toDF(*names).persist()
-        result.count()
+    (rows,) = map(checkpointed, keyed_rows([table], ids, columns, saved))
+    counted = checkpointed(
+        rows.groupBy("record", "values", "blocks").agg(F.count("*").alias("rows"))
+    )
+    records, count = counted.drop("rows"), neighbours or default_neighbours(rows.count())
+    near = find_candidates(records, records, kinds, count + 1, checkpointed).where("left != right")
+    pairs = near.select(F.least(*SIDES), F.greatest(*SIDES)).distinct().toDF(*SIDES)
+    pairs = pairs.union(counted.where("rows > 1").select("record", "record"))
+    scored = checkpointed(score_pairs(pairs, [records], model_data, checkpointed))
+    found = checkpointed(
+        rows.join(cluster_records(counted, scored, model_data, threshold), "record")
+    )
+    least = found.groupBy("cluster").agg(F.min("id").alias("cluster_id"))
+    found = found.join(least, "cluster").select("id", "cluster_id", "size", "probability")
+    own = [f"column {k}" for k in range(len(table.columns))]
+    key = own[table.columns.index(ids[0])]
+    joined = table.toDF(*own).join(found, F.col(key) == F.col("id"), "left")
+    size = F.coalesce("size", F.lit(1))
+    result = joined.select(F.coalesce("cluster_id", key), size, "probability", *own)
+    names = distinct_names(["cluster_id", "cluster_size", "probability", *table.columns])
+    result = result.toDF(*names).persist()
+    result.count()
     return result
 
 

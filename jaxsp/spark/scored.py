@@ -28,7 +28,8 @@ def model_in_worker(data: bytes) -> LinkModel:
 def both_ways(pairs: DataFrame) -> DataFrame:
     """The pairs of one table's different records, in both orders."""
     others = pairs.where("left != right")
-    return others.unionByName(others.withColumnsRenamed({"left": "right", "right": "left"}))
+    exchanged = {"left": "right", "right": "left"}
+    return others.unionByName(others.toDF(*(exchanged.get(name, name) for name in others.columns)))
 
 
 def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
