@@ -82,7 +82,7 @@ def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
 def throughput(args: argparse.Namespace, folder: Path) -> None:
     lengths = ["24"] if args.quick else args.lengths
     slow = ("scan", "textbook", "its gradient") if args.quick else ()
-    rows = [row for row in ROWS if not any(word in row for word in slow)]
+    rows = [row for row in args.rows if not any(word in row for word in slow)]
     found = {n: {row: measure(row, n, args.seed, folder) for row in rows} for n in lengths}
     peak = peak_multiply_adds(folder) if jax.default_backend() == "cpu" else None
 
@@ -101,11 +101,11 @@ def throughput(args: argparse.Namespace, folder: Path) -> None:
     table = [
         [f"{a} / {b}", *(f"{found[n][a]['rate'] / found[n][b]['rate']:,.2f}" for n in lengths)]
         for a, b in RATIOS
-        if a in rows
+        if a in rows and b in rows
     ]
     report.print_table("Ratios", ["length", *lengths], table)
     sizes = [int(length) for length in lengths if length.isdigit()]
-    if peak:
+    if peak and "small CRF: kernel" in rows:
         rates = [found[str(n)]["small CRF: kernel"]["rate"] * (n + 1) ** 2 for n in sizes]
         table = [["share", *(f"{MULTIPLY_ADDS_PER_CELL * rate / peak:.0%}" for rate in rates)]]
         title = f"The kernel's share of a peak of {peak / 1e9:.0f} G multiply-adds a second"
@@ -138,6 +138,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     lengths = ["24", "8", "100", "400", "real", "distinct"]
     parser.add_argument("--lengths", nargs="+", default=lengths)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
     args = parser.parse_args()
     device = jax.devices()[0].device_kind
     print(f"{platform.machine()}, {thread_limit()} cores, JAX {jax.__version__} on {device}")

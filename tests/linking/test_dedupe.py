@@ -39,7 +39,7 @@ def test_copies_blanks_and_labels():
     table = pd.DataFrame({"name": ["Acme Ltd", "", "acme ltd", None, "Zed Bakery", "ACME LTD"]})
     assert jaxsp.dedupe(table, "name")["cluster_id"].tolist() == [0, 1, 0, 2, 3, 0]
     clusters = jaxsp.dedupe(table, "name", labels=[(0, 2, 0), (4, 1, 1)])["cluster_id"]
-    assert clusters[0] != clusters[2] and clusters[1] == clusters[4]
+    assert clusters[0] != clusters[2] and clusters[1] == clusters[4] != clusters[3]
     assert len(jaxsp.dedupe(table[:0], "name")) == 0
 
 

@@ -29,14 +29,15 @@ class Records:
         """``sizes`` counts the rows of the one table, or of the left and the right.
 
         A label on a row covers its copies. But a second labelled copy gets a record of its own,
-        since the two rows' labels may differ.
+        since the two rows' labels may differ. So does a blank row, which is a copy of nothing.
         """
         record = np.repeat(range(len(sizes)), sizes)
         blocks = (np.unique(own, return_inverse=True)[1] for own in values.blocks.T)
         for part in (*values.places.T, *blocks):
             _, first, record = np.unique(record << 32 | part, True, True)
         rows = np.unique(labelled + np.array([0, len(record) - sizes[-1]]))
-        if len(later := np.delete(rows, np.unique(record[rows], return_index=True)[1])):
+        filled = rows[values.places[rows].max(axis=1) > 0]
+        if len(later := np.setdiff1d(rows, filled[np.unique(record[filled], return_index=True)[1]])):
             apart = np.zeros(len(record), int)
             apart[later] = later + 1
             _, first, record = np.unique(record << 32 | apart, True, True)
