@@ -124,7 +124,7 @@ def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_num_cpu_devices", DEVICES)
     matcher = sharded_training(500 if args.quick else 5000, args.seed)
-    sizes = (500,) if args.quick else (200, 5000, 50_000)
+    sizes = (500,) if args.quick else (200, 2000, 20_000)
     with tempfile.TemporaryDirectory() as name, local_cluster(folder := Path(name)) as spark:
         matcher.save(folder / "matcher")
         runs = [spark_beside_local(spark, n, args.seed, folder / str(n)) for n in sizes]
