@@ -79,6 +79,16 @@ def secondstring(name: str) -> Records:
     return Records([" ".join(row[2].split()) for row in rows], [row[1].strip() for row in rows])
 
 
+def patents() -> Records:
+    """The names of Dutch patent holders."""
+    rows, answers = (
+        list(csv.DictReader(lines(f"patents/patstat_{part}.csv")))
+        for part in ("input", "reference")
+    )
+    holder = {row["person_id"]: row["leuven_id"] for row in answers}
+    return Records([row["Name"] for row in rows], [holder[row["person_id"]] for row in rows])
+
+
 class Word(NamedTuple):
     concept: str
     segments: tuple[str, ...]

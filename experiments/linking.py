@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -9,11 +10,11 @@ from matplotlib.figure import Figure
 from sklearn.metrics import f1_score
 
 import jaxsp
-from experiments.pretrain import prior_without
 from experiments.support import report, suite, tables
 from experiments.support.growing import build_up_in_parts
 from experiments.support.large_index import time_large_index
 from experiments.support.large_links import time_large_links
+from experiments.support.priors import table_prior_without
 
 Figures = dict[str, dict[str, float]]  # by task and then by method
 
@@ -29,7 +30,7 @@ def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     nearest = suite.nearest_rows(*texts, texts[0] + texts[1], 1)[:, 0]
     found = {"TF-IDF": dict(zip(queries["id"], choices["id"][nearest], strict=True))}
     known = [(query, answers[query]) for query in train if query in answers][: tables.LABELLED]
-    prior = prior_without(name, args.out)
+    prior = table_prior_without(name, args.out)
     for method, labels in {"jaxsp, no labels": None, "jaxsp, known matches": known}.items():
         links = jaxsp.link(queries, choices, "title", labels=labels, prior=prior, threshold=0)
         found[method] = dict(zip(links["left_id"], links["right_id"], strict=True))
@@ -39,11 +40,11 @@ def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     }
 
 
-def _jaxsp_pairs(problem: tables.Problem, labels: list | None) -> set[tables.IdPair]:
+def _jaxsp_pairs(problem: tables.Problem, labels: list | None, prior: Path) -> set[tables.IdPair]:
     if len(problem.tables) == 1:
-        found = jaxsp.dedupe(*problem.tables, problem.on, labels=labels)
+        found = jaxsp.dedupe(*problem.tables, problem.on, labels=labels, prior=prior)
         return tables.pairs_in_clusters(found["id"], found["cluster_id"])
-    links = jaxsp.link(*problem.tables, problem.on, labels=labels, one_to_one=True)
+    links = jaxsp.link(*problem.tables, problem.on, labels=labels, prior=prior, one_to_one=True)
     return set(zip(links["left_id"], links["right_id"], strict=True))
 
 
@@ -55,8 +56,9 @@ def against_peers(name: str, args: argparse.Namespace) -> dict[str, float]:
         from experiments.support import peers
 
         found = {"Splink": peers.splink_pairs(problem), "dedupe": peers.dedupe_pairs(problem)}
-    found["jaxsp, no labels"] = _jaxsp_pairs(problem, None)
-    found["jaxsp"] = _jaxsp_pairs(problem, problem.labels)
+    prior = table_prior_without(name, args.out)
+    found["jaxsp, no labels"] = _jaxsp_pairs(problem, None, prior)
+    found["jaxsp"] = _jaxsp_pairs(problem, problem.labels, prior)
     return {method: problem.f1(pairs) for method, pairs in found.items()}
 
 

@@ -14,8 +14,8 @@ from scipy.special import expit
 from sklearn.metrics import f1_score
 
 import jaxsp
-from experiments.pretrain import prior_without
 from experiments.support import forest, report, suite
+from experiments.support.string_priors import prior_without
 
 LABELS = (20, 100, 500)
 QUICK_TASKS = ("restaurant name", "restaurant address", "business")

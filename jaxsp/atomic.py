@@ -4,6 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -12,11 +13,22 @@ _Path = str | os.PathLike[str]
 
 
 @contextlib.contextmanager
+def _naming(path: _Path) -> Iterator[None]:
+    """The system's error would name a temporary file, or none."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+
+
+@contextlib.contextmanager
 def replacing(path: _Path) -> Iterator[BinaryIO]:
     """Opens a file that takes the place of ``path`` only if the block ends without an error."""
     target = Path(path)
     if target.exists() and not target.is_file():  # a pipe or a device must not be replaced
-        with target.open("wb") as stream:
+        with _naming(path), target.open("wb") as stream:
             yield stream
         return
     if not target.parent.is_dir():
@@ -24,13 +36,14 @@ def replacing(path: _Path) -> Iterator[BinaryIO]:
     target = target.resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with partial.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        with _naming(path):
+            with partial.open("xb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
@@ -48,3 +61,6 @@ def check_outputs(outputs: Iterable[_Path | None], inputs: Iterable[_Path | None
             raise ValueError(f"{output} is an input. Choose another name for the output.")
         if output.resolve() in map(Path.resolve, written[:k]):
             raise ValueError(f"{output} is named for two outputs. Give each its own name.")
+        if output.is_file() or not output.exists():
+            with _naming(output), tempfile.TemporaryFile(dir=output.resolve().parent) as trial:
+                trial.write(b"\0")  # fails if the folder is read-only or its disk is full

@@ -15,6 +15,7 @@ from jaxtyping import Float, Int
 from jaxsp.text.symbols import Symbols, normalize_all
 
 MAX_LENGTH = 5000
+_SINGLE_PRECISION = ("float32", "float", "float[pyarrow]")  # as the libraries name it
 _LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -95,7 +96,12 @@ def as_cells(table: Any) -> np.ndarray:
 
 def _as_list(column: Any) -> Any:
     if hasattr(column, "to_pylist") or hasattr(column, "to_list"):
-        return column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+        cells = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+        cell_type = str(column.dtype if hasattr(column, "dtype") else getattr(column, "type", ""))
+        if cell_type.lower() not in _SINGLE_PRECISION:
+            return cells
+        # Widened as it stands, 19.99 would read 19.989999771118164.
+        return [float(str(np.float32(c))) if isinstance(c, float) else c for c in cells]
     return list(column) if hasattr(column, "__next__") else column
 
 

@@ -26,8 +26,26 @@ POSITION_FEATURES = (
     *("rarity of shared word", "rarity of unshared word", "rarity of shared trigram"),
     *("shortness of unshared word", "length of unshared word"),
 )
-SIDE_FEATURES, PAIR_FEATURES = 21, 4
-WHOLE_FEATURES = 2 * SIDE_FEATURES + PAIR_FEATURES
+# What the network sees of each string, and then of both.
+SIDE_FEATURES = (
+    *("rare words shared", "rare trigrams shared", "rare prefixes shared", "share of words"),
+    *("trigrams shared outside parentheses", "trigrams of numbers shared", "words shared"),
+    *("words unshared", "prefixes unshared", "unshared in parentheses", "short words unshared"),
+    *("numbers unshared", "numbers shared", "digits unshared", "rarest unshared prefix"),
+    *("rarest shared word", "commonest unshared word", "first word shared", "last word shared"),
+    *("initials are a word of the other", "length"),
+)
+PAIR_FEATURES = ("cosine of words", "cosine of trigrams", "ratio of lengths", "has a corpus")
+WHOLE_FEATURES = 2 * len(SIDE_FEATURES) + len(PAIR_FEATURES)
+# Of each string's unshared words, once each is aligned with the other's in any order.
+ALIGNMENT_FEATURES = (
+    *("rare words aligned", "share aligned", "rarest unaligned", "first word", "last word"),
+    *("nearest number", "acronym", "acronym of the whole name", "unaligned", "similar"),
+    *("look alike", "nicknames", "abbreviations", "initials", "spelt out"),
+    *("numbers differ", "roman numerals differ", "letters differ"),
+    *("ideographs shared", "ideographs unshared"),
+)
+WORD_PAIR_BUCKETS = 2**14
 HIDDEN = 24
 # What each row of params["x"] and params["y"] weighs.
 X_ROWS = ("copy", "substitute", "delete", "delete word")
@@ -50,7 +68,12 @@ SHAPES: dict[str, tuple[int, ...]] = {
     "output": (HIDDEN,),
     "gain": (),
     "bias": (),
+    "aligned": (2 * len(ALIGNMENT_FEATURES),),
+    "aligned hidden": (2 * len(ALIGNMENT_FEATURES), HIDDEN),
+    "word pairs": (WORD_PAIR_BUCKETS,),
 }
+# Format version 1 lacks these, and is the same model with them at zero.
+ADDED = {name: np.zeros(SHAPES[name], np.float32) for name in list(SHAPES)[-3:]}
 # A weight is its parameter times this, so one prior suits them all and L-BFGS sees even curvature.
 UNITS = dict.fromkeys(SHAPES, 0.3) | {
     "equal": 2.0,
@@ -58,6 +81,9 @@ UNITS = dict.fromkeys(SHAPES, 0.3) | {
     "hidden": 0.15,
     "offsets": 0.15,
     "bias": 1.5,
+    "aligned": 0.5,
+    "aligned hidden": 0.15,
+    "word pairs": 1.6,
 }
 
 Params = Mapping[str, Any]
@@ -104,6 +130,13 @@ def from_vector(vector: np.ndarray, shapes: Mapping[str, tuple] = SHAPES) -> dic
 UNIT_VECTOR = as_vector({name: np.full(shape, UNITS[name]) for name, shape in SHAPES.items()})
 
 
+def read_weights(saved: Any, folder: str) -> Params:
+    """From an open archive of any format version."""
+    lacking = ADDED if saved["version"] == 1 else {}
+    shapes = {name: shape for name, shape in SHAPES.items() if name not in lacking}
+    return archive.read_params(saved, folder, shapes) | lacking
+
+
 def saved_weights(prior: archive.Path) -> Params:
     """The word CRF's parameters in a saved matcher, or in "pretrained"."""
 
@@ -112,6 +145,6 @@ def saved_weights(prior: archive.Path) -> Params:
             raise archive.ModelFileError(
                 f"{prior} holds a {found!r} model, and only the default model will do here."
             )
-        return archive.read_params(saved, "params", SHAPES)
+        return read_weights(saved, "params")
 
     return archive.read_archive(PRETRAINED if prior == "pretrained" else prior, ["matcher"], build)

@@ -10,6 +10,7 @@ import pytest
 
 import jaxsp
 from jaxsp.archive import VERSION
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.matching.model_file import MODELS
 
 FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
@@ -31,7 +32,9 @@ def test_every_model_and_format_has_a_fixture():
 def test_matchers(folder, name):
     saved = ANSWERS[folder]
     found = jaxsp.Matcher.load(folder / f"{name}.jaxsp").decision_function(saved["pairs"])
-    np.testing.assert_allclose(found, saved["matchers"][name], rtol=1e-3, atol=1e-3)
+    # A pair with a missing side has probability zero, by whatever log-odds.
+    recorded = np.maximum(saved["matchers"][name], MISSING_LOG_ODDS)
+    np.testing.assert_allclose(found, recorded, rtol=1e-3, atol=1e-3)
 
 
 @files("transducers")

@@ -64,7 +64,7 @@ def _deduplicating(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
         truth = tables.pairs_in_clusters(table["id"], entities)
         f1, job = functools.partial(_f1_of_clusters, output, truth), f"dedupe {name}"
         yield Command(job, "jaxsp", ["jaxsp", "dedupe", source, *on, "-o", output], f1)
-        peer = ["experiments.support.splink_em", name, source, output]
+        peer = ["experiments.support.splink_em", name.lower(), source, output]
         yield Command(job, "Splink with EM", peer, f1)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from experiments.support.suite import Labelled
+from jaxsp.text.nicknames import nickname_pairs
 
 Words = list[str]
 
@@ -14,7 +15,7 @@ _STREETS = {"street": "st", "avenue": "ave.", "road": "rd", "boulevard": "blvd."
 _FORMS = {"limited": "ltd", "incorporated": "inc.", "company": "co", "corporation": "corp."}
 _FORMS |= {"llc": "l.l.c.", "gmbh": "gmbh"}
 _FILLERS = ["holdings", "group", "the", "international"]
-_MISREAD = dict(zip("olsbe", "0158c", strict=True))
+_MISREAD = dict(zip("olsbi", "01581", strict=True))
 
 
 class Noise:
@@ -22,6 +23,10 @@ class Noise:
 
     def __init__(self, vocabulary: list[str], seed: int) -> None:
         self.rng, self.vocabulary = random.Random(seed), vocabulary
+        self.nicknames = nickname_pairs()
+
+    def given_name(self) -> str:
+        return self.rng.choice(self.rng.choice(self.nicknames))
 
     def words(self, least: int, most: int) -> Words:
         return self.rng.choices(self.vocabulary, k=self.rng.randint(least, most))
@@ -69,7 +74,13 @@ class Noise:
             given += [self.rng.choice(string.ascii_lowercase) + "."] * self.maybe(0.15)
             return [words[1] + ",", *given] if self.maybe(0.4) else [*given, words[1]]
 
-        return self.words(2, 2), retype, 2
+        return [self.given_name(), *self.words(1, 1)], retype, 2
+
+    def word(self) -> tuple[Words, Callable[[Words], Words], int]:
+        def retype(words: Words) -> Words:
+            return [self.typed(words) or words[0]]
+
+        return [self.given_name()] if self.maybe(0.3) else self.words(1, 1), retype, 1
 
     def company(self) -> tuple[Words, Callable[[Words], Words], int]:
         def retype(words: Words) -> Words:
@@ -123,6 +134,7 @@ def generated_tasks(vocabulary: list[str], seed: int, records: int) -> list[Labe
     kinds = (
         noise.address,
         noise.person,
+        noise.word,
         noise.company,
         noise.institution,
         noise.product,

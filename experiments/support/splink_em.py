@@ -6,6 +6,7 @@ sessions of EM, predictions within blocks, and clusters.
 
 import logging
 import sys
+from collections.abc import Sequence
 
 import pandas as pd
 import splink
@@ -18,7 +19,7 @@ def _exact(name: str) -> object:
 
 
 SETUPS = {
-    "Restaurant": {
+    "restaurant": {
         "comparisons": [
             compare.NameComparison("name"),
             compare.JaroWinklerAtThresholds("address"),
@@ -41,23 +42,57 @@ SETUPS = {
         "strict": [block_on("first_name", "dob"), block_on("email")],
         "sessions": [block_on("first_name", "surname"), block_on("dob")],
     },
+    "FEBRL 3": {
+        "comparisons": [
+            compare.NameComparison("given_name"),
+            compare.NameComparison("surname"),
+            compare.NameComparison("suburb"),
+            compare.DamerauLevenshteinAtThresholds("date_of_birth", [1, 2]),
+        ],
+        "blocks": [block_on(name) for name in ("given_name", "surname", "suburb", "date_of_birth")],
+        "sessions": [block_on("date_of_birth"), block_on("given_name", "surname")],
+    },
+    "historical": {
+        "comparisons": [
+            compare.NameComparison("first_name"),
+            compare.NameComparison("surname"),
+            compare.DamerauLevenshteinAtThresholds("dob", [1, 2]),
+            compare.PostcodeComparison("postcode_fake"),
+            _exact("birth_place"),
+            _exact("occupation"),
+        ],
+        "blocks": [
+            block_on(name)
+            for name in ("first_name", "surname", "dob", "postcode_fake", "birth_place")
+        ],
+        "sessions": [block_on("first_name", "surname"), block_on("dob")],
+    },
 }
 
-if __name__ == "__main__":
-    name, source, output = sys.argv[1:]
+
+def clusters(
+    name: str, rows: pd.DataFrame, cuts: Sequence[float], share: float | None = None
+) -> list[pd.DataFrame]:
+    """At each cut. The ``share`` of pairs that match, if known, replaces the strict rules."""
     setup, database = SETUPS[name], splink.DuckDBAPI()
     settings = splink.SettingsCreator(
         link_type="dedupe_only",
         unique_id_column_name="id",
         comparisons=setup["comparisons"],
         blocking_rules_to_generate_predictions=setup["blocks"],
+        **({"probability_two_random_records_match": share} if share else {}),
     )
-    table = database.register(pd.read_csv(source, dtype=str))
-    linker = splink.Linker(table, settings, log_level=logging.ERROR)
-    linker.training.estimate_probability_two_random_records_match(setup["strict"], recall=0.7)
+    linker = splink.Linker(database.register(rows), settings, log_level=logging.ERROR)
+    if share is None:
+        linker.training.estimate_probability_two_random_records_match(setup["strict"], recall=0.7)
     linker.training.estimate_u_using_random_sampling(1e6, seed=0)
     for rule in setup["sessions"]:
         linker.training.estimate_parameters_using_expectation_maximisation(rule)
-    scored = linker.inference.predict(threshold_match_probability=0.5)
-    clusters = linker.clustering.cluster_pairwise_predictions_at_threshold(scored, 0.5)
-    clusters.as_duckdbpyrelation().df().to_csv(output, index=False)
+    scored = linker.inference.predict(threshold_match_probability=min(cuts))
+    cluster = linker.clustering.cluster_pairwise_predictions_at_threshold
+    return [cluster(scored, cut).as_duckdbpyrelation().df() for cut in cuts]
+
+
+if __name__ == "__main__":
+    name, source, output = sys.argv[1:]
+    clusters(name, pd.read_csv(source, dtype=str), [0.5])[0].to_csv(output, index=False)

@@ -4,15 +4,13 @@ import codecs
 import contextlib
 import csv
 import itertools
-import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
-import duckdb
+from jaxsp.linking.tables.headers import is_named
 
-_SEPARATOR = r"[,;\t|]"
+SEPARATORS = ",;\t|"
 OPENING_LINES = 100  # among which the header is looked for
 
 
@@ -32,42 +30,36 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         ) from error
 
 
-def delimited_rows(path: Path, columns: Sequence[str], encoding: str) -> Iterator[list[str]]:
-    """The rows that are not blank, from the line that names ``columns``: a title does no harm."""
+def delimited_rows(
+    path: Path, columns: Sequence[str], encoding: str, separator: str | None
+) -> Iterator[list[str]]:
+    """The rows that are not blank, from the one that names ``columns``: a title does no harm."""
+    separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
+    if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
+        raise ValueError(f"A separator is one character, or the word tab, not {separator!r}.")
+    csv.field_size_limit(2**31 - 1)
     with open_text(path, encoding) as file:
         opening = [line.removeprefix("\ufeff") for line in itertools.islice(file, OPENING_LINES)]
-        if opening := opening[_header_line(opening, columns) :]:
-            yield from _parse(path, opening[0], itertools.chain(opening, file))
+        if opening:
+            start, separator = _header(opening, columns, separator or SEPARATORS)
+            yield from _parse(path, itertools.chain(opening[start:], file), separator)
 
 
-def _header_line(lines: list[str], columns: Sequence[str]) -> int:
-    """The first of the opening lines that names the most columns."""
-    cells = [
-        re.compile(rf'(^|{_SEPARATOR})\s*"?\s*{re.escape(name)}\s*"?\s*({_SEPARATOR}|$)', re.I)
-        for name in columns
-    ]
-    named = [sum(bool(cell.search(line)) for cell in cells) - line.isspace() for line in lines]
-    return named.index(max(named)) if lines else 0
+def _header(lines: list[str], columns: Sequence[str], separators: str) -> tuple[int, str]:
+    """The first line, and the separator, with which a record names the most columns."""
+
+    def merit(choice: tuple[int, str]) -> tuple[int, bool, int, int]:
+        start, separator = choice
+        cells = next(csv.reader(lines[start:], delimiter=separator, skipinitialspace=True))
+        named = sum(is_named(name, cells) for name in columns)
+        return named, bool(lines[start].strip(f" \r\n{separators}")), -start, len(cells)
+
+    return max(itertools.product(range(len(lines)), separators), key=merit)
 
 
-def _sniff_separator(header: str) -> str:
-    """The header alone shows the separator; cells full of commas could mislead."""
-    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
-        copy = Path(folder, "header.csv")
-        copy.write_text(header.rstrip("\r\n") + "\n", "utf-8")
-        query = "select Delimiter from sniff_csv(?, header=false, all_varchar=true, comment='')"
-        try:
-            return database.execute(query, [str(copy)]).fetchall()[0][0]
-        except duckdb.Error as error:
-            raise csv.Error("its separator is not clear") from error
-
-
-def _parse(path: Path, header: str, lines: Iterator[str]) -> Iterator[list[str]]:
-    """Python's parser, because DuckDB's drops all that follows an open quote."""
+def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[str]]:
     count = 0
-    csv.field_size_limit(2**31 - 1)
     try:
-        separator = _sniff_separator(header) if header.strip() else ","
         for row in csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True):
             if any(map(str.strip, row)):
                 count += 1

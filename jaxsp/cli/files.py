@@ -8,10 +8,12 @@ if TYPE_CHECKING:
     from jaxsp.linking.tables.frames import Frame
 
 
-def read_table(path: Path, columns: Sequence[str], encoding: str) -> "Frame":
+def read_table(
+    path: Path, columns: Sequence[str], encoding: str, separator: str | None = None
+) -> "Frame":
     from jaxsp.cli import reading
 
-    return reading.read_table(path, columns, encoding)
+    return reading.read_table(path, columns, encoding, separator)
 
 
 def write_table(path: Path | None, table: Any, exact: bool) -> None:

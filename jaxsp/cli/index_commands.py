@@ -10,7 +10,7 @@ import jaxsp
 from jaxsp.atomic import check_outputs
 from jaxsp.cli import table_options as options
 from jaxsp.cli.files import write_table
-from jaxsp.cli.options import Encoding, Exact, Output
+from jaxsp.cli.options import Encoding, Exact, Output, Separator
 from jaxsp.cli.table_options import File, read_pairs
 
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="A file from `jaxsp index`.")]
@@ -18,10 +18,12 @@ Source = Annotated[str | None, typer.Option(help="The rows' source, if the index
 Changes = Annotated[File, typer.Option(help="A file to write the merges and splits to.")]
 
 
-def _read(path: Path, on: list[tuple[Any, Any]], encoding: str) -> Any:
+def _read(path: Path, on: list[tuple[Any, Any]], encoding: str, separator: str | None) -> Any:
     """The table may use either name of a column, and lack some."""
     left, right = ([str(name) for name in side] for side in zip(*on, strict=True))
-    return options.read_any(path, [right, left, *([name] for name in right + left)], encoding)
+    return options.read_any(
+        path, [right, left, *([name] for name in right + left)], encoding, separator
+    )
 
 
 def index(
@@ -36,11 +38,17 @@ def index(
     labels: options.Labels = None,
     model: options.Saved = None,
     save_model: options.SaveModel = None,
+    kind: options.Kind = None,
+    missing: options.Missing = None,
+    swappable: options.Swappable = None,
+    must_agree: options.MustAgree = None,
+    compare: options.Compare = None,
     block: options.Block = None,
     block_any: options.BlockAny = None,
     neighbours: options.Neighbours = None,
     threshold: options.ClusterThreshold = 0.5,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Cluster one or more tables into a file that can be searched and added to."""
@@ -49,8 +57,9 @@ def index(
         raise ValueError("Each table needs a name of its own. Give --source once for each.")
     check_outputs([output, save_model], [*tables, labels, model])
     columns = options.named_columns(on, id_column, block, block_any)
-    linker = jaxsp.Linker(**columns, neighbours=neighbours, model=model, verbose=not quiet)
-    read = [_read(path, columns["on"], encoding) for path in tables]
+    known = options.knowledge(kind, missing, swappable, must_agree, compare)
+    linker = jaxsp.Linker(**columns, **known, neighbours=neighbours, model=model, verbose=not quiet)
+    read = [_read(path, columns["on"], encoding, separator) for path in tables]
     given = dict(zip(sources, read, strict=True)) if source or len(read) > 1 else read[0]
     build = linker.fit_index if model is None else linker.index
     built = build(given, labels=read_pairs(labels, encoding), threshold=threshold)
@@ -73,7 +82,9 @@ def search(
     every: options.Every = False,
     threshold: options.LinkThreshold = None,
     explain: options.Explain = False,
+    compare: options.Compare = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
 ) -> None:
     """Find the indexed rows that match a table of queries, or one query."""
@@ -82,11 +93,11 @@ def search(
     if (queries is None) == (where is None) or not all("=" in part for part in where or []):
         raise ValueError("Give either a table of queries, or --where COLUMN=VALUE.")
     check_outputs([output], [path, queries])
-    with jaxsp.Index.load(path) as opened:
+    with jaxsp.Index.load(path, compare=options.comparisons(compare)) as opened:
         if queries is None:
             asked = pa.Table.from_pylist([dict(part.split("=", 1) for part in where or [])])
         else:
-            asked = _read(queries, opened.on, encoding)
+            asked = _read(queries, opened.on, encoding, separator)
         most = options.most_matches(top, every)
         write_table(output, opened.search(asked, most, threshold=threshold, explain=explain), exact)
 
@@ -113,7 +124,9 @@ def add(
     ] = False,
     labels: Annotated[File, typer.Option(help="Rows of left_id,right_id,label to keep.")] = None,
     changes: Changes = None,
+    compare: options.Compare = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -121,11 +134,11 @@ def add(
     if table is None and labels is None:
         raise ValueError("Give a table of rows to add, or --labels.")
     check_outputs([output, changes], [path, table, labels])
-    with jaxsp.Index.load(path, kind="arrow") as opened:
+    with jaxsp.Index.load(path, kind="arrow", compare=options.comparisons(compare)) as opened:
         since, added = opened.revision, None
         if table is not None:
             change = opened.update if update else opened.add
-            added = change(_read(table, opened.on, encoding), source=source)
+            added = change(_read(table, opened.on, encoding, separator), source=source)
         if labels is not None:
             opened.label(read_pairs(labels, encoding))
             added = added and opened.clusters(added["id"], source=source).select(added.column_names)
@@ -139,11 +152,12 @@ def remove(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The rows to erase.")],
     source: Source = None,
     changes: Changes = None,
+    compare: options.Compare = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Erase rows from an index."""
     check_outputs([changes], [path])
-    with jaxsp.Index.load(path, kind="arrow") as opened:
+    with jaxsp.Index.load(path, kind="arrow", compare=options.comparisons(compare)) as opened:
         since = opened.revision
         opened.remove(ids, source=source)
         _save(opened, path, since, changes, quiet)
@@ -153,11 +167,12 @@ def refit(
     path: IndexFile,
     model: options.Saved = None,
     changes: Changes = None,
+    compare: options.Compare = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Train an index's model anew on its rows and labels. Cluster ids last."""
     check_outputs([changes], [path, model])
-    with jaxsp.Index.load(path, kind="arrow") as opened:
+    with jaxsp.Index.load(path, kind="arrow", compare=options.comparisons(compare)) as opened:
         since = opened.revision
         opened.refit(model=model, verbose=not quiet)
         _save(opened, path, since, changes, quiet)
@@ -168,11 +183,12 @@ def clusters(
     output: Output = None,
     records: options.RecordsFile = None,
     keep: options.Keep = "commonest",
+    compare: options.Compare = None,
     exact: Exact = False,
 ) -> None:
     """Write an index's rows with their cluster ids."""
     check_outputs([output, records], [path])
-    with jaxsp.Index.load(path, kind="arrow") as opened:
+    with jaxsp.Index.load(path, kind="arrow", compare=options.comparisons(compare)) as opened:
         found = opened.clusters()
     if records is not None:
         write_table(records, jaxsp.consolidate(found, keep), exact)

@@ -15,6 +15,13 @@ Output = Annotated[
     ),
 ]
 Encoding = Annotated[str, typer.Option(help="The encoding of text files that are read.")]
+Separator = Annotated[
+    str | None,
+    typer.Option(
+        help="The separator in the tables that are read: one character, or tab.",
+        show_default="the one under which the header names the columns",
+    ),
+]
 Exact = Annotated[
     bool, typer.Option("--exact", help="Put no ' before CSV cells that a spreadsheet would run.")
 ]

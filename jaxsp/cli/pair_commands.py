@@ -11,7 +11,7 @@ import typer
 import jaxsp
 from jaxsp.atomic import check_outputs
 from jaxsp.cli.files import read_table, write_table
-from jaxsp.cli.options import Encoding, Exact, Output
+from jaxsp.cli.options import Encoding, Exact, Output, Separator
 
 if TYPE_CHECKING:
     from jaxsp.linking.tables.frames import Frame
@@ -75,6 +75,7 @@ def train(
     label: Label = "label",
     corpus: Corpus = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     model_type: Annotated[ModelName, typer.Option(help="The kind of model.")] = "auto",
     learner: Annotated[
         Literal["auto", "lbfgs", "bfgs", "em", "adam"], typer.Option(help="How to learn.")
@@ -90,7 +91,7 @@ def train(
 ) -> None:
     """Train a matcher on labelled pairs."""
     check_outputs([output, checkpoint], [pairs, corpus])
-    table = read_table(pairs, [left, right, label], encoding)
+    table = read_table(pairs, [left, right, label], encoding, separator)
     matcher = jaxsp.Matcher(
         model_type,
         learner=learner,
@@ -118,11 +119,12 @@ def score(
     right: Right = "right",
     corpus: Corpus = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
 ) -> None:
     """Write the rows with a `probability` column added."""
     check_outputs([output], [pairs, model, corpus])
-    table = read_table(pairs, [left, right], encoding)
+    table = read_table(pairs, [left, right], encoding, separator)
     if table.has("probability"):
         raise ValueError(f"{pairs} already has a column 'probability'. Rename or remove it.")
     with _naming_rows_of(table):
@@ -141,12 +143,13 @@ def evaluate(
     label: Label = "label",
     corpus: Corpus = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
 ) -> None:
     """Measure a matcher on labelled pairs."""
     from jaxsp.cli.printing import print_evaluation
     from jaxsp.inputs import read_labels
 
-    table = read_table(pairs, [left, right, label], encoding)
+    table = read_table(pairs, [left, right, label], encoding, separator)
     if not len(table):
         raise ValueError(f"{pairs} has no rows to evaluate on.")
     with _naming_rows_of(table):
@@ -179,11 +182,12 @@ def suggest(
     right: Right = "right",
     corpus: Corpus = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
 ) -> None:
     """Write the rows that are most worth labelling next."""
     check_outputs([output], [pairs, model, corpus])
-    table = read_table(pairs, [left, right], encoding)
+    table = read_table(pairs, [left, right], encoding, separator)
     with _naming_rows_of(table):
         rows = _load(model, corpus, encoding).suggest(_pairs(table, left, right), count)
     write_table(output, table.table.take(rows), exact)
@@ -212,6 +216,7 @@ def mine(
     text: Annotated[str, typer.Option(help="With --cluster, the column of strings.")] = "text",
     negatives_per_match: Annotated[int, typer.Option(help="Near misses for each match.")] = 10,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
 ) -> None:
     """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
@@ -220,7 +225,9 @@ def mine(
     from jaxsp.inputs import read_labels
 
     check_outputs([output], [table_path])
-    table = read_table(table_path, [text, cluster] if cluster else [left, right], encoding)
+    table = read_table(
+        table_path, [text, cluster] if cluster else [left, right], encoding, separator
+    )
     with _naming_rows_of(table):
         if cluster:
             records = table.texts(text), table.texts(cluster)

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,15 @@ from typing import Any
 import pyarrow as pa
 
 from jaxsp.cli.delimited import delimited_rows, open_text
-from jaxsp.linking.tables.frames import Frame, position_of
+from jaxsp.linking.tables.arrow import takeable, with_pandas_index
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.headers import require_named
 
 JSON_LINES, PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 _ROWS_AT_ONCE = 50_000
 
 
-def read_table(path: Path, columns: Sequence[str], encoding: str) -> Frame:
+def read_table(path: Path, columns: Sequence[str], encoding: str, separator: str | None) -> Frame:
     """It must have ``columns``. Parquet keeps its types, and all other cells are text as typed."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".json", ".gz", ".zip"):
@@ -29,10 +32,11 @@ def read_table(path: Path, columns: Sequence[str], encoding: str) -> Frame:
 
         table = _from_rows(path, workbook_rows(path, columns), columns, ragged=True)
     else:
-        table = _from_rows(path, delimited_rows(path, columns, encoding), columns, ragged=False)
+        rows = delimited_rows(path, columns, encoding, separator)
+        table = _from_rows(path, rows, columns, ragged=False)
     frame = Frame(table, str(path), from_file=True)
     for name in columns:
-        frame.position(name)
+        frame.require(name)
     return frame
 
 
@@ -43,11 +47,11 @@ def _from_rows(
     if (header := next(rows, None)) is None:
         raise ValueError(f"{path} is empty.")
     for name in columns:
-        position_of(name, header, str(path))
+        require_named(name, header, str(path))
     if ragged:
         rows = iter(held := list(rows))
         header += [""] * (max(map(len, held), default=0) - len(header))
-    width, batches, done = len(header), [], 0
+    width, batches, done, short = len(header), [], 0, []
     while part := list(itertools.islice(rows, _ROWS_AT_ONCE)):
         for number, row in enumerate(part, done + 1):
             if len(row) != width:
@@ -56,10 +60,19 @@ def _from_rows(
                         f"{path}, row {number} after the header: it has more cells than the "
                         f"header's {width}. Put quotes around text that holds the separator."
                     )
+                if len(row) < width and not ragged:
+                    short.append(number)
                 row[:] = [*row, *[""] * width][:width]
         cells = [pa.array(column, pa.large_string()) for column in zip(*part, strict=True)]
         batches.append(pa.record_batch(cells, header))
         done += len(part)
+    if short:
+        others = f", as have {len(short) - 1:,} later rows" if short[1:] else ""
+        warnings.warn(
+            f"{path}, row {short[0]} after the header has fewer cells than the header{others}. "
+            "The rest count as empty. Check that the file was not cut short.",
+            stacklevel=2,
+        )
     table = pa.Table.from_batches(batches, pa.schema([(n, pa.large_string()) for n in header]))
     used = [k for k, name in enumerate(header) if name.strip() or any(table[k].to_pylist())]
     return table.select(used).rename_columns([header[k].strip() for k in used])
@@ -70,7 +83,7 @@ def _parquet(path: Path) -> pa.Table:
 
     path.stat()  # Arrow's own error for a missing file gives no reason
     try:
-        return pyarrow.parquet.read_table(path)
+        return takeable(with_pandas_index(pyarrow.parquet.read_table(path)))
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a Parquet file, or is damaged ({error}).") from error
 

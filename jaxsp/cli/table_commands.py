@@ -9,14 +9,16 @@ import jaxsp
 from jaxsp.atomic import check_outputs
 from jaxsp.cli import table_options as options
 from jaxsp.cli.files import read_table, write_table
-from jaxsp.cli.options import Encoding, Exact, Output
+from jaxsp.cli.options import Encoding, Exact, Output, Separator
 from jaxsp.cli.table_options import File, read_pairs, read_truth
 
 
-def _read(paths: list[Path], columns: dict[str, Any], encoding: str) -> list[Any]:
+def _read(
+    paths: list[Path], columns: dict[str, Any], encoding: str, separator: str | None
+) -> list[Any]:
     needed = [*columns["on"], *columns["block"], *columns["block_any"], columns["id"] or ("", "")]
     return [
-        read_table(path, [names[side] for names in needed if names[side]], encoding)
+        read_table(path, [names[side] for names in needed if names[side]], encoding, separator)
         for side, path in enumerate(paths)
     ]
 
@@ -30,6 +32,11 @@ def link(
     labels: options.Labels = None,
     model: options.Saved = None,
     save_model: options.SaveModel = None,
+    kind: options.Kind = None,
+    missing: options.Missing = None,
+    swappable: options.Swappable = None,
+    must_agree: options.MustAgree = None,
+    compare: options.Compare = None,
     block: options.Block = None,
     block_any: options.BlockAny = None,
     neighbours: options.Neighbours = None,
@@ -49,18 +56,20 @@ def link(
     complete_truth: options.CompleteTruth = False,
     report: options.Report = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
     quiet: options.Quiet = False,
 ) -> None:
     """Join the rows of two tables that name the same thing."""
-    most, columns = (
-        options.most_matches(top, every),
-        options.named_columns(on, id_column, block, block_any),
-    )
+    most = options.most_matches(top, every)
+    columns = options.named_columns(on, id_column, block, block_any)
     check_outputs([output, report, save_model], [left, right, labels, truth, candidates, model])
+    left_table, right_table = _read([left, right], columns, encoding, separator)
     links = jaxsp.link(
-        *_read([left, right], columns, encoding),
+        left_table,
+        right_table,
         **columns,
+        **options.knowledge(kind, missing, swappable, must_agree, compare),
         labels=read_pairs(labels, encoding),
         model=model,
         neighbours=neighbours,
@@ -87,6 +96,11 @@ def dedupe(
     labels: options.Labels = None,
     model: options.Saved = None,
     save_model: options.SaveModel = None,
+    kind: options.Kind = None,
+    missing: options.Missing = None,
+    swappable: options.Swappable = None,
+    must_agree: options.MustAgree = None,
+    compare: options.Compare = None,
     block: options.Block = None,
     block_any: options.BlockAny = None,
     neighbours: options.Neighbours = None,
@@ -99,6 +113,7 @@ def dedupe(
     complete_truth: options.CompleteTruth = False,
     report: options.Report = None,
     encoding: Encoding = "utf-8",
+    separator: Separator = None,
     exact: Exact = False,
     quiet: options.Quiet = False,
 ) -> None:
@@ -108,8 +123,9 @@ def dedupe(
     columns = options.named_columns(on, id_column, block, block_any)
     check_outputs([output, report, save_model, pairs, records], [table, labels, truth, model])
     found = jaxsp.dedupe(
-        *_read([table], columns, encoding),
+        _read([table], columns, encoding, separator)[0],
         **columns,
+        **options.knowledge(kind, missing, swappable, must_agree, compare),
         labels=read_pairs(labels, encoding),
         model=model,
         neighbours=neighbours,

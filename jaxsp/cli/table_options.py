@@ -1,5 +1,6 @@
 """Options that the commands for tables share, and the files that they name."""
 
+import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,7 +12,10 @@ from jaxsp.cli.files import read_table
 File = Path | None
 On = Annotated[
     list[str],
-    typer.Option(metavar="COLUMN", help="A column to compare, or LEFT:RIGHT. Give it for each."),
+    typer.Option(
+        metavar="COLUMN",
+        help="A column to compare, or LEFT:RIGHT. Give it for each. A+B joins two.",
+    ),
 ]
 Id = Annotated[
     str | None,
@@ -43,8 +47,32 @@ CompleteTruth = Annotated[
 ]
 Report = Annotated[File, typer.Option(help="An HTML page to write, for review and labelling.")]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no summary.")]
-
-
+Kind = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=KIND",
+        help="In place of the guess: text, name, number, date, code, phone, email or coordinates.",
+    ),
+]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="VALUE", help="A value that means missing, in any compared column."),
+]
+Swappable = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A:B", help="Two columns whose values may be in each other's place."),
+]
+MustAgree = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="A column that must not conflict where both rows have it."),
+]
+Compare = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="COLUMN=MODULE:FUNCTION",
+        help="Your own function from two lists of values to a similarity for each pair.",
+    ),
+]
 BlockAny = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Give it for several columns, of which one must agree."),
@@ -86,20 +114,64 @@ def named_columns(
     return {**named, "id": id_column and both_sides(id_column)}
 
 
+def _by_column(given: list[str] | None, form: str) -> dict[str, str]:
+    for text in given or []:
+        if "=" not in text:
+            raise ValueError(f"Expected {form}, not {text!r}.")
+    return dict(text.rsplit("=", 1) for text in given or [])
+
+
+def comparisons(compare: list[str] | None) -> dict[str, Any]:
+    found = {}
+    for column, name in _by_column(compare, "--compare COLUMN=MODULE:FUNCTION").items():
+        try:
+            found[column] = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(
+                f"Cannot import {name}: {error}. Install it, or put its folder on PYTHONPATH."
+            ) from error
+        if not callable(found[column]):
+            raise ValueError(f"{name} is not a function.")
+    return found
+
+
+def knowledge(
+    kind: list[str] | None,
+    missing: list[str] | None,
+    swappable: list[str] | None,
+    must_agree: list[str] | None,
+    compare: list[str] | None,
+) -> dict[str, Any]:
+    """As arguments of `jaxsp.link`."""
+    return {
+        "kinds": _by_column(kind, "--kind COLUMN=KIND"),
+        "missing": missing,
+        "swappable": list(map(both_sides, swappable or [])),
+        "must_agree": must_agree,
+        "compare": comparisons(compare),
+    }
+
+
 def most_matches(top: int, every: bool) -> int | None:
     if every and top != 1:
         raise ValueError("Give --all or --top, but not both.")
     return None if every else top
 
 
-def read_any(path: Path, headers: Sequence[Sequence[str]], encoding: str, advice: str = "") -> Any:
+def read_any(
+    path: Path,
+    headers: Sequence[Sequence[str]],
+    encoding: str,
+    separator: str | None,
+    advice: str = "",
+) -> Any:
     """A table that has the columns of one of these headers, by which its own is found."""
-    from jaxsp.linking.tables.frames import MissingColumn
+    from jaxsp.linking.tables.headers import MissingColumn
 
     errors = []
     for columns in headers:
         try:
-            return read_table(path, columns, encoding)
+            return read_table(path, columns, encoding, separator)
         except MissingColumn as error:
             errors.append(error)
     raise ValueError(f"{errors[0]} {advice}")
@@ -117,4 +189,4 @@ def read_truth(path: File, encoding: str) -> Any:
 
     headers = [PAIR_COLUMNS, *(("id", name) for name in CLUSTER_COLUMNS)]
     advice = "A truth has left_id and right_id, or id and cluster."
-    return path and read_any(path, headers, encoding, advice)
+    return path and read_any(path, headers, encoding, None, advice)

@@ -8,23 +8,41 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import openpyxl
-from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+from openpyxl.cell.cell import WriteOnlyCell
+from openpyxl.utils.escape import unescape
 
 from jaxsp.cli.delimited import OPENING_LINES
-from jaxsp.linking.tables.frames import cell_text, listed, positions_of
+from jaxsp.linking.tables.cells import shown_text
+from jaxsp.linking.tables.headers import is_named, listed
 
 MAX_ROWS, MAX_CHARACTERS = 2**20, 2**15 - 1
 MAX_UNPACKED = 2**31
+# What XML cannot hold, and text that would be read as the escape of such a character.
+_TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+def _formatted(number: float, form: str) -> str | None:
+    """Under a format that pads a code with zeros, such as 000-00-0000, or fixes its decimals."""
+    if fixed := re.fullmatch(r"(0+)(\.0+)?", form):
+        padded = f"{number:0{len(form)}.{max(len(fixed[2] or '') - 1, 0)}f}"
+        return padded if float(padded) == number else None
+    pattern = re.sub(r'[\\"]', "", form)
+    if not (re.fullmatch(r"[0 ()-]*0", pattern) and number >= 0 and number % 1 == 0):
+        return None
+    first, *others = pattern.split("0")
+    digits = f"{int(number):0{len(others)}}"
+    spare = len(digits) - len(others)
+    return first + digits[:spare] + "".join(map(str.__add__, digits[spare:], others))
 
 
 def _shown(cell: Any, typed: Any) -> str:
     """A formula that was never calculated has only its text."""
-    value = typed if cell.value is None else cell.value
-    if type(value) in (int, float) and (form := re.fullmatch(r"(0+)(\.0+)?", cell.number_format)):
-        padded = f"{value:0{len(form[0])}.{max(len(form[2] or '') - 1, 0)}f}"
-        return padded if float(padded) == value else str(value)
-    text = cell_text(value)
-    return str(value) if text is None else text
+    value = cell.value
+    if value is None and cell.data_type != "str":  # that type marks a formula whose result is ""
+        value = getattr(typed, "text", typed)
+    if type(value) in (int, float):
+        return _formatted(value, cell.number_format) or shown_text(value)
+    return unescape(shown_text(value))
 
 
 def _sheet_rows(values: Any, formulas: Any) -> Iterator[list[str]]:
@@ -46,13 +64,14 @@ def workbook_rows(path: Path, columns: Sequence[str]) -> Iterator[list[str]]:
         for values, formulas in zip(*(book.worksheets for book in books), strict=True):
             rows = _sheet_rows(values, formulas)
             opening = list(itertools.islice(rows, OPENING_LINES))
-            named = [sum(bool(positions_of(name, row)) for name in columns) for row in opening]
+            named = [sum(is_named(name, row) for name in columns) for row in opening]
             if opening:
                 start = named.index(max(named))
-                found[values.title] = max(named), itertools.chain(opening[start:], rows)
-        most = max((count for count, _ in found.values()), default=0)
-        sheets = [title for title, (count, _) in found.items() if count == most]
-        if len(sheets) > 1 and most == len(columns):
+                merit = max(named), values.sheet_state == "visible"
+                found[values.title] = merit, itertools.chain(opening[start:], rows)
+        best = max((merit for merit, _ in found.values()), default=(0, False))
+        sheets = [title for title, (merit, _) in found.items() if merit == best]
+        if len(sheets) > 1 and best[0] == len(columns):
             raise ValueError(
                 f"{path} has these columns on more than one sheet: {listed(sheets)}. "
                 "Save the one that you mean as a file of its own."
@@ -74,10 +93,11 @@ def write_workbook(file: BinaryIO, rows: Iterable[Sequence[Any]], count: int) ->
     def cell(value: Any, row: int) -> Any:
         if not isinstance(value, str):
             return value
-        if len(value) > MAX_CHARACTERS or ILLEGAL_CHARACTERS_RE.search(value):
+        value = _TO_ESCAPE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+        if len(value) > MAX_CHARACTERS:
             raise ValueError(
-                f"Row {row} of the output has a control character or over {MAX_CHARACTERS:,} "
-                "characters in a cell, which a sheet cannot hold. Write CSV or Parquet."
+                f"Row {row} of the output has over {MAX_CHARACTERS:,} characters in a cell, "
+                "which a sheet cannot hold. Write CSV or Parquet."
             )
         made = WriteOnlyCell(sheet, value)
         made.data_type = "s"  # or text that begins with = would be a formula

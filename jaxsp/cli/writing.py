@@ -15,7 +15,9 @@ import pyarrow as pa
 
 from jaxsp.atomic import replacing
 from jaxsp.cli.reading import JSON_LINES, PARQUET
-from jaxsp.linking.tables.frames import cell_text, distinct_names
+from jaxsp.inputs import string_cells
+from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.headers import distinct_names
 
 _LOOKS_LIKE_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
@@ -36,7 +38,7 @@ def _plain(name: str, column: pa.Array, as_text: bool, exact: bool) -> list[Any]
     """Text; or, unless ``as_text``, None and the numbers that a double can hold."""
     if as_text and pa.types.is_integer(column.type):
         return column.cast(pa.string()).fill_null("").to_pylist()
-    cells = column.to_pylist()
+    cells = string_cells(column).tolist()
     if name in _ROUNDED and pa.types.is_floating(column.type):
         cells = [cell and float(f"{cell:.6g}") for cell in cells]
 

@@ -1,6 +1,7 @@
 """Linking two tables, and finding the duplicates in one."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from scipy.special import expit
 from jaxsp.archive import Path
 from jaxsp.atomic import check_outputs
 from jaxsp.linking import pipeline
+from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, column_names
 from jaxsp.linking.compare.comparisons import WORTH_SWEEPING
 from jaxsp.linking.compare.scored import Scored
@@ -19,6 +21,7 @@ from jaxsp.linking.decide.reasons import reasons_among
 from jaxsp.linking.model import saving
 from jaxsp.linking.pairs import unordered
 from jaxsp.linking.review.evaluation import Evaluation, evaluate_clusters, evaluate_links
+from jaxsp.linking.review.outcome import Clustered, Linked, Outcome
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import Ids, read_id_labels, read_id_pairs, read_ids
 from jaxsp.linking.tables.truth import read_truth
@@ -33,6 +36,11 @@ def link(
     labels: Any = None,
     model: Path | None = None,
     prior: Path = "pretrained",
+    kinds: Any = None,
+    missing: Any = None,
+    swappable: Any = None,
+    must_agree: Any = None,
+    compare: Any = None,
     block: Any = None,
     block_any: Any = None,
     neighbours: int | None = None,
@@ -51,15 +59,23 @@ def link(
     """Joins each left row to the right rows that name the same thing.
 
     Args:
-        left, right: pandas, Polars or Arrow tables, both of one kind.
+        left, right: Two tables of one kind: pandas, Polars, Arrow, DuckDB or lists of dictionaries.
         on: The columns to compare: a name, or a list of names and (left name, right name) pairs.
-        id: The column of ids, or a pair of names. By default "id" if there is one. Otherwise, or
-            given "", rows are numbered from zero.
+            In a pair, a list of names, or "first+last", stands for those columns joined.
+        id: The column of ids, or a pair of names. By default "id" if there is one, which may be a
+            pandas index. Otherwise, or given "", rows are numbered from zero.
         labels: A table or rows of left_id, right_id and label, to train on. With no label, they
             are matches. They overrule the model. Without any, it adapts to the tables by itself.
         model: A file from ``save_model``, or a saved `Matcher`, to use with no training.
             Labels then only overrule it.
         prior: The saved `Matcher` whose weights training starts from.
+        kinds: For some columns, a kind in place of the guess: "text", "name", "number", "date",
+            "code", "phone", "email" or "coordinates".
+        missing: Further values that mean missing: a list, or a list for each of some columns.
+        swappable: Pairs of columns whose values may be in each other's place.
+        must_agree: Columns that must not conflict where both rows have a value.
+        compare: For some columns, a function from two lists of values to a similarity for each
+            pair. Its weight is learned.
         block: Columns, named as in ``on``, on which candidates must agree.
         block_any: Columns on at least one of which they must agree.
         neighbours: The candidates for each left row: by default 20, or 10 past 20,000 rows.
@@ -86,10 +102,8 @@ def link(
     [{'left_id': 0, 'right_id': 1}]
     """
     frames = Frame.of(left, "The left table"), Frame.of(right, "The right table")
-    if frames[0].library != frames[1].library:
-        raise TypeError(
-            f"Give tables of one kind, not {frames[0].library} and {frames[1].library}."
-        )
+    if frames[0].kind != frames[1].kind:
+        raise TypeError(f"Give tables of one kind, not {frames[0].kind} and {frames[1].kind}.")
     threshold = deciding.checked_threshold(top, threshold, how)
     if one_to_one and top != 1:
         raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
@@ -103,7 +117,8 @@ def link(
         deciding.require_one_to_one(known, ids)
     given = None if candidates is None else read_id_pairs(candidates, "candidates", ids)
 
-    settings = pipeline.Settings(columns, neighbours, model, prior, verbose)
+    knowledge = Knowledge.of(columns, kinds, missing, swappable, must_agree, compare)
+    settings = pipeline.Settings(columns, knowledge, neighbours, model, prior, verbose)
     prepared = pipeline.prepare(tables, False, known, settings)
     pairs = pipeline.search(prepared.records, settings) if given is None else given
     scored = pipeline.score(prepared, pairs, settings, threshold, of_rows=given is not None)
@@ -118,7 +133,8 @@ def link(
             for side, frame, rows in zip(("left", "right"), frames, lone, strict=True)
         }
         evaluation = evaluate_links(scored, answers, links.pairs)
-        _summarise(scored, ids, settings, figures, evaluation, threshold, report)
+        outcome = Linked(threshold, top, one_to_one, links.pairs)
+        _summarise(scored, ids, settings, figures, evaluation, outcome, report)
     kept = lone[0][: 0 if how == "inner" else None], lone[1][: None if how == "outer" else 0]
     return _joined(ids, _output_rows(links.pairs, *kept), _measures(scored, links, explain))
 
@@ -131,6 +147,11 @@ def dedupe(
     labels: Any = None,
     model: Path | None = None,
     prior: Path = "pretrained",
+    kinds: Any = None,
+    missing: Any = None,
+    swappable: Any = None,
+    must_agree: Any = None,
+    compare: Any = None,
     block: Any = None,
     block_any: Any = None,
     neighbours: int | None = None,
@@ -168,7 +189,8 @@ def dedupe(
     tables, ids = [columns.in_table(frame, 0)], [read_ids(frame, column_names([id])[0][0])]
     known, answers = read_id_labels(labels, "labels", ids), read_truth(truth, complete_truth, ids)
 
-    settings = pipeline.Settings(columns, neighbours, model, prior, verbose)
+    knowledge = Knowledge.of(columns, kinds, missing, swappable, must_agree, compare)
+    settings = pipeline.Settings(columns, knowledge, neighbours, model, prior, verbose)
     prepared = pipeline.prepare(tables, True, known, settings)
     scored = pipeline.score(
         prepared, pipeline.search(prepared.records, settings), settings, threshold
@@ -182,12 +204,13 @@ def dedupe(
         figures = {"rows": f"{len(frame):,}", "clusters": f"{len(sizes):,}"}
         figures |= {"largest cluster": f"{sizes.max(initial=0):,}"}
         evaluation = evaluate_clusters(scored, answers, cluster)
-        _summarise(scored, ids, settings, figures, evaluation, threshold, report)
+        outcome = Clustered(threshold, cluster, probability)
+        _summarise(scored, ids, settings, figures, evaluation, outcome, report)
     added = [frame.gather(column, rows) for column in (cluster, sizes[cluster])]
     added.append(frame.gather(probability, np.where(np.isnan(probability), -1, rows)))
-    names = ["cluster_id", "cluster_size", "probability", *frame.columns]
+    names = ["cluster_id", "cluster_size", "probability", *frame.own_columns]
     result = frame.assemble(names, added + frame.take(rows))
-    result = result.set_axis(table.index) if frame.library == "pandas" else result
+    result = result.set_axis(frame.table.index) if frame.kind == "pandas" else result
     if not return_pairs:
         return result
     return result, _scored_pairs(scored, ids[0], cluster, min(threshold, WORTH_SWEEPING), explain)
@@ -227,7 +250,9 @@ def _joined(ids: Sequence[Ids], rows: np.ndarray, measures: dict[str, np.ndarray
     columns = [own.frame.gather(own.column(), at) for _, own, at in sides]
     columns += [first.gather(values, rows[:, 2]) for values in measures.values()]
     for side, own, at in sides:
-        for k, (name, column) in enumerate(zip(own.frame.columns, own.frame.take(at), strict=True)):
+        for k, (name, column) in enumerate(
+            zip(own.frame.own_columns, own.frame.take(at), strict=True)
+        ):
             if k != own.position:
                 names.append(f"{side}_{name}")
                 columns.append(column)
@@ -240,7 +265,7 @@ def _summarise(
     settings: pipeline.Settings,
     figures: dict[str, str],
     evaluation: Evaluation,
-    threshold: float,
+    outcome: Outcome,
     report: Path | None,
 ) -> None:
     compared = ", ".join(f"{own.name} ({own.format.kind})" for own in scored.model.columns)
@@ -249,6 +274,9 @@ def _summarise(
         from jaxsp.linking.review.report import write_report
 
         evaluation = evaluation._replace(figures=figures)
-        write_report(report, scored, ids, settings.columns.on, evaluation, threshold or 0.5)
+        try:
+            write_report(report, scored, ids, settings.columns.on, evaluation, outcome)
+        except OSError as error:  # the result matters more
+            warnings.warn(f"The report was not written: {error}", stacklevel=3)
     if settings.verbose:
         print(*(f"{name:<21}{value}" for name, value in figures.items()), sep="\n", file=sys.stderr)

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxsp.archive import Path
 from jaxsp.linking import pipeline
+from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, column_names
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.decide.links import checked_threshold
@@ -17,7 +18,6 @@ from jaxsp.linking.index.new_rows import NewRows, by_source, new_rows
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.search.candidates import invert
-from jaxsp.linking.tables.arrow import frame_of_rows
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import Labels, ids_without_a_table, read_id_labels, read_ids
 from jaxsp.progress import progress
@@ -43,6 +43,11 @@ class Linker:
         on: Any,
         *,
         id: Any = None,
+        kinds: Any = None,
+        missing: Any = None,
+        swappable: Any = None,
+        must_agree: Any = None,
+        compare: Any = None,
         block: Any = None,
         block_any: Any = None,
         neighbours: int | None = None,
@@ -52,12 +57,14 @@ class Linker:
     ) -> None:
         columns = Columns.of(on, block, block_any)
         pipeline.check_search(columns, neighbours, given_candidates=False)
-        self._settings = pipeline.Settings(columns, neighbours, None, prior, verbose)
+        knowledge = Knowledge.of(columns, kinds, missing, swappable, must_agree, compare)
+        self._settings = pipeline.Settings(columns, knowledge, neighbours, None, prior, verbose)
         self._id_names, self._model = column_names([id])[0], None
         if model is not None:
             self._model = saving.load_model(model, columns.compared_names)
             if self._model is None:
                 raise ValueError(f"{model} holds a matcher. Give it as the prior, and then fit.")
+            self._model = self._model.knowing(knowledge)
 
     def fit(self, left: Any, right: Any = None, *, labels: Any = None) -> Self:
         """Trains to find the duplicates in one table; given two, to find left rows among the right.
@@ -68,7 +75,7 @@ class Linker:
         if right is None:
             prepared = self._prepare(self._rows_of(by_source(left)[0]), labels, settings)
         else:
-            frames = frame_of_rows(left, "The left table"), frame_of_rows(right, "The right table")
+            frames = Frame.of(left, "The left table"), Frame.of(right, "The right table")
             tables = [settings.columns.in_table(frame, side) for side, frame in enumerate(frames)]
             known = read_id_labels(labels, "labels", list(map(read_ids, frames, self._id_names)))
             prepared = pipeline.prepare(tables, False, known, settings)
@@ -117,7 +124,7 @@ class Linker:
         tables = [columns.under_either_name(own.frame, 1, with_sources) for own in rows.values()]
         for k, names in enumerate(columns.all):
             if all(table.names[k] is None for table in tables):
-                tables[0].frame.position(names[1])
+                tables[0].frame.require(names[1])
         keys = [key for own in rows.values() for key in own.keys]
         ids = ids_without_a_table(keys, "the tables" if with_sources else "the table", with_sources)
         return pipeline.prepare(tables, True, read_id_labels(labels, "labels", [ids]), settings)

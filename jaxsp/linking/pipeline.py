@@ -6,13 +6,15 @@ from typing import NamedTuple
 from jaxsp.archive import Path
 from jaxsp.inputs import require_count
 from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, Table
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import read_values
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.model import saving
-from jaxsp.linking.model.link_model import LinkModel, starting_model
+from jaxsp.linking.model.link_model import LinkModel, counted_model
+from jaxsp.linking.model.prior import Weights, read_prior
 from jaxsp.linking.pairs import Pairs, distinct_pairs
 from jaxsp.linking.search.candidates import (
     InvertedIndex,
@@ -23,13 +25,13 @@ from jaxsp.linking.search.candidates import (
 from jaxsp.linking.tables.labels import Labels
 from jaxsp.linking.training import fitting
 from jaxsp.progress import progress
-from jaxsp.word_weights import saved_weights
 
 
 class Settings(NamedTuple):
     """As for `jaxsp.link`. A ``model`` is frozen. Without one, training starts from ``prior``."""
 
     columns: Columns
+    knowledge: Knowledge
     neighbours: int | None
     model: Path | LinkModel | None
     prior: Path
@@ -37,12 +39,13 @@ class Settings(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """Records, and a model that may be yet to train."""
+    """Records, and a model. With ``rounds`` from a prior, its head is yet to be estimated."""
 
     records: Records
     formats: list[ColumnFormat]
     model: LinkModel
     labels: Labels
+    rounds: list[Weights]
 
 
 def check_search(columns: Columns, neighbours: int | None, given_candidates: bool) -> None:
@@ -61,14 +64,25 @@ def prepare(
         saved, start = given, settings.prior
     else:
         saved, start = saving.load_model(given, names, one_table), given
-    crf = {} if saved else saved_weights(start)
+    saved = saved and saved.knowing(settings.knowledge)
     with progress(settings.verbose, "Reading columns", None):
         known = [column.format for column in saved.columns] if saved else []
-        values, formats = read_values(tables, settings.columns, known)
+        values, formats = read_values(tables, settings.columns, known, settings.knowledge)
         sizes = [len(table.frame) for table in tables]
         records = Records.of(values, [sum(sizes)] if one_table else sizes, labels.rows)
-        model = saved or starting_model(records, names, formats, crf)
-    return Prepared(records, formats, model, labels)
+        if saved:
+            return Prepared(records, formats, saved, labels, [])
+        return with_new_model(records, formats, labels, settings._replace(prior=start))
+
+
+def with_new_model(
+    records: Records, formats: list[ColumnFormat], labels: Labels, settings: Settings
+) -> Prepared:
+    crf, rounds = read_prior(settings.prior)
+    model = counted_model(
+        records, settings.columns.compared_names, formats, crf, settings.knowledge
+    )
+    return Prepared(records, formats, model, labels, rounds)
 
 
 def search(records: Records, settings: Settings, index: InvertedIndex | None = None) -> Pairs:
@@ -78,11 +92,14 @@ def search(records: Records, settings: Settings, index: InvertedIndex | None = N
 
 
 def train(prepared: Prepared, pairs: Pairs, settings: Settings) -> tuple[LinkModel, Comparisons]:
-    comparisons = Comparisons(prepared.model, prepared.records)
-    if settings.model is not None:
-        return prepared.model, comparisons
+    model, comparisons = prepared.model, Comparisons(prepared.model, prepared.records)
+    if not prepared.rounds:
+        return model, comparisons
     with progress(settings.verbose, "Training", None) as advance:
-        return fitting.fit(prepared.model, comparisons, pairs, prepared.labels, advance)
+        model = fitting.estimate(model, prepared.rounds, comparisons, pairs)
+        if settings.model is not None:
+            return model, comparisons
+        return fitting.learn_from_labels(model, comparisons, pairs, prepared.labels, advance)
 
 
 def score(

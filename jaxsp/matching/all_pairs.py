@@ -56,6 +56,7 @@ def _contenders(
 ) -> Float[np.ndarray, "q c"]:
     """Exact log-odds of the pairs that may be among a query's k best, and -inf for the others."""
     likely, slack = (part.reshape(ids.shape[:2]) for part in scorer.estimate(ids.reshape(-1, 2)))
+    likely[ids.min(axis=2) == 0] = -np.inf  # a missing string matches nothing
     count = earlier.shape[1]
 
     def kth_best(scores: np.ndarray) -> np.ndarray:

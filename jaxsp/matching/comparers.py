@@ -12,8 +12,11 @@ from jaxsp.switches import active_mesh
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import WordPool
 
-# Finite, because scikit-learn's metrics refuse infinities. Its probability is exactly zero.
-MISSING_LOG_ODDS = -1e6
+# Its probability is exactly zero. scikit-learn's metrics refuse an infinity, and anything far
+# lower would flatten the curve that its calibration fits.
+MISSING_LOG_ODDS = -800.0
+OVERLAPS = ("cosine", "containment", "words covered", "one slip")
+CLASHES = ("numbers differ", "words replaced")
 
 Ids = Int[np.ndarray, "pairs 2"]  # of strings in a pool
 Scores = Float[np.ndarray, " pairs"]
@@ -51,6 +54,9 @@ class Comparer(Protocol):
 
     def outline(self, params: Any, ids: Ids) -> Outline | None:
         """None if it would take nearly as long as the sweeps."""
+
+    def overlaps(self, ids: Ids) -> Float[np.ndarray, "pairs 6"]:
+        """`OVERLAPS` and then `CLASHES`. The strings must be encoded for the word CRF."""
 
     def align(self, params: Any, ids: Ids) -> list[Aligned]: ...
 

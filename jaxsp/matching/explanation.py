@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from jaxsp.matching.comparers import Aligned, Ids
+from jaxsp.matching.comparers import Aligned
 from jaxsp.matching.scoring import Scorer
 from jaxsp.text.symbols import as_string
 
@@ -81,12 +81,12 @@ class Explanation:
         )
         return (
             f'<div class="tex2jax_ignore mathjax_ignore"><p>{self.headline}</p>'
-            f'<div style="font-family:monospace;font-size:120%">{steps_as_html(self.steps)}</div>'
+            f'<div style="font-family:monospace;font-size:120%">{_steps_as_html(self.steps)}</div>'
             f"<table>{rows}</table></div>"
         )
 
 
-def steps_as_html(steps: Sequence[Step]) -> str:
+def _steps_as_html(steps: Sequence[Step]) -> str:
     """Two rows of shaded text that wrap together. It needs a monospaced font around it."""
     return "".join(
         f'<span title="{html.escape(step.edit)}: {step.contribution:+.2f}" style="display:'
@@ -106,12 +106,6 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 
-def align(scorer: Scorer, ids: Ids) -> list[tuple[list[Step], float]]:
-    """For each pair, its best alignment, and what all alignments together add to the log-odds."""
-    found = zip(ids, scorer.oriented.exchanged(ids).tolist(), scorer.align(ids), strict=True)
-    return [(_steps(scorer, pair, exchanged, best), best.total) for pair, exchanged, best in found]
-
-
 def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> list[Step]:
     names = scorer.comparer.edit_names(exchanged)
     left, right = (scorer.comparer.pieces(scorer.strings[k]) for k in pair)
@@ -129,7 +123,9 @@ def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> 
 def explain(scorer: Scorer, left: int, right: int, remainder: str) -> Explanation:
     """``remainder`` names the log-odds that the alignments do not give."""
     ids, strings = np.array([[left, right]]), scorer.strings
-    (log_odds,), ((steps, aligned),) = scorer.log_odds(ids), align(scorer, ids)
+    (log_odds,), (best,) = scorer.log_odds(ids), scorer.align(ids)
+    steps = _steps(scorer, ids[0], bool(scorer.oriented.exchanged(ids)[0]), best)
+    aligned = best.total
     parts = [("a string is missing", log_odds)]
     if left and right:
         others = aligned - sum(step.contribution for step in steps)

@@ -16,7 +16,6 @@ from sklearn.utils.validation import check_is_fitted
 from jaxsp import archive, inputs, word_weights
 from jaxsp.inputs import require_count
 from jaxsp.matching import all_pairs, decisions, explanation, model_file, training
-from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.matching.scoring import Scorer
 from jaxsp.matching.settings import checked_settings
 from jaxsp.models.base import Cost, Model
@@ -144,7 +143,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, pairs: Any) -> Float[np.ndarray, " pairs"]:
-        """The log-odds of a match; -1e6 for a pair with a missing side."""
+        """The log-odds of a match; -800 for a pair with a missing side."""
         return self._log_odds(inputs.read_pairs(pairs, self._reading, ordered=False))
 
     def predict_proba(self, pairs: Any) -> Float[np.ndarray, "pairs 2"]:
@@ -157,8 +156,19 @@ class Matcher(ClassifierMixin, BaseEstimator):
         matches = self.decision_function(pairs) > 0
         return self.classes_[matches.astype(int)]
 
-    def score(self, pairs: Any, labels: Any, sample_weight: Any = None) -> float:
-        """The share of pairs that it labels correctly."""
+    def score(
+        self,
+        pairs: Any = None,
+        labels: Any = None,
+        sample_weight: Any = None,
+        *,
+        X: Any = None,
+        y: Any = None,
+    ) -> float:
+        """The share of pairs that it labels correctly. ``X`` and ``y`` are scikit-learn's names."""
+        if (pairs is None) == (X is None) or (labels is None) == (y is None):
+            raise TypeError("Give the pairs and their labels, each once.")
+        pairs, labels = X if pairs is None else pairs, y if labels is None else labels
         matches = self.decision_function(pairs) > 0
         correct = matches == inputs.read_labels(labels, len(matches))[0]
         return float(np.average(correct, weights=inputs.read_weights(sample_weight, len(matches))))
@@ -182,7 +192,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         cells = inputs.string_cells(choices)
         with self._all_pairs(queries, cells) as problem:
             positions, scores = all_pairs.best_choices(*problem, limit, logit(min_probability))
-        kept = (scores > MISSING_LOG_ODDS) & (expit(scores) >= min_probability)
+        kept = (scores > -np.inf) & (expit(scores) >= min_probability)
         return [
             [
                 all_pairs.Choice(cells[k], float(p), int(k))

@@ -17,7 +17,7 @@ from jaxsp.archive import Loaded, ModelFileError, Path, read_archive, read_array
 from jaxsp.models import EditRule, Feature
 from jaxsp.models.base import Model
 from jaxsp.models.word_crf import WordCRF
-from jaxsp.word_weights import SHAPES
+from jaxsp.word_weights import ADDED, read_weights
 
 MODELS: dict[str, type[Model]] = {
     "word-crf": models.WordCRF,
@@ -103,13 +103,6 @@ def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any
     )
 
 
-def _parameter_shapes(model: Any) -> Any:
-    """The word CRF's are known, so loading it traces nothing."""
-    if type(model) is WordCRF:
-        return {name: jax.ShapeDtypeStruct(shape, np.float32) for name, shape in SHAPES.items()}
-    return jax.eval_shape(model.init)
-
-
 def read_estimator(
     path: Path,
     kind: str,
@@ -123,13 +116,18 @@ def read_estimator(
     def build(saved: Any) -> Loaded:
         estimator: Any = cls(**{k: rebuild(v, known) for k, v in saved["settings"].items()})
         estimator.model_ = rebuild(saved["model"], known)
-        estimator.params_ = _fill(saved, _parameter_shapes(estimator.model_))
+        estimator.params_ = _read_params(saved, estimator.model_)
         finish(estimator, saved)
         return estimator
 
     return read_archive(path, [kind], build)
 
 
-def _fill(saved: Any, template: PyTree) -> PyTree:
+def _read_params(saved: Any, model: Any) -> PyTree:
+    if type(model) is WordCRF:  # whose shapes are known, so loading it traces nothing
+        return read_weights(saved, "params")
+    template = jax.eval_shape(model.init)
+    if isinstance(model, WordCRF) and saved["version"] == 1:
+        saved = saved.new_child(_named(ADDED))
     leaves = [read_array(saved, name, np.shape(like)) for name, like in _named(template).items()]
     return jax.tree.unflatten(jax.tree.structure(template), leaves)

@@ -9,9 +9,10 @@ import numpy as np
 
 from jaxsp import word_weights
 from jaxsp.cpus import in_threads
-from jaxsp.matching.comparers import Aligned, Ids, Outline, Scores
+from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Outline, Scores
 from jaxsp.native.library import PoolPointers, library
 from jaxsp.progress import Advance, no_progress
+from jaxsp.text.nicknames import nickname_table
 from jaxsp.text.words import WordPool, spelt_pieces
 from jaxsp.word_weights import UNIT_VECTOR, Params
 
@@ -20,6 +21,7 @@ from jaxsp.word_weights import UNIT_VECTOR, Params
 CELLS_IN_A_PART = 4_000_000
 GRADIENT_COST = 8  # beside a score. It errs high, so that a small training set fills two cores
 _CELLS_FOR_EVIDENCE = 400  # a pair's other work, as that many cells of a sweep
+_OVERLAPS_IN_A_PART = 16_384
 _LANES = 16  # of the widest vectors. A part of fewer pairs would leave some empty
 
 Result = TypeVar("Result")
@@ -32,7 +34,8 @@ class NativeComparer:
     def __init__(self, pool: WordPool, viterbi: bool) -> None:
         self.library: Any = library()
         self.pool, self.viterbi = pool, viterbi
-        self.pointers = PoolPointers.of(pool.arrays, pool.corpus_size)
+        arrays = pool.arrays | {"nicknames": nickname_table()}
+        self.pointers = PoolPointers.of(arrays, pool.corpus_size)
 
     def similarities(self, params: Params, ids: Ids, advance: Advance = no_progress) -> Scores:
         def of_part(rows: np.ndarray, *arguments: Any) -> np.ndarray:
@@ -57,6 +60,18 @@ class NativeComparer:
         for rows, found in self._in_parts(of_part, params, ids):
             outlines[rows] = found
         return Outline(outlines[:, 0], outlines[:, 1:])
+
+    def overlaps(self, ids: Ids) -> np.ndarray:
+        _require_ids(ids)
+        own = np.ascontiguousarray(ids, np.int32)
+        found = np.empty((len(ids), len(OVERLAPS + CLASHES)), np.float32)
+
+        def of_part(start: int) -> None:
+            part = slice(start, start + _OVERLAPS_IN_A_PART)
+            self.library.overlaps(self.pointers, own[part], len(own[part]), found[part])
+
+        list(in_threads(of_part, range(0, len(ids), _OVERLAPS_IN_A_PART)))
+        return found
 
     def gradient(self, params: Params, ids: Ids, slopes: Scores) -> Params:
         def of_part(rows: np.ndarray, *arguments: Any) -> np.ndarray:
@@ -92,8 +107,7 @@ class NativeComparer:
         self, function: Callable[..., Result], params: Params, ids: Ids, cost: int = 1
     ) -> Iterator[tuple[np.ndarray, Result]]:
         """``function(rows, *the first arguments of a native call)`` for some rows at a time."""
-        if len(ids) and ids.min() < 0:  # NumPy would wrap round, and the library would not
-            raise IndexError("A string's id is negative.")
+        _require_ids(ids)
         weights = (word_weights.as_vector(params) * UNIT_VECTOR).astype(np.float32)
 
         def run(rows: np.ndarray) -> Result:
@@ -103,6 +117,11 @@ class NativeComparer:
         x_lengths, y_lengths = self.pool.lengths[ids.T]
         parts = _parts(x_lengths, y_lengths, CELLS_IN_A_PART // cost)
         return zip(parts, in_threads(run, parts), strict=True)
+
+
+def _require_ids(ids: Ids) -> None:
+    if len(ids) and ids.min() < 0:  # NumPy would wrap round, and the library would not
+        raise IndexError("A string's id is negative.")
 
 
 def _parts(x_lengths: np.ndarray, y_lengths: np.ndarray, cells_each: int) -> list[np.ndarray]:

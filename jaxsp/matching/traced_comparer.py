@@ -13,8 +13,9 @@ from jaxsp.lattice.checked import check
 from jaxsp.lattice.path_score import step_scores
 from jaxsp.lattice.paths import viterbi
 from jaxsp.matching.batches import Batches, over_batch
-from jaxsp.matching.comparers import Aligned, Ids, Scores
+from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Scores
 from jaxsp.models.base import Model, total
+from jaxsp.models.overlaps import overlaps
 from jaxsp.progress import Advance, no_progress
 from jaxsp.text.encoding import Encoded
 from jaxsp.text.symbols import Symbols
@@ -49,6 +50,10 @@ class _BestAlignment:
         return best.edits, best.ends, scale * shares, scale * everything
 
 
+def _overlaps(_: PyTree, pair: Any) -> tuple[Array]:
+    return (overlaps(*pair),)
+
+
 @dataclasses.dataclass(frozen=True)
 class TracedComparer:
     model: Model
@@ -61,6 +66,14 @@ class TracedComparer:
 
     def outline(self, params: PyTree, ids: Ids) -> None:
         """In JAX the word evidence compares all n × m positions, as the sweep does."""
+
+    def overlaps(self, ids: Ids) -> np.ndarray:
+        found = np.empty((len(ids), len(OVERLAPS + CLASHES)), np.float32)
+        for rows, (part,) in Batches(self.pool, ids, False, self.model.cell_cost).run(
+            _overlaps, ()
+        ):
+            found[rows] = part
+        return found
 
     def align(self, params: PyTree, ids: Ids) -> list[Aligned]:
         batches = Batches(self.pool, ids, False, _CHART_COST * self.model.cell_cost)

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.models.side import require_one_pair
+from jaxsp.models.word_alignment import UnsharedWords, WordAlignment, align_words, unshared_words
 from jaxsp.text.word_runs import Flag
 from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Words
-from jaxsp.word_weights import EDIT_FEATURES, SYMBOLS, WORD_BUCKETS
+from jaxsp.word_weights import EDIT_FEATURES, SIDE_FEATURES, SYMBOLS, WORD_BUCKETS
 
 TYPICAL_RARITY = 0.7  # stands in when there is no corpus
 
@@ -32,11 +33,19 @@ class Evidence(NamedTuple):
     y: SideEvidence
     equal: Bool[Array, ""]
     whole: Float[Array, " features"]  # each within a few units of zero, at any length
+    words: WordAlignment
+
+
+class _Side(NamedTuple):
+    evidence: SideEvidence
+    summary: Float[Array, " features"]  # SIDE_FEATURES
+    positions: list[Array]  # POSITION_FEATURES
+    unshared: UnsharedWords
 
 
 def observe(x: Words, y: Words) -> Evidence:
     require_one_pair(x, y, "WordCRF.encode")
-    (left, x_summary, _), (right, y_summary, _) = _side(x, y), _side(y, x)
+    (left, x_summary, _, x_words), (right, y_summary, _, y_words) = _side(x, y), _side(y, x)
     both = [
         jnp.sqrt(x_summary[0] * y_summary[0]),  # near the cosines of words' and trigrams' TF-IDF
         jnp.sqrt(x_summary[1] * y_summary[1]),
@@ -44,7 +53,9 @@ def observe(x: Words, y: Words) -> Evidence:
         x.corpus_size > 0,
     ]
     whole = jnp.concatenate([x_summary, y_summary, jnp.stack(both)])
-    return Evidence(left, right, x.identity == y.identity, 2 * whole - 1)
+    return Evidence(
+        left, right, x.identity == y.identity, 2 * whole - 1, align_words(x_words, y_words)
+    )
 
 
 def _inside(text: Words) -> Bool[Array, " n+1"]:
@@ -52,10 +63,10 @@ def _inside(text: Words) -> Bool[Array, " n+1"]:
 
 
 def position_features(own: Words, other: Words) -> Float[Array, "features n+1"]:
-    return jnp.stack(_side(own, other)[2])
+    return jnp.stack(_side(own, other).positions)
 
 
-def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " features"], list[Array]]:
+def _side(own: Words, other: Words) -> _Side:
     inside = _inside(own)
     flags = jnp.where(inside, own.flags, 0)
 
@@ -95,23 +106,29 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
         return count / (count + 1)
 
     missing, foreign = begins & unshared, begins & ~begun
-    summary = [
-        share(begins * word_rarity**2, shared),
-        share(in_word * trigram_rarity**2, shared_trigram),
-        share(begins * word_rarity**2, begun),
-        share(begins, shared),
-        share(in_word & ~bracketed, shared_trigram),
-        share(in_word & has_digit, shared_trigram),
-        *(several(begins & shared), several(missing & ~bracketed), several(foreign & ~bracketed)),
-        *(several(missing & bracketed), several(missing & (size <= 2))),
-        *(several(missing & has_digit), several(begins & shared & has_digit)),
-        several(digit & ~shared_trigram),
-        *(jnp.max(word_rarity * foreign), jnp.max(word_rarity * shared)),
-        jnp.max((1 - word_rarity) * missing),
-        *(jnp.any(first & shared), jnp.any(last & shared)),
-        in_other(jnp.atleast_1d(own.initials), other.word)[0],
-        own.length / (own.length + 20),
-    ]
+    summary = {
+        "rare words shared": share(begins * word_rarity**2, shared),
+        "rare trigrams shared": share(in_word * trigram_rarity**2, shared_trigram),
+        "rare prefixes shared": share(begins * word_rarity**2, begun),
+        "share of words": share(begins, shared),
+        "trigrams shared outside parentheses": share(in_word & ~bracketed, shared_trigram),
+        "trigrams of numbers shared": share(in_word & has_digit, shared_trigram),
+        "words shared": several(begins & shared),
+        "words unshared": several(missing & ~bracketed),
+        "prefixes unshared": several(foreign & ~bracketed),
+        "unshared in parentheses": several(missing & bracketed),
+        "short words unshared": several(missing & (size <= 2)),
+        "numbers unshared": several(missing & has_digit),
+        "numbers shared": several(begins & shared & has_digit),
+        "digits unshared": several(digit & ~shared_trigram),
+        "rarest unshared prefix": jnp.max(word_rarity * foreign),
+        "rarest shared word": jnp.max(word_rarity * shared),
+        "commonest unshared word": jnp.max((1 - word_rarity) * missing),
+        "first word shared": jnp.any(first & shared),
+        "last word shared": jnp.any(last & shared),
+        "initials are a word of the other": in_other(jnp.atleast_1d(own.initials), other.word)[0],
+        "length": own.length / (own.length + 20),
+    }
 
     folded = own.code | 32
     symbol = jnp.select(
@@ -130,4 +147,5 @@ def _side(own: Words, other: Words) -> tuple[SideEvidence, Float[Array, " featur
     evidence = SideEvidence(
         own.length, own.code, symbol, word_starts, word_ends, bucket, by_edit, totals
     )
-    return evidence, jnp.stack(summary), features
+    words = unshared_words(own, missing, word_rarity, jnp.sum(begins * word_rarity**2))
+    return _Side(evidence, jnp.stack([summary[name] for name in SIDE_FEATURES]), features, words)

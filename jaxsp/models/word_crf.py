@@ -17,6 +17,7 @@ from jaxsp.models.edits import only_where
 from jaxsp.models.evidence import Evidence, observe, position_features
 from jaxsp.text.words import Rarity, WordPool, Words, spelt_pieces
 from jaxsp.word_weights import (
+    ADDED,
     EDIT_FEATURES,
     EDITS,
     POSITION_FEATURES,
@@ -34,8 +35,8 @@ class WordCRF(Discriminative):
     The match side has three states and the edits of `DEFAULT_EDITS`. Each character also scores,
     whichever edit takes it, by whether its word, prefix and trigram occur in the other string, and
     by how rare they are. The non-match side has one alignment, of score zero. The log-odds are the
-    match side's log-partition per character, which cannot drift with length, plus a score for the
-    whole pair from a small network.
+    match side's log-partition per character, which cannot drift with length, plus the other
+    `scorers`: unshared words, which are aligned in any order, and a small network over the pair.
 
     Its strings must be encoded by its own `encode`.
     """
@@ -70,22 +71,24 @@ class WordCRF(Discriminative):
         return on_x @ position_features(*pair), on_y @ position_features(*pair[::-1])
 
     def log_odds(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
+        return jnp.sum(jnp.stack(list(self.scorers(params, pair, viterbi).values())))
+
+    def scorers(self, params: PyTree, pair: Any, viterbi: bool = False) -> dict[str, Array]:
+        """The named parts of the log-odds."""
         weights, evidence = _weights(params), self.prepare(pair)
-        positions = jnp.sum(
-            weights["positions"] * jnp.stack([evidence.x.totals, evidence.y.totals])
-        )
-        aligned = total(self._lattice(weights, evidence), viterbi) + positions
-        hidden = jnp.tanh(evidence.whole @ weights["hidden"] + weights["offsets"])
-        whole = evidence.whole @ weights["linear"] + hidden @ weights["output"] + weights["bias"]
-        buckets = jnp.concatenate([evidence.x.unshared, evidence.y.unshared])
-        words = jnp.sum(weights["words"][buckets], where=buckets > 0)
-        words /= jnp.sqrt(jnp.maximum(jnp.sum(buckets > 0), 1))
-        return (
-            self.scale(params, evidence) * aligned
-            + whole
-            + words
-            + weights["equal"] * evidence.equal
-        )
+        x, y, equal, whole, words = evidence
+        scale, totals = self.scale(params, evidence), jnp.stack([x.totals, y.totals])
+        hidden = whole @ weights["hidden"] + words.features @ weights["aligned hidden"]
+        network = jnp.tanh(hidden + weights["offsets"]) @ weights["output"]
+        return {
+            "lattice": scale * total(self._lattice(weights, evidence), viterbi),
+            "positions": scale * jnp.sum(weights["positions"] * totals),
+            "word alignment": words.features @ weights["aligned"],
+            "word pairs": _look_up(weights["word pairs"], words.buckets),
+            "unshared words": _look_up(weights["words"], jnp.append(x.unshared, y.unshared)),
+            "whole pair": whole @ weights["linear"] + network + weights["bias"],
+            "equal": weights["equal"] * equal,
+        }
 
     def score(
         self, params: PyTree, pair: Any, label: Int[Array, ""] | int, viterbi: bool = False
@@ -143,10 +146,17 @@ class WordCRF(Discriminative):
         return Lattice(edits, (len(copy) - 1, len(paired) - 1), *machine, (x.length, y.length))
 
 
+def _look_up(table: Array, buckets: Array) -> Array:
+    """The sum of their weights, which must not grow with length. Bucket 0 is padding."""
+    return jnp.sum(table[buckets], where=buckets > 0) / jnp.sqrt(
+        jnp.maximum(jnp.sum(buckets > 0), 1)
+    )
+
+
 def _weigh(weights: Array, features: tuple[Array, ...]) -> Array:
     """Term by term, since a product of matrices would spend most of its time transposing."""
     return sum((w * f for w, f in zip(weights[1:], features, strict=True)), weights[0])
 
 
 def _weights(params: PyTree) -> dict[str, Array]:
-    return {name: jnp.asarray(value) * UNITS[name] for name, value in params.items()}
+    return {name: jnp.asarray(value) * UNITS[name] for name, value in {**ADDED, **params}.items()}

@@ -5,6 +5,7 @@
 #include <new>
 
 #include "lattices.h"
+#include "overlaps.h"
 #include "whole_pair.h"
 
 #ifdef __x86_64__
@@ -32,11 +33,12 @@ constexpr int OUTLINE_SIZE = 2 * EDIT_FEATURES + 5;
 
 struct Work {
   Work(const Pool& pool, const Weights& weights)
-      : rarities(pool.corpus_size), whole(weights), lattices(weights) {}
+      : rarities(pool.corpus_size), whole(weights), lattices(weights), aligner(pool, rarities) {}
 
   const Rarities rarities;
   const WholePair whole;
   Lattices lattices;
+  WordAligner aligner;
   SharedHashes hashes;
   Evidence pairs[LANES];
 };
@@ -59,6 +61,7 @@ int for_tiles(const Pool& pool, const Weights& weights, const int32_t (*ids)[2],
       for (int k = 0; k < count; k++) pairs[k].point_at(pool, ids[order[first + k].index]);
       for (int k = 0; k < count; k++) pairs[k].find_shared(work->hashes);
       for (int k = 0; k < count; k++) pairs[k].summarise(work->rarities, pool.corpus_size > 0);
+      for (int k = 0; k < count; k++) work->aligner.align(pairs[k].sides, work->hashes, pairs[k].words);
       visit(*work, &order[first], count);
     }
     finish(*work);
@@ -118,6 +121,22 @@ EXPORT int32_t outline(const Pool* pool, const Weights* weights, const int32_t (
       *next++ = scale * std::sqrt(float(x.length) * y.length), *next++ = scale;
     }
   });
+}
+
+EXPORT int32_t overlaps(const Pool* pool, const int32_t (*ids)[2], int32_t size, float (*found)[OVERLAPS]) {
+  try {
+    const Rarities rarities(pool->corpus_size);
+    SharedHashes hashes;
+    const auto aligner = std::make_unique<WordAligner>(*pool, rarities);
+    Evidence pairs[2];  // one pair's strings arrive while the one before it is worked on
+    for (int k = 0; k <= size; k++) {
+      if (k < size) pairs[k % 2].point_at(*pool, ids[k]);
+      if (k) measure_overlaps(pairs[1 - k % 2], rarities, hashes, *aligner, found[k - 1]);
+    }
+    return 0;
+  } catch (const std::bad_alloc&) {
+    return 1;
+  }
 }
 
 EXPORT int32_t log_odds(const Pool* pool, const Weights* weights, const int32_t (*ids)[2],

@@ -14,10 +14,11 @@ from jaxsp.switches import SWITCH, scan_is_forced
 # The fields of pool.h's Pool, in order.
 POOL_ARRAYS = {
     **dict.fromkeys(("starts", "first_runs"), np.int64),
-    **dict.fromkeys(("identities", "initials", "code", "trigram"), np.int32),
+    **dict.fromkeys(("identities", "initials", "code", "glyph", "trigram"), np.int32),
     **dict.fromkeys(("flags", "trigram_count"), np.uint8),
     **dict.fromkeys(("word", "prefix", "run_size"), np.int32),
     **dict.fromkeys(("word_flags", "word_size", "word_count"), np.uint8),
+    "nicknames": np.int32,
 }
 
 SPARE = 32  # entries after an array's last, which the library may read as part of a vector
@@ -51,7 +52,7 @@ def _array_of(dtype: type) -> Any:
     return np.ctypeslib.ndpointer(dtype, flags="C_CONTIGUOUS")
 
 
-def _check_memory(status: int, *_: Any) -> int:
+def _check_memory(status: Any, *_: Any) -> Any:
     if status:
         raise MemoryError("jaxsp's native library ran out of memory.")
     return status
@@ -64,6 +65,8 @@ def declared(library: ctypes.CDLL) -> ctypes.CDLL:
     )
     library.count_runs.argtypes = [pool, kinds, c_int64]
     library.encode.argtypes = [pool, kinds, c_int64, c_int64]
+    library.overlaps.argtypes = [pool, ints, c_int32, floats]
+    library.overlaps.errcheck = _check_memory
     on_pairs = {
         "outline": [floats],
         "log_odds": [c_int32, floats],

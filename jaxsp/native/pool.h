@@ -23,11 +23,12 @@ struct Pool {
   int64_t *starts, *first_runs;
   int32_t *identities, *initials;
   // For each position.
-  int32_t *code, *trigram;
+  int32_t *code, *glyph, *trigram;  // if all strings are ASCII, `glyph` is `code`
   uint8_t *flags, *trigram_count;
   // For each run.
   int32_t *word, *prefix, *run_size;
   uint8_t *word_flags, *word_size, *word_count;
+  int32_t* nicknames;  // the table of jaxsp/text/nicknames.py
   float corpus_size;
 };
 

@@ -17,6 +17,8 @@ struct WeightsOf {
   Real words[WORD_BUCKETS];
   Real linear[WHOLE_FEATURES], hidden[WHOLE_FEATURES][HIDDEN], offsets[HIDDEN], output[HIDDEN];
   Real gain, bias;
+  Real aligned[2 * ALIGNMENT_FEATURES], aligned_hidden[2 * ALIGNMENT_FEATURES][HIDDEN];
+  Real word_pairs[WORD_PAIR_BUCKETS];
 };
 using Weights = WeightsOf<float>;
 using Gradient = WeightsOf<double>;

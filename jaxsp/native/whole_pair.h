@@ -12,6 +12,9 @@ class WholePair {
     for (int f = 0; f < WHOLE_FEATURES; f++) {
       std::memcpy(hidden[f], weights.hidden[f], sizeof weights.hidden[f]);
     }
+    for (int f = 0; f < 2 * ALIGNMENT_FEATURES; f++) {
+      std::memcpy(aligned_hidden[f], weights.aligned_hidden[f], sizeof weights.aligned_hidden[f]);
+    }
     std::memcpy(offsets, weights.offsets, sizeof weights.offsets);
   }
 
@@ -21,14 +24,16 @@ class WholePair {
   }
 
   float score(const Evidence& pair) const {
-    float active[VECTORS * V::LANES], words = 0;
+    float active[VECTORS * V::LANES], words = 0, word_pairs = 0;
     activate(pair, active);
     for (const Side& side : pair.sides) {
       side.for_buckets([&](int bucket, int unshared) { words += unshared * weights.words[bucket]; });
     }
+    for (int k = 0; k < pair.words.pairs; k++) word_pairs += weights.word_pairs[pair.words.buckets[k]];
     return scale(pair) * positions(pair) + dot<WHOLE_FEATURES>(pair.whole, weights.linear) +
            dot<HIDDEN>(active, weights.output) + weights.bias + words * per_word(pair) +
-           weights.equal * equal(pair);
+           weights.equal * equal(pair) + word_pairs * per_word_pair(pair) +
+           dot<2 * ALIGNMENT_FEATURES>(pair.words.features, weights.aligned);
   }
 
   // Adds `slope` times the gradient of the log-odds, but for the lattice's own weights.
@@ -43,6 +48,14 @@ class WholePair {
       gradient.linear[f] += slope * pair.whole[f];
       for (int h = 0; h < HIDDEN; h++) gradient.hidden[f][h] += before[h] * pair.whole[f];
     }
+    for (int f = 0; f < 2 * ALIGNMENT_FEATURES; f++) {
+      if (const float feature = pair.words.features[f]) {
+        gradient.aligned[f] += slope * feature;
+        for (int h = 0; h < HIDDEN; h++) gradient.aligned_hidden[f][h] += before[h] * feature;
+      }
+    }
+    const float of_word_pair = slope * per_word_pair(pair);
+    for (int k = 0; k < pair.words.pairs; k++) gradient.word_pairs[pair.words.buckets[k]] += of_word_pair;
     const float scaled = slope * scale(pair), of_word = slope * per_word(pair);
     for (int k = 0; k < 2; k++) {
       const Side& side = pair.sides[k];
@@ -72,6 +85,8 @@ class WholePair {
     return 1 / std::sqrt(float(std::max(words, 1)));
   }
 
+  static float per_word_pair(const Evidence& pair) { return 1 / std::sqrt(float(std::max(pair.words.pairs, 1))); }
+
   float positions(const Evidence& pair) const {
     return dot<POSITION_FEATURES>(pair.sides[0].totals, weights.positions[0]) +
            dot<POSITION_FEATURES>(pair.sides[1].totals, weights.positions[1]);
@@ -81,11 +96,14 @@ class WholePair {
     V::Reals sums[VECTORS], odd[VECTORS];  // two sums need not wait for each other
     unroll<VECTORS>([&](auto v) { sums[v] = offsets[v], odd[v] = Floats{}; });
     static_assert(WHOLE_FEATURES % 2 == 0);
-    for (int f = 0; f < WHOLE_FEATURES; f += 2) {
-      unroll<VECTORS>([&](auto v) {
-        sums[v] += hidden[f][v] * pair.whole[f], odd[v] += hidden[f + 1][v] * pair.whole[f + 1];
-      });
-    }
+    auto add = [&](const auto& rows, const float* features, int count) {
+      for (int f = 0; f < count; f += 2) {
+        unroll<VECTORS>([&](auto v) {
+          sums[v] += rows[f][v] * features[f], odd[v] += rows[f + 1][v] * features[f + 1];
+        });
+      }
+    };
+    add(hidden, pair.whole, WHOLE_FEATURES), add(aligned_hidden, pair.words.features, 2 * ALIGNMENT_FEATURES);
     unroll<VECTORS>([&](auto v) {
       // Past ten, tanh is one to rounding.
       V::Reals mantissa, exponent;
@@ -98,4 +116,5 @@ class WholePair {
   const Weights& weights;
   const float gain;
   V::Reals hidden[WHOLE_FEATURES][VECTORS] = {}, offsets[VECTORS] = {};
+  V::Reals aligned_hidden[2 * ALIGNMENT_FEATURES][VECTORS] = {};
 };

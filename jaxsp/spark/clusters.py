@@ -12,11 +12,11 @@ from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.clusters import cluster_rows
-from jaxsp.linking.model.link_model import NO_RIVAL
+from jaxsp.linking.model.formulas import NO_RIVAL
 from jaxsp.linking.pairs import unordered
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.spark.records import values_in
-from jaxsp.spark.scored import both_ways, model_in_worker
+from jaxsp.spark.scored import ShippedModel, both_ways
 from jaxsp.spark.workers import ROWS_AT_ONCE, cap_threads
 
 
@@ -46,9 +46,9 @@ def _connected_groups(links: DataFrame) -> DataFrame:
         groups = least
 
 
-def _clusters_of_groups(table: pa.Table, model_data: bytes, threshold: float) -> pa.Table:
+def _clusters_of_groups(table: pa.Table, shipped: ShippedModel, threshold: float) -> pa.Table:
     """The table has whole groups. Each record's best rival elsewhere is a record of its own."""
-    model, count = model_in_worker(model_data), len(table)
+    model, count = shipped.open(), len(table)
     values = values_in(table, [column.format.kind for column in model.columns])
     places, blocks = (np.pad(array, ((0, count), (0, 0))) for array in values[1:])
     of_row = np.repeat(np.arange(2 * count), np.append(table["rows"].to_numpy(), [1] * count))
@@ -92,7 +92,7 @@ def _whole_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def cluster_records(
-    records: DataFrame, scored: DataFrame, model_data: bytes, threshold: float
+    records: DataFrame, scored: DataFrame, shipped: ShippedModel, threshold: float
 ) -> DataFrame:
     """Rows of record, cluster, size and probability, for the records whose rows are not alone.
 
@@ -119,7 +119,7 @@ def cluster_records(
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         cap_threads()
         for table in _whole_groups(batches):
-            yield from _clusters_of_groups(table, model_data, threshold).to_batches()
+            yield from _clusters_of_groups(table, shipped, threshold).to_batches()
 
     together = (
         members.join(about, "record").repartition("group").sortWithinPartitions("group", "record")

@@ -9,19 +9,20 @@ from pyspark.sql import functions as F
 from scipy.special import logit
 
 from jaxsp import archive
+from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import ColumnNames, Columns, column_names
 from jaxsp.linking.decide.links import checked_threshold
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pipeline import check_search
 from jaxsp.linking.search.candidates import default_neighbours
-from jaxsp.linking.tables.frames import distinct_names, position_of
+from jaxsp.linking.tables.headers import Several, distinct_names, parts_of, position_of
 from jaxsp.linking.tables.labels import PAIR_COLUMNS
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.spark.candidates import Keep, find_candidates
 from jaxsp.spark.clusters import checkpointed, cluster_records
 from jaxsp.spark.records import keyed_rows
-from jaxsp.spark.scored import SIDES, score_pairs
+from jaxsp.spark.scored import SIDES, ShippedModel, score_pairs
 from jaxsp.spark.workers import named
 
 
@@ -32,6 +33,11 @@ def link(
     *,
     model: archive.Path,
     id: Any = "id",
+    kinds: Any = None,
+    missing: Any = None,
+    swappable: Any = None,
+    must_agree: Any = None,
+    compare: Any = None,
     block: Any = None,
     block_any: Any = None,
     neighbours: int | None = None,
@@ -42,8 +48,11 @@ def link(
 ) -> DataFrame:
     """`jaxsp.link` for Spark data frames, with the same arguments and the same columns.
 
-    ``model`` is a file on the driver, from ``jaxsp.link(..., save_model=...)``. Each table needs a
-    column of ids. The work is done at once, and the result is persisted: ``unpersist()`` frees it.
+    ``model`` is a file on the driver, from ``jaxsp.link(..., save_model=...)``. It holds the kinds
+    and rules that it was fitted with, so only ``compare`` must be given again. Each table needs a
+    column of ids.
+
+    The work is done at once, and the result is persisted: ``unpersist()`` frees it.
     """
     tables, threshold = [left, right], checked_threshold(top, threshold, how)
     for name, table in {"left": left, "right": right, "candidates": candidates}.items():
@@ -51,7 +60,8 @@ def link(
             raise TypeError(f"{name} must be a Spark data frame, not a {type(table).__name__}.")
     columns = Columns.of(on, block, block_any)
     check_search(columns, neighbours, candidates is not None)
-    columns, ids, saved = _checked(tables, columns, id, model)
+    knowledge = Knowledge.of(columns, kinds, missing, swappable, must_agree, compare)
+    columns, ids, saved = _checked(tables, columns, knowledge, id, model)
     kinds = [column.format.kind for column in saved.columns]
     with _keeping() as keep:
         rows = list(map(keep, keyed_rows(tables, ids, columns, saved)))
@@ -67,7 +77,7 @@ def link(
             given = keep(_given_pairs(candidates, lefts, rights))
             pairs = given.select(*SIDES).distinct()
         least = max(logit(threshold), MISSING_LOG_ODDS / 2)
-        links = score_pairs(pairs, records, saving.model_bytes(saved), keep)
+        links = score_pairs(pairs, records, ShippedModel.of(saved), keep)
         links = links.where(F.col("log_odds") >= float(least))
         if candidates is None:
             # Equal rows are one record until here, and only the first few of them can be chosen.
@@ -87,6 +97,11 @@ def dedupe(
     *,
     model: archive.Path,
     id: Any = "id",
+    kinds: Any = None,
+    missing: Any = None,
+    swappable: Any = None,
+    must_agree: Any = None,
+    compare: Any = None,
     block: Any = None,
     block_any: Any = None,
     neighbours: int | None = None,
@@ -101,8 +116,9 @@ def dedupe(
     threshold, columns = checked_threshold(1, threshold), Columns.of(on, block, block_any)
     columns.require_one_table()
     check_search(columns, neighbours, given_candidates=False)
-    columns, ids, saved = _checked([table], columns, id, model)
-    kinds, model_data = [column.format.kind for column in saved.columns], saving.model_bytes(saved)
+    knowledge = Knowledge.of(columns, kinds, missing, swappable, must_agree, compare)
+    columns, ids, saved = _checked([table], columns, knowledge, id, model)
+    kinds, shipped = [column.format.kind for column in saved.columns], ShippedModel.of(saved)
     (rows,) = map(checkpointed, keyed_rows([table], ids, columns, saved))
     counted = checkpointed(
         rows.groupBy("record", "values", "blocks").agg(F.count("*").alias("rows"))
@@ -111,10 +127,8 @@ def dedupe(
     near = find_candidates(records, records, kinds, count + 1, checkpointed).where("left != right")
     pairs = near.select(F.least(*SIDES), F.greatest(*SIDES)).distinct().toDF(*SIDES)
     pairs = pairs.union(counted.where("rows > 1").select("record", "record"))
-    scored = checkpointed(score_pairs(pairs, [records], model_data, checkpointed))
-    found = checkpointed(
-        rows.join(cluster_records(counted, scored, model_data, threshold), "record")
-    )
+    scored = checkpointed(score_pairs(pairs, [records], shipped, checkpointed))
+    found = checkpointed(rows.join(cluster_records(counted, scored, shipped, threshold), "record"))
     least = found.groupBy("cluster").agg(F.min("id").alias("cluster_id"))
     found = found.join(least, "cluster").select("id", "cluster_id", "size", "probability")
     own = [f"column {k}" for k in range(len(table.columns))]
@@ -142,14 +156,21 @@ def _keeping() -> Iterator[Keep]:
 
 
 def _checked(
-    tables: Sequence[DataFrame], columns: Columns, id: Any, model: archive.Path
+    tables: Sequence[DataFrame],
+    columns: Columns,
+    knowledge: Knowledge,
+    id: Any,
+    model: archive.Path,
 ) -> tuple[Columns, ColumnNames, LinkModel]:
     """The columns and the ids as the tables spell them, and the model."""
     titles = [f"The {side} table" for side in SIDES] if len(tables) > 1 else ["The table"]
 
     def as_spelt(names: ColumnNames) -> Any:
-        found = zip(names, tables, titles, strict=False)
-        spelt = [t.columns[position_of(name, t.columns, title)] for name, t, title in found]
+        spelt = []
+        for name, table, title in zip(names, tables, titles, strict=False):
+            own = table.columns
+            parts = [own[position_of(part, own, title)] for part in parts_of(name, own)]
+            spelt.append(Several(parts) if parts[1:] else parts[0])
         return spelt[0], spelt[-1]
 
     columns = Columns(*([as_spelt(names) for names in own] for own in columns))
@@ -159,7 +180,7 @@ def _checked(
         raise ValueError(f"{model} holds a matcher. Spark needs a file from save_model.")
     for table, name, title in zip(tables, ids, titles, strict=False):
         _check_ids(table, name, title)
-    return columns, ids, saved
+    return columns, ids, saved.knowing(knowledge)
 
 
 def _check_ids(table: DataFrame, name: str, title: str) -> None:

@@ -8,7 +8,8 @@ from pyspark.sql.types import DoubleType, StructField, StructType
 
 from jaxsp import archive
 from jaxsp.inputs import RowError
-from jaxsp.linking.tables.frames import Frame, position_of, positions_of
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.headers import position_of, positions_of
 from jaxsp.matching.matcher import Matcher
 from jaxsp.spark.workers import loaded, map_tables
 from jaxsp.word_weights import PRETRAINED

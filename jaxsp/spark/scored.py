@@ -1,17 +1,21 @@
 """Pairs of records, scored by the link model and then set beside their rivals."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from jaxsp.linking.columns.knowledge import Comparison
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.model.link_model import NO_RIVAL, LinkModel, in_context
-from jaxsp.linking.model.saving import model_from_bytes
+from jaxsp.linking.model.formulas import NO_RIVAL, in_context
+from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.model.saving import model_bytes, model_from_bytes
 from jaxsp.spark.candidates import Keep
 from jaxsp.spark.records import values_in
 from jaxsp.spark.workers import map_tables
@@ -20,9 +24,23 @@ SIDES = ("left", "right")
 
 
 @functools.lru_cache(maxsize=4)
-def model_in_worker(data: bytes) -> LinkModel:
+def _read_model(data: bytes) -> LinkModel:
     """Once for each worker, which Spark reuses from task to task."""
     return model_from_bytes(data, "the model")
+
+
+class ShippedModel(NamedTuple):
+    """A model on its way to the executors. Spark pickles the user's comparisons."""
+
+    data: bytes
+    compare: Mapping[int, Comparison]
+
+    @classmethod
+    def of(cls, model: LinkModel) -> "ShippedModel":
+        return cls(model_bytes(model), model.compare)
+
+    def open(self) -> LinkModel:
+        return dataclasses.replace(_read_model(self.data), compare=self.compare)
 
 
 def both_ways(pairs: DataFrame) -> DataFrame:
@@ -47,7 +65,7 @@ def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
 
 
 def score_pairs(
-    pairs: DataFrame, records: Sequence[DataFrame], model_data: bytes, keep: Keep
+    pairs: DataFrame, records: Sequence[DataFrame], shipped: ShippedModel, keep: Keep
 ) -> DataFrame:
     """From distinct rows of left and right record, those with their score and log_odds.
 
@@ -55,7 +73,7 @@ def score_pairs(
     """
 
     def scores(table: pa.Table) -> pa.Table:
-        model = model_in_worker(model_data)
+        model = shipped.open()
         column_kinds = [column.format.kind for column in model.columns]
         records = Records.one_for_each_row(values_in(table, column_kinds, ["left_", "right_"]))
         rows = np.arange(len(records)).reshape(2, -1)
@@ -63,7 +81,7 @@ def score_pairs(
         return table.select(SIDES).append_column("score", pa.array(found))
 
     def log_odds(table: pa.Table) -> pa.Table:
-        head = model_in_worker(model_data).params["head"]
+        head = shipped.open().params["head"]
         rivals = np.stack([table[f"{side}_rival"].to_numpy() for side in SIDES], axis=1)
         found = in_context(head, table["score"].to_numpy(), rivals)
         return table.select([*SIDES, "score"]).append_column(

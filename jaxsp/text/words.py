@@ -15,6 +15,7 @@ from jaxtyping import Float, Int, UInt8, UInt32
 from jaxsp.native.library import copy_with_room, library, with_room
 from jaxsp.text import word_runs
 from jaxsp.text.encoding import Windows, character_arrays, lengths_and_starts
+from jaxsp.text.glyphs import glyph_of
 from jaxsp.text.symbols import Kind, kind_of
 from jaxsp.text.vocabulary import look_up
 
@@ -40,6 +41,7 @@ class Words(NamedTuple):
     word_size: UInt8[Any, "*batch n+1"]
     word_count: UInt8[Any, "*batch n+1"]
     trigram_count: UInt8[Any, "*batch n+1"]
+    glyph: Int[Any, "*batch n+1"]  # the code, or `glyph_of` at a character's first letter
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -58,6 +60,14 @@ def spell(text: str) -> list[str]:
 
 def in_latin_letters(text: str) -> str:
     return text if text.isascii() else "".join(spell(text))
+
+
+def in_glyphs(text: str) -> str:
+    """As long as its spelling."""
+    if text.isascii():
+        return text
+    spelt = zip(text, spell(text), strict=True)
+    return "".join((glyph_of(own) or letters[0]) + letters[1:] for own, letters in spelt)
 
 
 def spelt_pieces(text: Any) -> list[str]:
@@ -128,6 +138,10 @@ class WordPool:
         native = library()
         runs = functools.partial(word_runs.natively, native) if native else word_runs.in_numpy
         self.arrays = runs(code, kind, starts) | {"starts": starts, "code": code}
+        self.arrays["glyph"] = code
+        if latin is not strings:
+            glyphs = character_arrays(list(map(in_glyphs, strings)))[0]
+            self.arrays["glyph"] = copy_with_room(glyphs, np.int32)
         self.arrays["identities"] = checksums(strings).view(np.int32)
         self.arrays["word"][:], self._is_legal_form = look_up(self.arrays["word"])
         self.corpus_size = 0.0

@@ -2,10 +2,8 @@ import itertools
 
 import numpy as np
 import pandas as pd
-import pytest
 
 import jaxsp
-from jaxsp.linking.training.adapting import _bias_from_crowds
 
 
 def together(found):
@@ -29,8 +27,8 @@ def test_it_finds_the_duplicates_and_keeps_the_rows(tables):
 def test_one_link_does_not_chain_two_groups():
     names = ["acme tools", "acme tool", None, None, "acme tools"]
     phones = [None, None, "hx 555 0134", "hx 555-0134", "hx 555 0134"]
-    table = pd.DataFrame({"name": names, "phone": phones})
-    clusters = jaxsp.dedupe(table, ["name", "phone"])["cluster_id"]
+    table = pd.DataFrame({"name": names, "trading as": names, "phone": phones, "fax": phones})
+    clusters = jaxsp.dedupe(table, list(table))["cluster_id"]
     assert clusters[0] == clusters[1] != clusters[2] == clusters[3]
     assert clusters[4] in (clusters[0], clusters[2])
 
@@ -41,13 +39,6 @@ def test_copies_blanks_and_labels():
     clusters = jaxsp.dedupe(table, "name", labels=[(0, 2, 0), (4, 1, 1)])["cluster_id"]
     assert clusters[0] != clusters[2] and clusters[1] == clusters[4] != clusters[3]
     assert len(jaxsp.dedupe(table[:0], "name")) == 0
-
-
-@pytest.mark.parametrize("size", [2, 9])
-def test_the_odds_rise_by_the_number_of_duplicates(size):
-    pairs = np.array(list(itertools.combinations(range(18), 2)))
-    scores = np.where(pairs[:, 0] // size == pairs[:, 1] // size, 3.0, -6.0)
-    assert _bias_from_crowds(pairs, scores, scores > 0) == pytest.approx(np.log(size - 1))
 
 
 def test_its_scored_pairs_and_one_record_for_each_cluster():

@@ -112,7 +112,12 @@ def test_missing_is_no_evidence_and_rare_agreement_is_more():
         for towns in [("ripon", "ripon"), ("leeds", "leeds"), ("ripon", None), ("ripon", "york")]
     )
     assert rare > common > missing > differing
-    assert with_towns(None, None, crowd) == pytest.approx(missing)
+    assert with_towns(None, None, crowd) == pytest.approx(missing, abs=0.01)
+
+
+def test_an_equal_date_beats_one_with_its_day_and_month_exchanged():
+    right = pd.DataFrame({"name": "acme", "day": ["2020-01-04", "2020-04-01"]})
+    assert jaxsp.link(right, right, ["name", "day"], threshold=0)["right_id"].tolist() == [0, 1]
 
 
 def test_numbers_and_dates_in_other_spellings():

@@ -5,8 +5,8 @@ import pytest
 
 import jaxsp
 from jaxsp import descent
+from jaxsp.linking.model import formulas as model
 from jaxsp.linking.model import gradients
-from jaxsp.linking.model import link_model as model
 from tests.conftest import ON
 
 
@@ -38,14 +38,18 @@ def test_the_joint_gradient_agrees_with_finite_differences(tables, monkeypatch, 
 def test_the_chain_rule_by_hand_agrees_with_autodiff(float64):
     rng = np.random.default_rng(0)
     head = {name: rng.normal(size=shape) for name, shape in model.head_shapes(3).items()}
-    seen = model.Observed(rng.random((9, 3)) < 0.8, rng.random((9, 3)), rng.random((9, 3, 2)))
+    head["saturation"] = np.array(0.05)
+    shapes = [(), (), (2,), (), head["overlap"].shape[1:], head["clash"].shape[1:], ()]
+    seen = model.Observed(*(rng.random((9, 3, *shape)) for shape in shapes))
+    seen = seen._replace(present=seen.present < 0.8)
     log_odds, slopes = rng.normal(0, 5, (9, 3)), rng.normal(size=9)
     scores, rivals = rng.normal(0, 5, 9), rng.normal(-5, 9, (9, 2))
 
     def check(found, formula, *arguments):
         truth = jax.jit(lambda *a: jax.vjp(formula, *a)[1](slopes))(*arguments)
         in_head = {name: truth[0][name] for name in found[0]}
-        jax.tree.map(np.testing.assert_allclose, tuple(found), (in_head, *truth[1:]))
+        summed = {name: part.sum(axis=0) for name, part in found[0].items()}
+        jax.tree.map(np.testing.assert_allclose, (summed, *found[1:]), (in_head, *truth[1:]))
 
     found = gradients.through_pair_score(head, log_odds, seen, slopes)
     check(found, lambda *a: model.pair_score(*a, seen, jnp), head, log_odds)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from jaxsp.linking.columns import kinds
-from jaxsp.linking.model.link_model import NO_RIVAL, best_rivals
+from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals
 
 
 def spellings(*columns):
-    (kind, _), conventions = kinds.column_format(columns, range(len(columns)))
+    (kind, *_), conventions = kinds.column_format(columns, range(len(columns)))
     found = zip(columns, conventions, strict=True)
     return kind, *([kinds.standard(t, kind, own)[0] for t in texts] for texts, own in found)
 
@@ -20,9 +20,9 @@ def test_each_table_has_its_own_conventions():
     assert found == ("date", dates, dates)
 
 
-def test_codes_stay_as_typed():
-    codes = ["02134", "1e5", "007"]
-    assert spellings(codes, codes) == ("text", codes, codes)
+def test_codes_are_not_quantities():
+    codes = ["2134", "1e5", "7"]
+    assert spellings(["02134", "1e5", "007"], codes) == ("code", codes, codes)
     assert kinds.standard("12345678901234567891", "number")[0] == "12345678901234567891"
 
 

@@ -4,6 +4,8 @@ import random
 
 import numpy as np
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 
 from jaxsp import Matcher
 
@@ -83,3 +85,10 @@ def test_suggestions_are_uncertain(pretrained, companies):
     pairs = companies[1][0]
     doubt, chosen = abs(pretrained.decision_function(pairs)), pretrained.suggest(pairs, 10)
     assert len(set(chosen)) == 10 and doubt[chosen].max() < np.median(doubt)
+
+
+def test_a_blank_pair_does_not_upset_calibration(matcher, companies):
+    pairs, labels = companies[1]
+    pairs, labels = np.array([*pairs, ("", "acme")]), [*labels, 0]
+    calibrated = CalibratedClassifierCV(FrozenEstimator(matcher)).fit(pairs, labels)
+    assert calibrated.score(pairs, labels) > matcher.score(X=pairs, y=labels) - 0.02 > 0.8

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from jaxsp import word_weights
+from jaxsp.matching.comparers import OVERLAPS
 from jaxsp.matching.native_comparer import NativeComparer
 from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models import WordCRF
@@ -17,9 +18,8 @@ from tests.conftest import needs_library
 
 pytestmark = needs_library
 
-WORDS = (
-    "acme ltd st street 12 12b unit (uk) o'neil a.b.c abc iron irons 東京 😀 é - ) ( gmbh".split()
-)
+WORDS = """acme ltd st street 12 012 0 12b unit (uk) o'neil a.b.c abc iron irons ir0n 東京 东北 😀 é
+- ) ( gmbh bob robert ii iii ai сор cop blv internationalisation""".split()
 
 
 def strings_of(count, most_words, most_characters):
@@ -101,6 +101,16 @@ def test_log_odds_and_gradients(builds, params, words, length, pairs, viterbi):
                 np.testing.assert_allclose(
                     found[name], gradient[name], 0, 2e-3 * size, err_msg=name
                 )
+
+
+def test_overlaps(builds):
+    strings = [*strings_of(60, 3, 26), "1971-06-24", "1971-60-24", "1971-6-24", "1961-06-25"]
+    ids = np.append(random_ids(strings, 100), [[61, 62], [61, 63], [61, 64]], axis=0)
+    traced, natives = comparers(builds, strings, True, False)
+    truth = traced.overlaps(ids)
+    assert truth[-3:, OVERLAPS.index("one slip")].tolist() == [1, 1, 0]
+    for native in natives:
+        np.testing.assert_allclose(native.overlaps(ids), truth, atol=1e-4)
 
 
 @pytest.mark.parametrize(

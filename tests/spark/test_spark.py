@@ -96,3 +96,19 @@ def test_its_clusters_are_the_local_ones(spark, tables, tmp_path):
     assert found["cluster_size"].tolist()[-2:] == [1, 1]
     gaps = np.abs(found["probability"].to_numpy() - local["probability"].to_numpy())
     assert np.nanmedian(gaps) < 1e-4
+
+
+def test_what_the_user_knows_holds_there_too(spark, tables, tmp_path):
+    invoices, suppliers, _ = tables
+    invoices = invoices.assign(town=invoices["town"].mask(invoices.index % 9 == 0, "ask"))
+    swapped = invoices[:30].rename(columns={"name": "address", "address": "name"})
+    both = pd.concat([swapped, invoices[30:]]), suppliers
+    compare = {"name": lambda left, right: [a[0] == b[0] for a, b in zip(left, right, strict=True)]}
+    jaxsp.link(*both, ON, compare=compare, save_model=tmp_path / "model")
+    options = {"model": tmp_path / "model", "compare": compare, "top": None, "threshold": 0}
+    options |= {"missing": "ask", "swappable": ("name", "address"), "must_agree": "town"}
+    pairs = jaxsp.link(*both, ON, **options)[KEYS]
+    local = jaxsp.link(*both, ON, candidates=pairs, **options)
+    found = link(spark, *both, candidates=spark.createDataFrame(pairs), **options)
+    found, local = (links.sort_values(KEYS, ignore_index=True) for links in (found, local))
+    pd.testing.assert_frame_equal(found, local, atol=1e-3, check_dtype=False)

@@ -1,109 +1,88 @@
-"""Numbers and dates, brought from their many spellings to one."""
+"""The kinds of column: how each is read, and how one is guessed."""
 
-import datetime
-import decimal
+import cmath
 import math
 import re
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
 
-import dateutil.parser
+from jaxsp.linking.columns import dates, identifiers, numbers
 
-Kind = Literal["text", "number", "date"]
+Kind = Literal["text", "name", "number", "date", "code", "phone", "email", "coordinates"]
 # How to read 01/02/2020 and 1,234. None, where nothing shows which, reads them as in the US.
 Convention = Literal["day first", "month first", "decimal comma", "decimal point"] | None
 
+WORDS: tuple[Kind, ...] = ("text", "name")  # in which a small difference is no conflict
+MEASURED: tuple[Kind, ...] = ("number", "date", "coordinates")  # whose values have sizes
 SAMPLE = 2000  # of a column's distinct values, from which its format is judged
-_SHARE = 0.8  # of values that must be numbers, or dates, for the column to be
-_UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
-_NUMBER = re.compile(rf"([+-]?){_UNIT} ?([+-]?)(\d[\d.,' ]{{0,30}}?|\.\d{{1,30}}) ?{_UNIT}", re.A)
-_GROUPED = re.compile(r"0|[1-9]\d*|[1-9]\d{0,2}([.,' ])(\d{2,3}\1)*\d{3}")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY, _YEAR, _GAP = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d\d){1,2}", r"[ ,./-]{1,2}"
-_DAY_AND_MONTH = re.compile(rf"(\d\d?)[./-](\d\d?)[./-]{_YEAR}\b")
-_DATE = re.compile(
-    rf"(?:{_DAY_AND_MONTH.pattern}|\d{{4}}[./-]\d\d?[./-]\d\d?|(?:19|20)\d{{6}}"
-    rf"|{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}|{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR})"
-    r"(?:[ t]\d\d?:\d\d[\d:.+ apmz-]{0,20})?"
-)
+_SHARE = 0.8  # of values that must be of a kind for the column to be
+_RESPELT: dict[Kind, Callable[[str], str]] = {
+    "name": identifiers.read_name,
+    "code": identifiers.read_code,
+    "phone": identifiers.read_phone,
+    "email": identifiers.read_email,
+}
 
 
 class ColumnFormat(NamedTuple):
     kind: Kind
     conventions: tuple[Convention, Convention] = (None, None)  # of the left table and the right
+    missing: tuple[str, ...] = ()  # values that mean missing, in their standard spelling
 
 
-class _FixedCentury(dateutil.parser.parserinfo):
-    """dateutil's own choice moves with today's date, which would change a model's results."""
-
-    def convertyear(self, year: int, century_specified: bool = False) -> int:
-        return year if century_specified or year > 99 else year + (2000 if year < 40 else 1900)
-
-
-_DATES = dateutil.parser.parser(_FixedCentury())
-
-
-def _number(text: str, decimal_comma: bool) -> tuple[str, float] | None:
-    if not (found := _NUMBER.fullmatch(text)):
-        return None
-    sign, digits = "-" * ("-" in found[1] + found[2]), found[3]
-    cut = max(digits.rfind("."), digits.rfind(","))
-    # "1,234" can be read both ways, and then the column's convention decides.
-    could_group = _GROUPED.fullmatch(digits)
-    is_decimal = cut >= 0 and digits.count(digits[cut]) == 1
-    is_decimal = is_decimal and (not could_group or digits[cut] == ".,"[decimal_comma])
-    whole, fraction = (digits[:cut] or "0", digits[cut + 1 :]) if is_decimal else (digits, "0")
-    if not (_GROUPED.fullmatch(whole) and fraction.isdigit()):
-        return None
-    value = decimal.Decimal(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}")
-    return f"{value:f}".rstrip("0").rstrip("."), float(value)
-
-
-def _date(text: str, day_first: bool) -> tuple[str, float] | None:
-    if not _DATE.fullmatch(text):
-        return None
-    try:
-        day_first = day_first and bool(_DAY_AND_MONTH.match(text))
-        moment = _DATES.parse(text, dayfirst=day_first, ignoretz=True)
-    except (ValueError, OverflowError):
-        return None
-    years = (moment - datetime.datetime.min) / datetime.timedelta(days=365)
-    return moment.isoformat(" ").removesuffix(" 00:00:00"), years
-
-
-def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str, float]:
+def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str, complex]:
     """A normalised value's one spelling and its size. What cannot be read stays, with size NaN.
 
     >>> standard("€1.200,50", "number", "decimal comma"), standard("02134", "number")
     (('1200.5', 1200.5), ('02134', nan))
     """
-    if kind == "date":
-        return _date(text, convention == "day first") or (text, math.nan)
-    return _number(text, convention == "decimal comma") or (text, math.nan)
+    match kind:
+        case "date":
+            return dates.read_date(text, convention == "day first") or (text, math.nan)
+        case "number":
+            return numbers.read_number(text, convention == "decimal comma") or (text, math.nan)
+        case "coordinates":
+            return numbers.read_coordinates(text) or (text, math.nan)
+    return _RESPELT.get(kind, str)(text), math.nan
 
 
-def _kind_of_column(samples: Sequence[Sequence[str]]) -> Kind:
+def guess_kind(samples: Sequence[Sequence[str]]) -> Kind:
     """From the normalised, distinct values of the column in each table."""
     filled = [sample for sample in samples if sample]
-    kinds: tuple[Kind, ...] = ("date", "number")
-    for kind in kinds if filled else ():
-        read = ([not math.isnan(standard(text, kind)[1]) for text in s] for s in filled)
-        if all(sum(found) >= _SHARE * len(found) for found in read):
-            return kind
-    return "text"
+    every = [text for sample in filled for text in sample]
 
+    def mostly(holds: Callable[[str], Any]) -> bool:
+        return all(sum(map(bool, map(holds, own))) >= _SHARE * len(own) for own in filled)
 
-def _votes(sample: Sequence[str], kind: Kind) -> int:
-    """Positive if the unambiguous values have the day first, or a decimal comma."""
-    if kind == "date":
-        found = filter(None, map(_DAY_AND_MONTH.match, sample))
-        return sum((int(parts[1]) > 12) - (int(parts[2]) > 12) for parts in found)
-    marks = (re.search(r"([.,])(\d\d?|\d{4,})\D*$", text) for text in sample)
-    return sum(1 if mark[1] == "," else -1 for mark in marks if mark)
+    def some(pattern: str) -> bool:
+        return any(map(re.compile(pattern).match, every))
+
+    def is_a(kind: Kind) -> Callable[[str], bool]:
+        return lambda text: not cmath.isnan(standard(text, kind)[1])
+
+    if not filled:
+        return "text"
+    if mostly(is_a("date")):
+        written = sum(not dates.DAY_NUMBER.fullmatch(text) for text in every if is_a("date")(text))
+        if written >= (1 - _SHARE) * min(map(len, filled)):
+            return "date"
+    if mostly(lambda text: text.count(".") == 2 and numbers.read_coordinates(text)):
+        return "coordinates"
+    if mostly(identifiers.PHONE.fullmatch) and some(r"\+\d{1,3}[ (-]|\+\d{10}|\(\d+\)"):
+        return "phone"
+    # Quantities have no leading zeros or hyphens, and seldom all have the same many digits.
+    widths = {len(text) if text.isdigit() else 0 for text in every}
+    all_alike = len(widths) == 1 and min(widths) > 4 and len(every) > 20
+    like_codes = all_alike or (some(r"0\d+$|\d+(-\d+)+$") and not some(r".*[.,]"))
+    if mostly(is_a("number")) and not like_codes:
+        return "number"
+    if mostly(identifiers.CODE.fullmatch):
+        return "code"
+    return "email" if mostly(identifiers.EMAIL.fullmatch) else "text"
 
 
 def _convention(votes: int, kind: Kind) -> Convention:
-    if kind == "text" or not votes:
+    if kind not in ("date", "number") or not votes:
         return None
     if kind == "date":
         return "day first" if votes > 0 else "month first"
@@ -118,13 +97,14 @@ def column_format(
     A table follows its own unambiguous values; failing those, the known format; failing that, the
     other tables. ``sides`` says whether each is a left table (0) or a right one.
     """
-    kind = known.kind if known else _kind_of_column(samples)
-    votes = [_votes(sample, kind) for sample in samples]
+    kind = known.kind if known else guess_kind(samples)
+    count = dates.votes_for_day_first if kind == "date" else numbers.votes_for_decimal_comma
+    votes = list(map(count, samples))
 
     def of_side(side: int) -> Convention:
         own = sum(vote for vote, its in zip(votes, sides, strict=True) if its == side)
         return (known and known.conventions[side]) or _convention(own or sum(votes), kind)
 
-    found = ColumnFormat(kind, (of_side(0), of_side(1)))
+    found = ColumnFormat(kind, (of_side(0), of_side(1)), known.missing if known else ())
     own = (_convention(vote, kind) for vote in votes)
     return found, [its or found.conventions[side] for its, side in zip(own, sides, strict=True)]

@@ -4,18 +4,25 @@ import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from jaxsp.linking.tables.frames import Frame, MissingColumn, listed
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.headers import MissingColumn, Several, listed
 
 ColumnNames = tuple[Any, Any]  # in the left table and in the right
 
 
 def column_names(on: Any) -> list[ColumnNames]:
-    """From a name, a list of names and (left, right) pairs, or a mapping of left to right."""
+    """From a name, a list of names and (left, right) pairs, or a mapping of left to right.
+
+    In a pair, a list stands for several columns joined.
+    """
     items = on.items() if isinstance(on, Mapping) else on if isinstance(on, list | tuple) else [on]
     names = [tuple(item) if isinstance(item, list | tuple) else (item, item) for item in items]
     if any(len(pair) != 2 for pair in names):
         raise ValueError(f"Name a column once, or once for each table, not as in {on!r}.")
-    return [] if on is None else list(dict.fromkeys(names))  # type: ignore[arg-type]
+    named = (
+        tuple(Several(own) if isinstance(own, list) else own for own in pair) for pair in names
+    )
+    return [] if on is None else list(dict.fromkeys(named))  # type: ignore[arg-type]
 
 
 class Table(NamedTuple):
@@ -54,7 +61,7 @@ class Columns(NamedTuple):
 
     def in_table(self, frame: Frame, side: int) -> Table:
         for names in self.all:
-            frame.position(names[side])
+            frame.require(names[side])
         return Table(frame, [names[side] for names in self.all], side)
 
     def under_either_name(self, frame: Frame, side: int, warn: bool = True) -> Table:

@@ -37,7 +37,9 @@ class Records:
             _, first, record = np.unique(record << 32 | part, True, True)
         rows = np.unique(labelled + np.array([0, len(record) - sizes[-1]]))
         filled = rows[values.places[rows].max(axis=1) > 0]
-        if len(later := np.setdiff1d(rows, filled[np.unique(record[filled], return_index=True)[1]])):
+        if len(
+            later := np.setdiff1d(rows, filled[np.unique(record[filled], return_index=True)[1]])
+        ):
             apart = np.zeros(len(record), int)
             apart[later] = later + 1
             _, first, record = np.unique(record << 32 | apart, True, True)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Inexact, Int
 
 from jaxsp.inputs import Reading, RowError, read_strings
-from jaxsp.linking.columns import kinds
+from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge
 from jaxsp.linking.columns.names import Columns, Table
 from jaxsp.text.symbols import normalize_all
 from jaxsp.text.words import WordPool, checksums
@@ -24,7 +25,7 @@ class Column:
     kind: kinds.Kind
     strings: list[Any]  # by length and then text; string 0 is empty
     hashes: Int[np.ndarray, " strings"]
-    sizes: Float[np.ndarray, " strings"]  # of numbers and dates; otherwise NaN
+    sizes: Inexact[np.ndarray, " strings"]  # of numbers, dates and coordinates; otherwise NaN
 
     @functools.cached_property
     def pool(self) -> WordPool:
@@ -44,10 +45,7 @@ class Values(NamedTuple):
         cls, texts: Sequence[Sequence[str]], column_kinds: Sequence[kinds.Kind], blocks: Blocks
     ) -> "Values":
         """From rows that `texts` gave."""
-        read = [
-            read_column([[row[k] for row in texts]], kind, [None])
-            for k, kind in enumerate(column_kinds)
-        ]
+        read = [_column_of([row[k] for row in texts], kind) for k, kind in enumerate(column_kinds)]
         return cls([column for column, _ in read], np.stack([at for _, at in read], axis=1), blocks)
 
     def texts(self) -> list[list[str]]:
@@ -57,16 +55,36 @@ class Values(NamedTuple):
 
 def sample_of(texts: Sequence[str]) -> list[str]:
     """Some distinct normalised values, from all through a column."""
+    ignored = {"", *missing.ALWAYS, *missing.IF_REPEATED}
     spread = texts[:: 1 + len(texts) // (20 * kinds.SAMPLE)]
-    distinct = [text for text in dict.fromkeys(normalize_all(spread)) if text]
+    distinct = [text for text in dict.fromkeys(normalize_all(spread)) if text not in ignored]
     return distinct[:: 1 + len(distinct) // kinds.SAMPLE]
+
+
+def _column_of(
+    cells: list[str], kind: kinds.Kind, size_of: dict[str, complex] | None = None
+) -> tuple[Column, Int[np.ndarray, " rows"]]:
+    """From cells that are in their standard spelling."""
+    strings: Any
+    strings, ids = read_strings(np.array(cells, object), Reading())
+    sizes = np.broadcast_to(np.nan, len(strings))
+    if kind in kinds.MEASURED:
+        size_of = size_of or {text: kinds.standard(text, kind)[1] for text in strings}
+        sizes = np.array([size_of.get(text, np.nan) for text in strings])
+    return Column(kind, strings, checksums(strings), sizes), ids
+
+
+def joined_columns(columns: Sequence[Column]) -> tuple[Column, list[Int[np.ndarray, " strings"]]]:
+    """One column of all their strings, and where each one's strings are in it."""
+    column, ids = _column_of([text for own in columns for text in own.strings], columns[0].kind)
+    return column, np.split(ids, np.cumsum([len(own.strings) for own in columns])[:-1])
 
 
 def read_column(
     tables: Sequence[list[str]], kind: kinds.Kind, conventions: Sequence[kinds.Convention]
 ) -> tuple[Column, Int[np.ndarray, " rows"]]:
     """One column of each table, and the value in each row, with the tables end to end."""
-    size_of: dict[Any, float] = {}
+    size_of: dict[str, complex] = {}
     cells: list[str] = []
     for texts, convention in zip(tables, conventions, strict=True):
         if kind != "text":
@@ -76,10 +94,7 @@ def read_column(
             size_of.update(read.values())
             texts = [read[text][0] for text in texts]
         cells += texts
-    strings: Any
-    strings, ids = read_strings(np.array(cells, object), Reading())
-    sizes = np.array([size_of.get(text, np.nan) for text in strings] if size_of else np.nan)
-    return Column(kind, strings, checksums(strings), np.broadcast_to(sizes, len(strings))), ids
+    return _column_of(cells, kind, size_of)
 
 
 def values_of(read: Sequence[tuple[Column, np.ndarray]], columns: Columns) -> Values:
@@ -104,27 +119,48 @@ def _block_numbers(
     return blocks
 
 
+def _column_with_rows(
+    tables: Sequence[Table], k: int, known: ColumnFormat | None
+) -> tuple[Column, np.ndarray, ColumnFormat]:
+    texts = [
+        [""] * len(frame) if names[k] is None else frame.texts(names[k])
+        for frame, names, _ in tables
+    ]
+    samples = [sample_of(own) if needs_sample(known) else [] for own in texts]
+    found, conventions = kinds.column_format(samples, [table.side for table in tables], known)
+    try:
+        return *read_column(texts, found.kind, conventions), found
+    except RowError as error:
+        starts = np.cumsum([0, *map(len, texts)])
+        at = int(np.searchsorted(starts, error.row, "right")) - 1
+        where = tables[at].frame.where(error.row - int(starts[at]))
+        raise ValueError(f"{where}: in column {tables[at].names[k]!r}, {error.problem}") from None
+
+
+def needs_sample(known: ColumnFormat | None) -> bool:
+    """To guess its kind, or its conventions."""
+    return known is None or known.kind in ("date", "number")
+
+
 def read_values(
-    tables: Sequence[Table], columns: Columns, known: Sequence[ColumnFormat] = ()
+    tables: Sequence[Table],
+    columns: Columns,
+    saved: Sequence[ColumnFormat] = (),
+    knowledge: Knowledge = NO_KNOWLEDGE,
 ) -> tuple[Values, list[ColumnFormat]]:
-    """The tables end to end, and each column's format. ``known`` has those of the first columns."""
+    """The tables end to end, and each column's format. ``saved`` has those of the first columns."""
     read, formats = [], []
     for k in range(len(columns.all)):
-        texts = [
-            [""] * len(frame) if names[k] is None else frame.texts(names[k])
-            for frame, names, _ in tables
-        ]
-        given = known[k] if k < len(known) else None
-        samples = [[] if given and given.kind == "text" else sample_of(own) for own in texts]
-        found, conventions = kinds.column_format(samples, [table.side for table in tables], given)
+        said = ColumnFormat(knowledge.kinds[k]) if k in knowledge.kinds else None
+        column, ids, found = _column_with_rows(tables, k, saved[k] if k < len(saved) else said)
+        found = expected = missing.with_markers(found, knowledge.missing.get(k, ()))
+        if len(saved) <= k < len(columns.on):
+            found = missing.with_markers(found, missing.common_markers(column.strings, ids))
+        absent = missing.are_missing(column.strings, found)[ids]
+        if found != expected:
+            unasked = ids[absent & ~missing.are_missing(column.strings, expected)[ids]]
+            values = [column.strings[at] for at in np.unique(unasked)]
+            missing.report_missing(columns.compared_names[k], values, len(unasked))
+        read.append((column, ids * ~absent))
         formats.append(found)
-        try:
-            read.append(read_column(texts, found.kind, conventions))
-        except RowError as error:
-            starts = np.cumsum([0, *map(len, texts)])
-            at = int(np.searchsorted(starts, error.row, "right")) - 1
-            where = tables[at].frame.where(error.row - int(starts[at]))
-            raise ValueError(
-                f"{where}: in column {tables[at].names[k]!r}, {error.problem}"
-            ) from None
     return values_of(read, columns), formats

@@ -1,4 +1,4 @@
-"""Groups of duplicates, by average linkage, so that one link cannot chain two groups together."""
+"""Groups of duplicates, merged by their mean probability, so that one link cannot chain two."""
 
 import warnings
 from collections.abc import Iterator
@@ -7,13 +7,15 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit
 
+from jaxsp.linking.compare.comparisons import FORBIDDEN, WORTH_SWEEPING
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.links import reaches
+from jaxsp.linking.decide.merging import Groups, merge
 from jaxsp.linking.pairs import Pairs, groups_of, is_among, places_among
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.progress import progress
 
 MAX_GROUP = 1000  # distinct records that are all compared with each other
-_NEVER = 1e9  # the distance of a labelled non-match, which no average can outweigh
 
 
 def _linked_groups(pairs: Pairs, log_odds: np.ndarray, count: int) -> tuple[np.ndarray, bool]:
@@ -37,15 +39,15 @@ def _pairs_within(members: Int[np.ndarray, "groups size"]) -> Pairs:
     return members[:, np.stack(np.triu_indices(members.shape[1], 1), axis=1)].reshape(-1, 2)
 
 
-def _probabilities(scored: Scored, wanted: Pairs, verbose: bool) -> Float[np.ndarray, " pairs"]:
+def _log_odds(scored: Scored, wanted: Pairs, verbose: bool) -> Float[np.ndarray, " pairs"]:
     """Scores those that were no candidates, unless they are in different blocks."""
     swept = wanted[is_among(wanted, scored.pairs) | scored.records.share_a_block(wanted)]
     others = ~is_among(scored.pairs, wanted)
     with progress(verbose, "Checking clusters", len(swept)) as advance:
-        exact = scored.comparisons.scores(scored.model, swept, advance=advance)
+        found = scored.comparisons.scores(scored.model, swept, WORTH_SWEEPING, advance)
     pairs = np.concatenate([scored.pairs[others], swept])
-    scores = np.append(scored.scores[others], exact)
-    return _looked_up(wanted, pairs, expit(scored.model.log_odds(pairs, scores).astype(float)), 0)
+    scores = np.append(scored.scores[others], found)
+    return _looked_up(wanted, pairs, scored.model.log_odds(pairs, scores), MISSING_LOG_ODDS)
 
 
 def _looked_up(wanted: Pairs, pairs: Pairs, values: np.ndarray, otherwise: object) -> np.ndarray:
@@ -53,9 +55,10 @@ def _looked_up(wanted: Pairs, pairs: Pairs, values: np.ndarray, otherwise: objec
     return np.where(places >= 0, np.append(values, 0)[places], otherwise)  # type: ignore[call-overload]
 
 
-def _cluster_records(
-    scored: Scored, threshold: float, verbose: bool, outside: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def linked_groups(
+    scored: Scored, threshold: float, verbose: bool = False, outside: np.ndarray | None = None
+) -> list[Groups]:
+    """The records that links and labels connect, with all their pairs scored, by group size."""
     count, answers = len(scored.records), scored.labels.labels
     known = scored.records.pairs_of(scored.labels.rows)
     strong, matches = reaches(scored.log_odds, threshold), known[answers == 1]
@@ -71,31 +74,25 @@ def _cluster_records(
         )
     sets = list(_by_size(group))
     pairs = np.concatenate([np.zeros((0, 2), int), *map(_pairs_within, sets)])
-    same = groups_of(matches, count)
-    likely = np.where(
-        same[pairs[:, 0]] == same[pairs[:, 1]], 1, _probabilities(scored, pairs, verbose)
-    )
-    # Doubt is never quite zero, so that labelled matches merge first.
-    distances = np.where(same[pairs[:, 0]] == same[pairs[:, 1]], 0, np.maximum(1 - likely, 1e-12))
-    distances = _looked_up(pairs, known, _NEVER * (1 - answers), distances)
-
-    cluster, start = np.arange(count), 0
+    same, log_odds = groups_of(matches, count), _log_odds(scored, pairs, verbose)
+    confirmed = same[pairs[:, 0]] == same[pairs[:, 1]]
+    forbidden = (log_odds < (FORBIDDEN + MISSING_LOG_ODDS) / 2) & ~confirmed
+    refused = forbidden | is_among(pairs, known[answers == 0])
+    likely = np.where(confirmed, 1, expit(log_odds.astype(float)))
+    found, start = [], 0
     for members in sets:
-        size = members.shape[1] * (members.shape[1] - 1) // 2
-        within = distances[start : (start := start + len(members) * size)].reshape(-1, size)
-        cluster[members] = members[:, :1]
-        for k in np.flatnonzero(within.max(axis=1) > max(1 - threshold, 1e-12)):
-            from scipy.cluster import hierarchy  # slow to import, and often not needed
+        part = slice(start, start := start + members.size * (members.shape[1] - 1) // 2)
+        squares = (_as_squares(own[part], members) for own in (likely, confirmed, refused))
+        found.append(Groups(members, *squares))
+    return found
 
-            tree = hierarchy.linkage(within[k], "average")
-            parts = hierarchy.fcluster(tree, 1 - threshold, "distance") - 1
-            cluster[members[k]] = members[k][np.unique(parts, return_index=True)[1]][parts]
 
-    rows, totals = np.bincount(scored.records.of_row[0], minlength=count), np.zeros(count)
-    together = likely * (cluster[pairs[:, 0]] == cluster[pairs[:, 1]])
-    for own, other in (pairs.T, pairs.T[::-1]):
-        totals += np.bincount(own, together * rows[other], count)
-    return cluster, totals
+def _as_squares(of_pairs: np.ndarray, members: np.ndarray) -> np.ndarray:
+    """Undoes `_pairs_within`."""
+    squares = np.zeros((*members.shape, members.shape[1]), of_pairs.dtype)
+    a, b = np.triu_indices(members.shape[1], 1)
+    squares[:, a, b] = squares[:, b, a] = of_pairs.reshape(len(members), -1)
+    return squares
 
 
 def cluster_rows(
@@ -108,11 +105,15 @@ def cluster_rows(
 
     Records that are ``outside`` count as rivals, but join no cluster.
     """
-    cluster, totals = _cluster_records(scored, threshold, verbose, outside)
-    record, count = scored.records.of_row[0], len(cluster)
+    record, count = scored.records.of_row[0], len(scored.records)
+    cluster, totals, rows = np.arange(count), np.zeros(count), np.bincount(record, minlength=count)
+    for groups in linked_groups(scored, threshold, verbose, outside):
+        merged = merge(scored.model.params["head"], groups, rows[groups.members], threshold)
+        cluster[groups.members] = np.take_along_axis(groups.members, merged.clusters, axis=1)
+        totals[groups.members] = merged.totals
     own = np.stack([np.arange(count)] * 2, axis=1)
     with_copy = _looked_up(own, scored.pairs, scored.log_odds, -np.inf)
-    totals += expit(with_copy) * (np.bincount(record, minlength=count) - 1)
+    totals += expit(with_copy) * (rows - 1)
     # Equal rows that say too little, such as empty ones, are not duplicates of each other.
     alone = (np.bincount(cluster)[cluster] == 1) & ~reaches(with_copy, threshold)
     found = np.where(alone[record], count + np.arange(len(record)), cluster[record])

@@ -5,8 +5,8 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxsp.inputs import string_cells
-from jaxsp.linking.tables.arrow import frame_of_rows, from_arrow, kind_of_table
-from jaxsp.linking.tables.frames import cell_text
+from jaxsp.linking.tables.cells import shown_text
+from jaxsp.linking.tables.frames import Frame
 from jaxsp.text.symbols import normalize_all
 
 RULES = ("commonest", "longest")
@@ -20,8 +20,7 @@ def _numbered(texts: list[str]) -> np.ndarray:
 
 
 def _chosen_rows(column: Any, cluster: np.ndarray, rule: str) -> np.ndarray:
-    cells = string_cells(column).tolist()
-    texts = normalize_all(str(c) if (text := cell_text(c)) is None else text for c in cells)
+    texts = normalize_all(map(shown_text, string_cells(column).tolist()))
     lengths = np.array(list(map(len, texts)), int)
     values = cluster << 32 | _numbered(texts)
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -44,7 +43,7 @@ def consolidate(clusters: Any, rule: Literal["commonest", "longest"] = "commones
     """
     if rule not in RULES:
         raise ValueError(f"rule must be one of {RULES}, but is {rule!r}.")
-    frame = frame_of_rows(clusters, "The table of clusters")
+    frame = Frame.of(clusters, "The table of clusters")
     cluster = _numbered(frame.texts("cluster_id"))
     _, first, sizes = np.unique(cluster, return_index=True, return_counts=True)
     names = ["cluster_id", "cluster_size"]
@@ -56,5 +55,4 @@ def consolidate(clusters: Any, rule: Literal["commonest", "longest"] = "commones
             rows = first if is_id else _chosen_rows(frame.column(k), cluster, rule)
             names.append(name)
             columns.append(frame.gather(frame.column(k), rows))
-    table = frame.assemble(names, columns)
-    return from_arrow(table, "rows") if kind_of_table(clusters) == "rows" else table
+    return frame.assemble(names, columns)

@@ -13,7 +13,7 @@ from jaxsp.inputs import require_count
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.pairs import Pairs, is_among, pair_keys, ranks_within
-from jaxsp.linking.tables.frames import listed
+from jaxsp.linking.tables.headers import listed
 from jaxsp.linking.tables.labels import Ids, Labels
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 

@@ -3,15 +3,17 @@
 import numpy as np
 from jaxtyping import Float
 
-from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.compare.comparisons import Comparisons, broken_rules
 from jaxsp.linking.compare.scored import Scored
-from jaxsp.linking.model.link_model import (
+from jaxsp.linking.model.formulas import (
     NO_RIVAL,
-    LinkModel,
     best_rivals,
     column_evidence,
+    counted_evidence,
     in_context,
+    sibling_odds,
 )
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among
 
 Reasons = dict[str, Float[np.ndarray, " pairs"]]
@@ -26,11 +28,20 @@ def reasons(
     """
     distinct, places = distinct_pairs(pairs)
     head, scores = model.params["head"], comparisons.scores(model, distinct)[places].astype(float)
-    log_odds, seen = comparisons.log_odds(distinct), model.observe(comparisons.records, distinct)
-    whole, if_common = (
-        column_evidence(head, log_odds, seen._replace(rarity=rarity))[places].astype(float)
-        for rarity in (seen.rarity, 0 * seen.rarity)
-    )
+    log_odds, seen = comparisons.evidence(model, distinct)
+
+    def counted(rarity: np.ndarray) -> np.ndarray:
+        evidence = column_evidence(head, log_odds, seen._replace(rarity=rarity))
+        return counted_evidence(head, evidence)[places]
+
+    whole, if_common = counted(seen.rarity), counted(0 * seen.rarity)
+    # What a broken rule, or else the ceiling, takes off goes to the columns that are its cause.
+    broken = broken_rules(model, log_odds, seen)
+    siblings = sibling_odds(head, log_odds, seen).sum(axis=2)
+    causes = np.where(np.any(broken, axis=1, keepdims=True), broken, siblings)
+    shares = (causes / np.maximum(causes.sum(axis=1, keepdims=True), 1e-30))[places]
+    taken = (scores - head["bias"] - whole.sum(axis=1))[:, None] * shares
+    whole, if_common = whole + taken, if_common + taken
     total = in_context(head, scores, rivals)
     found = {"log_odds": total, "from_baseline": scores - whole.sum(axis=1)}
     for k, column in enumerate(model.columns):

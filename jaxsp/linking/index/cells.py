@@ -6,7 +6,7 @@ from jaxtyping import Int
 
 from jaxsp.archive import ModelFileError
 from jaxsp.linking.index.database import AMONG, Database, as_list
-from jaxsp.linking.tables.frames import positions_of
+from jaxsp.linking.tables.headers import positions_of
 
 CHUNK = 256  # rows: few enough to read for one search result, and enough to repay Arrow's header
 

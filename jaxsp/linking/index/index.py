@@ -10,6 +10,7 @@ from scipy.special import expit
 from jaxsp import archive
 from jaxsp.inputs import string_cells
 from jaxsp.linking import pipeline
+from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.values import Values, read_values
 from jaxsp.linking.decide.links import checked_threshold
 from jaxsp.linking.decide.reasons import reasons_among
@@ -26,13 +27,11 @@ from jaxsp.linking.search.candidates import warn_of_unblocked
 from jaxsp.linking.tables import labels as labelling
 from jaxsp.linking.tables.arrow import (
     TABLE_KINDS,
-    frame_of_rows,
     from_arrow,
-    kind_of_table,
     table_of,
-    to_arrow,
 )
-from jaxsp.linking.tables.frames import Frame, cell_text
+from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.frames import Frame
 
 
 class Index:
@@ -48,18 +47,21 @@ class Index:
         self._settings = contents.settings
 
     @classmethod
-    def load(cls, path: archive.Path, *, kind: str | None = None) -> Self:
+    def load(cls, path: archive.Path, *, kind: str | None = None, compare: Any = None) -> Self:
         """Opens a saved index, and reads from its file only what each call needs.
 
         The file changes only at `save`. From the first change until then, other writers get
         ``BlockingIOError``, while other readers go on. ``kind`` replaces the kind of table that it
-        was built from: "pandas", "polars", "arrow", or "rows" for dictionaries.
+        was built from: "pandas", "polars", "arrow", or "rows" for dictionaries. A file holds no
+        code, so ``compare`` gives again any comparisons that its `Linker` had.
         """
         if kind not in (None, *TABLE_KINDS):
             raise ValueError(f"kind must be one of {TABLE_KINDS}, but is {kind!r}.")
         database = Database(path)
         with database.reading():
             contents = Contents.open(database)
+        knowledge = Knowledge.of(contents.settings.columns, compare=compare)
+        contents.model = contents.model.knowing(knowledge)
         contents.settings = contents.settings._replace(
             table_kind=kind or contents.settings.table_kind
         )
@@ -101,8 +103,8 @@ class Index:
         The result has ``query``, which is its id or else its position, ``probability``,
         ``cluster_id``, and the row's own columns. A dictionary may leave columns out.
         """
-        threshold, kind = checked_threshold(top, threshold), kind_of_table(queries)
-        frame = frame_of_rows(queries, "The table of queries")
+        frame = Frame.of(queries, "The table of queries")
+        threshold, kind = checked_threshold(top, threshold), frame.kind
         values = self._values(frame, side=0, warn=kind != "rows")
         with self._database.reading():
             found = look_up(self._contents, values, top, threshold, explain)
@@ -110,7 +112,7 @@ class Index:
         id_name = next(filter(frame.has, [*(self._settings.id_names or ()), "id"]), None)
         asked = found.queries
         if id_name is not None:
-            asked = to_arrow(frame)[frame.position(id_name)].take(asked)
+            asked = frame.to_arrow()[frame.position(id_name)].take(asked)
         measures = {"probability": expit(found.log_odds.astype(float)), **found.reasons}
         result = self._with_columns(table, {"cluster_id": found.clusters, **measures})
         return from_arrow(table_of(["query", *result.column_names], [asked, *result.columns]), kind)
@@ -120,7 +122,7 @@ class Index:
 
         ``source`` names their table, in an index that was built from named tables.
         """
-        frame = frame_of_rows(rows, "The table of new rows")
+        frame = Frame.of(rows, "The table of new rows")
         values = self._values(frame, side=1)
         with self._database.writing():
             new = self._new_rows(frame, self._settings.id_names, source)
@@ -133,11 +135,11 @@ class Index:
             records, unset = self._contents.records_for(values), np.full(len(frame), NO_CLUSTER)
             added = self._contents.store_rows(new.keys, new.cells, records, unset)
             recluster(self._contents, added)
-            return self._cluster_ids(added, kind_of_table(rows))
+            return self._cluster_ids(added, frame.kind)
 
     def update(self, rows: Any, *, source: str | None = None) -> Any:
         """Replaces whole rows, by their ids, and gives what `add` does. Their labels stay."""
-        frame = frame_of_rows(rows, "The table of changed rows")
+        frame = Frame.of(rows, "The table of changed rows")
         values = self._values(frame, side=1)
         with self._database.writing():
             new = self._new_rows(frame, self._settings.id_names or ("id", "id"), source)
@@ -148,7 +150,7 @@ class Index:
             self._contents.drop_unused(before)
             cells.write(self._database, changed, new.cells)
             recluster(self._contents, changed)
-            return self._cluster_ids(changed, kind_of_table(rows))
+            return self._cluster_ids(changed, frame.kind)
 
     def remove(self, ids: Any, *, source: str | None = None) -> None:
         """Erases the rows with this id or these ids, and their labels."""
@@ -194,7 +196,9 @@ class Index:
                 raise ValueError(
                     f"{model} is not a model of columns of the index's kinds: {kinds}."
                 )
-        settings = pipeline.Settings(own.columns, own.neighbours, saved, prior, verbose)
+        knowledge = self._contents.model.knowledge
+        saved = saved and saved.knowing(knowledge)
+        settings = pipeline.Settings(own.columns, knowledge, own.neighbours, saved, prior, verbose)
         with self._database.writing():
             self._contents.model = refit(self._contents, settings)
 

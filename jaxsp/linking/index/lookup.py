@@ -13,7 +13,7 @@ from jaxsp.linking.decide.reasons import Reasons, reasons
 from jaxsp.linking.index import postings
 from jaxsp.linking.index.contents import Contents, Numbers
 from jaxsp.linking.index.reclustering import QUERIES_AT_ONCE
-from jaxsp.linking.model.link_model import NO_RIVAL, best_rivals, in_context
+from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals, in_context
 from jaxsp.linking.pairs import places_among, ranks_within
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from jaxsp.linking.tables.arrow import frame_of_rows, kind_of_table, table_of, to_arrow
+from jaxsp.linking.tables.arrow import table_of
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import SOURCE_MARK, read_ids
 
@@ -22,11 +22,12 @@ class NewRows(NamedTuple):
 def by_source(tables: Any) -> tuple[dict[Any, Frame], str]:
     """The tables by their sources, or one under None, and the kind of the first."""
     if not isinstance(tables, Mapping):
-        return {None: frame_of_rows(tables, "The table")}, kind_of_table(tables)
+        frame = Frame.of(tables, "The table")
+        return {None: frame}, frame.kind
     if not tables:
         raise ValueError("Give at least one table.")
-    frames = {source: frame_of_rows(t, f"The table {source!r}") for source, t in tables.items()}
-    return frames, kind_of_table(next(iter(tables.values())))
+    frames = {source: Frame.of(t, f"The table {source!r}") for source, t in tables.items()}
+    return frames, next(iter(frames.values())).kind
 
 
 def key_prefix(source: Any) -> str:
@@ -39,7 +40,7 @@ def key_prefix(source: Any) -> str:
 
 def new_rows(frame: Frame, id_names: Sequence[Any] | None, source: Any, first: int) -> NewRows:
     """Without ``id_names``, the rows are numbered from ``first``."""
-    table, prefix = to_arrow(frame), key_prefix(source)
+    table, prefix = frame.to_arrow(), key_prefix(source)
     if id_names is None:
         ids = pa.array(first + np.arange(len(frame)))
         keys = ids.cast(pa.string()).to_pylist()

@@ -16,10 +16,9 @@ from jaxsp.linking.index import postings
 from jaxsp.linking.index.contents import Contents, Numbers
 from jaxsp.linking.index.database import AMONG, as_list
 from jaxsp.linking.model import saving
-from jaxsp.linking.model.link_model import LinkModel, starting_model
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import NO_PAIRS, distinct_pairs, unordered
 from jaxsp.linking.tables.labels import Labels
-from jaxsp.word_weights import saved_weights
 
 QUERIES_AT_ONCE = 10_000
 
@@ -103,14 +102,14 @@ def refit(contents: Contents, settings: pipeline.Settings) -> LinkModel:
     labels, threshold = _labels_among(contents, rows), contents.settings.threshold
     records = Records.of(contents.values(stored), [len(rows)], labels.rows)
     formats, model = contents.settings.formats, settings.model
-    if not isinstance(model, LinkModel):
-        names, crf = settings.columns.compared_names, saved_weights(settings.prior)
-        model = starting_model(records, names, formats, crf)
-    prepared = pipeline.Prepared(records, formats, model.for_one_table(), labels)
+    if isinstance(model, LinkModel):
+        prepared = pipeline.Prepared(records, formats, model.for_one_table(), labels, [])
+    else:
+        prepared = pipeline.with_new_model(records, formats, labels, settings)
     scored = pipeline.score(prepared, pipeline.search(records, settings), settings, threshold)
     contents.database.count_on("revision", 1)
     _assign(contents, rows, cluster_rows(scored, threshold, settings.verbose)[0])
-    model = scored.model if settings.model is None else model
+    model = model if isinstance(model, LinkModel) else scored.model
     contents.database["model"] = saving.model_bytes(model)
     return model
 

@@ -1,136 +1,71 @@
-"""One score for a pair of records, from an edit CRF for each column and from the pair's rivals.
-
-The formulas take NumPy or jax.numpy as ``xp``, so that JAX can differentiate them too.
-"""
+"""All that scoring needs: for each column an edit CRF, counts and rules, and the head."""
 
 import dataclasses
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import itertools
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Float, Int, UInt8
 
+from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.knowledge import Comparison, Knowledge
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import Column
+from jaxsp.linking.model.formulas import best_rivals, head_shapes, in_context
 from jaxsp.linking.pairs import Pairs
+from jaxsp.linking.tables.headers import listed
 from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
 from jaxsp.word_weights import Params
 
-Head = dict[str, Any]
-
-NO_RIVAL = -12.0  # the score of a rival that is absent or hopeless
-MARGIN_SCALE = 4.0  # the lead over a rival at which most of its worth has been gained
-_NEARNESS = np.array([0.02, 0.25])  # as shares of a number, or as years between dates
-
-
-class Observed(NamedTuple):
-    """What is seen of each pair in each column, apart from its strings."""
-
-    present: Bool[Any, "pairs columns"]
-    rarity: Float[Any, "pairs columns"]  # of the commoner value: 1 if unique, 0 if in every row
-    nearness: Float[Any, "pairs columns 2"]
-
-
-def softplus(x: Any, xp: Any = np) -> Any:
-    """Several times faster than NumPy's ``logaddexp``."""
-    return (x + abs(x)) / 2 + xp.log1p(xp.exp(-abs(x)))
-
-
-def column_evidence(
-    head: Head, log_odds: Any, seen: Observed, xp: Any = np
-) -> Float[Any, "pairs columns"]:
-    """Each column's log-odds count up to a cap, which for agreement grows with rarity."""
-    shifted = log_odds + head["shift"]
-    most = softplus(head["agree"] + head["agree if rare"] * seen.rarity, xp)
-    least = softplus(head["disagree"], xp)
-    capped = softplus(shifted + least, xp) - softplus(shifted - most, xp) - least
-    evidence = xp.exp(head["gain"]) * (capped + xp.exp(head["beyond caps"]) * shifted)
-    evidence += head["near"][:, 0] * seen.nearness[..., 0]
-    evidence += head["near"][:, 1] * seen.nearness[..., 1]
-    return evidence * seen.present
-
-
-def pair_score(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
-    """Each pair's log-odds from its own columns, ignoring other candidates."""
-    return xp.einsum("pc->p", column_evidence(head, log_odds, seen, xp)) + head["bias"]
-
-
-def in_context(
-    head: Head, scores: Any, rivals: Float[Any, "pairs 2"], xp: Any = np
-) -> Float[Any, " pairs"]:
-    """Log-odds. ``rivals`` holds the best other score of the left record, and of the right."""
-    rivals = xp.maximum(rivals, NO_RIVAL)
-    margins = xp.tanh((scores[:, None] - rivals) / MARGIN_SCALE)
-    said = head["margin"] * margins - head["rival"] * softplus(rivals, xp)
-    return scores + said[:, 0] + said[:, 1]
-
-
-def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, "pairs 2"]:
-    """For distinct pairs. A record paired with itself stands for equal rows, and is no rival."""
-    best, second = np.full((2, pairs.max(initial=0) + 1), NO_RIVAL, scores.dtype)
-    scores = np.where(pairs[:, 0] == pairs[:, 1], NO_RIVAL, scores)
-    for side in pairs.T:
-        np.maximum.at(best, side, scores)
-    leads = [scores == best[side] for side in pairs.T]
-    leaders = np.zeros(len(best), int)
-    for side, lead in zip(pairs.T, leads, strict=True):
-        np.maximum.at(second, side[~lead], scores[~lead])
-        leaders += np.bincount(side[lead], minlength=len(best))
-    second = np.where(leaders > 1, best, second)
-    return np.stack(
-        [np.where(a, second[s], best[s]) for s, a in zip(pairs.T, leads, strict=True)], 1
-    )
+# A placeholder, such as 1900-01-01, is in at least so many different records, and so many times
+# as many as the next value, in a column whose other values are mostly in few records each.
+_PLACEHOLDER_RECORDS, _PLACEHOLDER_LEAD, _MOST_PLACEHOLDERS, _FEW_RECORDS = 10, 4, 3, 4
 
 
 @dataclasses.dataclass(frozen=True)
 class ColumnModel:
+    """
+    Attributes:
+        value_counts: By a value's hash, in the steps of `Rarity`.
+        placeholders: The hashes of values that are no evidence.
+        own_scale: The centre and spread of the user's comparison, if the column has one.
+    """
+
     name: str
     format: ColumnFormat
     words: Rarity
-    value_counts: UInt8[np.ndarray, " buckets"]  # by a value's hash, in the steps of `Rarity`
-
-    @classmethod
-    def of(
-        cls, name: str, format: ColumnFormat, column: Column, ids: Int[np.ndarray, " records"]
-    ) -> "ColumnModel":
-        size = table_size(len(column.strings))
-        counts = np.bincount(column.hashes[ids[ids > 0]] & size - 1, minlength=size)
-        words = Rarity.of(column.strings, column.pool)
-        return cls(name, format, words, count_steps(counts))
+    value_counts: UInt8[np.ndarray, " buckets"]
+    placeholders: tuple[int, ...] = ()
+    must_agree: bool = False
+    own_scale: tuple[float, float] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class LinkModel:
-    """All that scoring needs, so that a pair's score depends on no other row.
+    """A pair's score depends on this and on no other row.
 
     Attributes:
         records: How many were counted for rarity.
         params: "crfs", with one set of weights for each column, and "head".
+        swappable: Pairs of columns whose values may be in each other's place.
+        compare: The user's comparisons. They are code, so no file holds them.
     """
 
     one_table: bool
     columns: tuple[ColumnModel, ...]
     records: int
     params: dict[str, Any]
+    swappable: tuple[tuple[int, int], ...] = ()
+    compare: Mapping[int, Comparison] = dataclasses.field(default_factory=dict)
 
     def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
         counts = self.columns[k].value_counts
         # Two is as rare as a value in a match can be. A small table shows too little to be sure.
         doublings = np.maximum(counts[hashes & len(counts) - 1] / COUNT_STEPS - 1, 0)
         return 1 - doublings / np.log2(max(self.records / 2, 16))
-
-    def observe(self, records: Records, pairs: Pairs) -> Observed:
-        ids, rarity, nearness = records.values[pairs], [], []
-        for k, column in enumerate(records.columns):
-            rarity.append(np.minimum(*self.rarity(k, column.hashes[ids[:, :, k].T])))
-            nearness.append(np.zeros((len(pairs), 2), np.float32))
-            if column.kind != "text":
-                a, b = column.sizes[ids[:, :, k].T]
-                scale = 1 if column.kind == "date" else np.maximum(abs(a), abs(b)) + 1e-300
-                nearness[-1][:] = np.nan_to_num(np.exp(-(abs(a - b) / scale)[:, None] / _NEARNESS))
-        present = (ids[:, 0] > 0) & (ids[:, 1] > 0)
-        return Observed(present, np.stack(rarity, 1, dtype=np.float32), np.stack(nearness, 1))
 
     def log_odds(self, pairs: Pairs, scores: np.ndarray) -> Float[np.ndarray, " pairs"]:
         """Of distinct pairs, each beside the others."""
@@ -148,40 +83,94 @@ class LinkModel:
         params = {"crfs": crfs or self.params["crfs"], "head": self.params["head"] | changed}
         return dataclasses.replace(self, params=params)
 
+    def with_column(self, k: int, **changes: Any) -> "LinkModel":
+        column = dataclasses.replace(self.columns[k], **changes)
+        return dataclasses.replace(
+            self, columns=(*self.columns[:k], column, *self.columns[k + 1 :])
+        )
 
-def starting_model(
-    records: Records, names: list[str], formats: Sequence[ColumnFormat], crf: Params
+    @property
+    def knowledge(self) -> Knowledge:
+        """What a model that takes its place must be told, beyond the columns' formats."""
+        must_agree = [k for k, column in enumerate(self.columns) if column.must_agree]
+        return Knowledge(swappable=self.swappable, must_agree=must_agree, compare=self.compare)
+
+    def knowing(self, knowledge: Knowledge) -> "LinkModel":
+        """With further rules. Kinds and comparisons must be those that it was fitted with."""
+        model = self
+        for k, column in enumerate(self.columns):
+            where, kind = f"The model's column {column.name!r}", column.format.kind
+            if knowledge.kinds.get(k, kind) != kind:
+                raise ValueError(f"{where} is of the kind {kind!r}. Fit anew to change that.")
+            if column.own_scale and k not in knowledge.compare:
+                raise ValueError(f"{where} has a comparison of your own. Give it again.")
+            if k in knowledge.compare and not column.own_scale:
+                raise ValueError(f"{where} has no weight for a comparison. Fit anew with it.")
+            format = missing.with_markers(column.format, knowledge.missing.get(k, ()))
+            must_agree = column.must_agree or k in knowledge.must_agree
+            model = model.with_column(k, format=format, must_agree=must_agree)
+        swappable = tuple(dict.fromkeys([*self.swappable, *knowledge.swappable]))
+        for a, b in swappable:
+            one, other = self.columns[a], self.columns[b]
+            if one.format.kind != other.format.kind:
+                raise ValueError(
+                    f"Columns that may be swapped must be of one kind, but {one.name!r} is "
+                    f"{one.format.kind} and {other.name!r} is {other.format.kind}."
+                )
+        return dataclasses.replace(model, swappable=swappable, compare=knowledge.compare)
+
+
+def _placeholders(name: str, column: Column, ids: Int[np.ndarray, " records"]) -> tuple[int, ...]:
+    counts = np.bincount(ids, minlength=len(column.strings))[1:]
+    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    for size in range(min(_MOST_PLACEHOLDERS, len(order) - _PLACEHOLDER_RECORDS), 0, -1):
+        least, rest = counts[order[size - 1]], counts[order[size:]]
+        leads = least >= max(_PLACEHOLDER_RECORDS, _PLACEHOLDER_LEAD * rest[0])
+        if leads and rest.mean() <= _FEW_RECORDS:
+            values = listed(column.strings[1 + k] for k in order[:size])
+            message = (
+                f"In column {name!r}, {values} is far commoner than the rest, so is no evidence."
+            )
+            warnings.warn(message, stacklevel=2)
+            return tuple(column.hashes[1 + order[:size]].tolist())
+    return ()
+
+
+def _swapped_columns(records: Records) -> list[tuple[int, int]]:
+    """Pairs of columns of words in which some record has another's two values the other way."""
+    found, worded = [], [k for k, c in enumerate(records.columns) if c.kind in kinds.WORDS]
+    for a, b in itertools.combinations(worded, 2):
+        one, other = (records.columns[k].hashes[records.values[:, k]] for k in (a, b))
+        usable = (one != other) & (one > 0) & (other > 0) & np.isin(one, records.columns[b].hashes)
+        keys = one.astype(np.int64) << 32 | other
+        exchanged = other[usable].astype(np.int64) << 32 | one[usable]
+        if records.columns[a].kind == records.columns[b].kind and np.isin(exchanged, keys).any():
+            found.append((a, b))
+    return found
+
+
+def counted_model(
+    records: Records,
+    names: list[str],
+    formats: Sequence[ColumnFormat],
+    crf: Params,
+    knowledge: Knowledge,
 ) -> LinkModel:
-    """Counts from the tables, the same CRF in every column, and a head that needs no labels."""
-    found = zip(names, formats, records.columns, records.values.T, strict=False)
-    columns = tuple(ColumnModel.of(*one) for one in found)
-    model = LinkModel(records.one_table, columns, len(records), {"head": {}})
-    # How well a column tells rows apart: near 1 for names, and low for cities.
-    filled = (
-        c.hashes[ids[ids > 0]] for c, ids in zip(records.columns, records.values.T, strict=True)
-    )
-    distinctness = np.array(
-        [model.rarity(k, h).sum() / max(len(h), 1) for k, h in enumerate(filled)]
-    )
-    # Prices and dates can be near without being equal. Whole numbers are often codes.
-    measured = np.array([c.kind == "date" or np.any(c.sizes % 1 > 0) for c in records.columns])
-    several, ones = len(columns) > 1, np.ones(len(columns))
-    head = {
-        "shift": several * 2.0 * ones,
-        "agree": (-4.0 if several else 2.0) * ones,
-        "agree if rare": 8.0 * np.where(measured, 0.6, 1),
-        "disagree": np.where(measured, 2.5, 2 + 4 * distinctness**2) if several else 12 * ones,
-        "gain": 0 * ones,
-        "beyond caps": -3 * ones,
-        "near": np.outer(measured, [0.5, 1.5]),
-        "bias": np.array(-2.0 * several),
-        "margin": np.array([0.0, 0.0] if records.one_table else [1.5, 1.0]),
-        "rival": np.array([0.0, 0.0] if records.one_table else [0.4, 0.2]),
-    }
-    return model.with_params([crf] * len(columns), **head)
+    """Counts from the tables, the same CRF in every column, and a head that is yet to be set.
 
-
-def head_shapes(columns: int) -> dict[str, tuple[int, ...]]:
-    each = ("shift", "agree", "agree if rare", "disagree", "gain", "beyond caps")
-    others = {"near": (columns, len(_NEARNESS)), "bias": (), "margin": (2,), "rival": (2,)}
-    return dict.fromkeys(each, (columns,)) | others
+    Copies of a left row are the same question asked again, so only the right table's count.
+    """
+    rows = np.maximum(np.bincount(records.of_row[-1], minlength=len(records)), 1)
+    columns = []
+    for k, (name, column) in enumerate(zip(names, records.columns, strict=True)):
+        ids, size = records.values[:, k], table_size(len(column.strings))
+        counts = np.bincount(column.hashes[ids] & size - 1, rows * (ids > 0), size)
+        words = Rarity.of(column.strings, column.pool)
+        scale = (0.0, 1.0) if k in knowledge.compare else None
+        about = count_steps(counts), _placeholders(name, column, ids), False, scale
+        columns.append(ColumnModel(name, formats[k], words, *about))
+    head = {name: np.zeros(shape, np.float32) for name, shape in head_shapes(len(names)).items()}
+    params = {"crfs": [crf] * len(names), "head": head}
+    swappable = tuple(_swapped_columns(records))
+    model = LinkModel(records.one_table, tuple(columns), int(rows.sum()), params, swappable)
+    return model.knowing(knowledge)

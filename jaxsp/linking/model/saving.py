@@ -2,23 +2,28 @@
 
 from typing import Any, get_args
 
+import numpy as np
+
 from jaxsp import archive, word_weights
 from jaxsp.atomic import replacing
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind
-from jaxsp.linking.model.link_model import ColumnModel, LinkModel, head_shapes
+from jaxsp.linking.model.formulas import ADDED, head_shapes
+from jaxsp.linking.model.link_model import ColumnModel, LinkModel
 from jaxsp.text.words import Rarity
 
 _KINDS = ["link model", "dedupe model"]
+_COLUMN_IN_VERSION_1 = {
+    **{"conventions": (None, None), "missing": (), "placeholders": ()},
+    **{"must_agree": False, "own_scale": None},
+}
 
 
-def read_format(kind: Any, conventions: Any) -> ColumnFormat:
+def read_format(kind: Any, conventions: Any, missing: Any) -> ColumnFormat:
     left, right = conventions
-    if kind not in get_args(Kind) or not {left, right} <= {
-        None,
-        *get_args(get_args(Convention)[0]),
-    }:
+    known = {None, *get_args(get_args(Convention)[0])}
+    if kind not in get_args(Kind) or not {left, right} <= known:
         raise ValueError("a column's format is not known")
-    return ColumnFormat(kind, (left, right))
+    return ColumnFormat(kind, (left, right), tuple(map(str, missing)))
 
 
 def save_model(path: archive.Path, model: LinkModel) -> None:
@@ -28,9 +33,12 @@ def save_model(path: archive.Path, model: LinkModel) -> None:
 
 def model_bytes(model: LinkModel) -> bytes:
     columns = [
-        {"name": c.name, **c.format._asdict(), "corpus": c.words.strings} for c in model.columns
+        {"name": c.name, **c.format._asdict(), "corpus": c.words.strings}
+        | {name: getattr(c, name) for name in ("placeholders", "must_agree", "own_scale")}
+        for c in model.columns
     ]
     contents: dict[str, Any] = {"records": model.records, "columns": columns}
+    contents["swappable"] = model.swappable
     for k, column in enumerate(model.columns):
         contents |= {f"rarity/{k}": column.words.counts, f"values/{k}": column.value_counts}
     folders = {f"params/crfs/{k}": crf for k, crf in enumerate(model.params["crfs"])}
@@ -39,24 +47,38 @@ def model_bytes(model: LinkModel) -> bytes:
     return archive.archive_bytes(_KINDS[model.one_table], contents)
 
 
+def _read_column(saved: Any, k: int) -> ColumnModel:
+    column, counts = _COLUMN_IN_VERSION_1 | saved["columns"][k], saved[f"values/{k}"]
+    if counts.ndim != 1 or len(counts).bit_count() != 1:
+        raise ValueError(f"column {k} is not described properly")
+    centre, spread = column["own_scale"] or (0, 0)
+    return ColumnModel(
+        column["name"],
+        read_format(*(column[name] for name in ColumnFormat._fields)),
+        Rarity(saved[f"rarity/{k}"], column["corpus"]),
+        counts,
+        tuple(map(int, column["placeholders"])),
+        bool(column["must_agree"]),
+        (float(centre), float(spread)) if spread else None,
+    )
+
+
 def _build(saved: Any) -> LinkModel | None:
     if saved["kind"] == "matcher":
         return None
-    columns = []
-    for k, column in enumerate(saved["columns"]):
-        counts = saved[f"values/{k}"]
-        if counts.ndim != 1 or len(counts).bit_count() != 1:
-            raise ValueError(f"column {k} is not described properly")
-        words = Rarity(saved[f"rarity/{k}"], column["corpus"])
-        # Format version 1 has no conventions.
-        found = read_format(column["kind"], column.get("conventions", (None, None)))
-        columns.append(ColumnModel(column["name"], found, words, counts))
-    folders = (f"params/crfs/{k}" for k in range(len(columns)))
-    params = {
-        "crfs": [archive.read_params(saved, folder, word_weights.SHAPES) for folder in folders],
-        "head": archive.read_params(saved, "params/head", head_shapes(len(columns))),
+    places = range(len(saved["columns"]))
+    columns, shapes = tuple(_read_column(saved, k) for k in places), head_shapes(len(places))
+    lacking = {
+        name: np.full(shapes.pop(name), at, "f")
+        for name, at in ADDED.items()
+        if saved["version"] == 1
     }
-    return LinkModel(saved["kind"] == _KINDS[1], tuple(columns), int(saved["records"]), params)
+    params = {
+        "crfs": [word_weights.read_weights(saved, f"params/crfs/{k}") for k in places],
+        "head": archive.read_params(saved, "params/head", shapes) | lacking,
+    }
+    swappable = tuple((places[a], places[b]) for a, b in saved.get("swappable", ()))
+    return LinkModel(saved["kind"] == _KINDS[1], columns, int(saved["records"]), params, swappable)
 
 
 def model_from_bytes(data: bytes, name: archive.Path) -> LinkModel:

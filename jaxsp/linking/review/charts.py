@@ -23,7 +23,7 @@ def _chart(title: str, marks: str, x_label: str, y_ticks: dict[float, str]) -> s
     )
 
 
-def histogram(probabilities: Float[np.ndarray, " records"], threshold: float) -> str:
+def histogram(probabilities: Float[np.ndarray, " rows"], threshold: float) -> str:
     """On a log scale, or the two sure ends would flatten the middle."""
     counts, edges = np.histogram(probabilities, _BINS, (0, 1))
     decades = len(str(counts.max()))
@@ -40,7 +40,7 @@ def histogram(probabilities: Float[np.ndarray, " records"], threshold: float) ->
     ]
     cut = f'<path class="cut" d="M{threshold * _WIDTH:.1f} 0v{_HEIGHT}"/>'
     ticks = {height(10**k): f"{10**k:,}" for k in range(decades + 1)}
-    return _chart("Records by their best candidate", "".join(bars) + cut, "probability", ticks)
+    return _chart("Rows by their best candidate", "".join(bars) + cut, "probability", ticks)
 
 
 def precision_and_recall(

@@ -7,85 +7,84 @@ import string
 from collections.abc import Sequence
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from jaxsp import archive
 from jaxsp.atomic import replacing
-from jaxsp.inputs import string_cells
 from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
-from jaxsp.linking.decide.links import reaches
-from jaxsp.linking.pairs import is_among
 from jaxsp.linking.review import charts
 from jaxsp.linking.review.evaluation import Evaluation
-from jaxsp.linking.tables.frames import Frame, cell_text
+from jaxsp.linking.review.excerpt import Excerpts, best_log_odds
+from jaxsp.linking.review.outcome import Outcome, counts_by_threshold
+from jaxsp.linking.tables.headers import parts_of
 from jaxsp.linking.tables.labels import Ids
-from jaxsp.matching.decisions import worth_labelling
-from jaxsp.matching.explanation import align, steps_as_html
+from jaxsp.linking.training.questions import choose_questions
 
-REVIEWED = 100
-_LONGEST_ALIGNED = 256  # nobody reads a longer alignment
+QUESTIONS = 100
+# So that the page stays under 20 MB, and opens at once.
+MOST_ROWS, EXCERPT_BYTES, LABEL_BYTES = 30_000, 14_000_000, 5_000_000
 _PAGE = Path(__file__).with_name("page")
+_SCRIPTS = "elements data marks differences cards questions records clusters summaries main".split()
 
 
-def _cells(frame: Frame, name: object, rows: np.ndarray) -> list[str]:
-    column = frame.gather(frame.column(frame.position(name)), rows)
-    return [cell_text(cell) or "" for cell in string_cells(column)]
+def _as_json(value: Any) -> bytes:
+    """With no "<", so that a cell cannot end the element that holds it."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+    return text.replace("<", "\\u003c").encode("utf-8", "replace")
 
 
-def _alignments(scored: Scored, k: int, pairs: np.ndarray) -> list[str]:
-    """Of one column, in one batch."""
-    scorer, ids = scored.comparisons.scorers[k], scored.records.values[pairs, k]
-    lengths = scorer.oriented.lengths[ids]
-    notes = np.where(lengths.min(axis=1) > 0, "too long to show", "missing, so no evidence")
-    cells = [f'<span class="note">{note}</span>' for note in notes]
-    shown = np.flatnonzero((lengths.min(axis=1) > 0) & (lengths.max(axis=1) <= _LONGEST_ALIGNED))
-    for row, (steps, _) in zip(shown, align(scorer, ids[shown]), strict=True):
-        cells[row] = steps_as_html(steps)
-    return cells
-
-
-def _cards(
-    scored: Scored, ids: Sequence[Ids], on: Sequence[ColumnNames], places: np.ndarray
-) -> str:
-    pairs = scored.pairs[places]
-    rows, sides = scored.records.first_rows()[pairs], (ids[0], ids[-1])
-    texts = [
-        [_cells(side.frame, name, at) for side, name, at in zip(sides, names, rows.T, strict=True)]
-        for names in on
+def _tables(ids: Sequence[Ids], on: Sequence[ColumnNames]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": Path(frame.name).name if frame.from_file else frame.name.lower(),
+            "total": len(frame),
+            "columns": list(map(str, frame.columns)),
+            "idColumn": position,
+            "compared": [
+                list(map(frame.position, parts_of(own[side], frame.columns))) for own in on
+            ],
+        }
+        for side, (frame, position, *_) in enumerate(ids)
     ]
-    aligned = [_alignments(scored, k, pairs) for k in range(len(on))]
-    cards = []
-    for n, probability in enumerate(expit(scored.log_odds[places])):
-        named = [side.texts[int(row)].as_py() for side, row in zip(sides, rows[n], strict=True)]
-        lines = "".join(
-            f"<tr><th>{escape(scored.model.columns[k].name)}</th><td>{escape(left[n])}</td>"
-            f"<td>{escape(right[n])}</td>"
-            f'<td class="aligned">{aligned[k][n]}</td></tr>'
-            for k, (left, right) in enumerate(texts)
-        )
-        cards.append(
-            f'<article tabindex="0" data-ids="{escape(json.dumps(named))}"><table><tr class="top">'
-            f"<th>p = {probability:.2f}</th>"
-            f"<td>id {escape(named[0])}</td><td>id {escape(named[1])}</td>"
-            '<td><button data-label="1" aria-pressed="false">Match</button> '
-            '<button data-label="0" aria-pressed="false">Not a match</button></td></tr>'
-            f"{lines}</table></article>"
-        )
-    return "\n".join(cards) or "<p>There are no unlabelled candidates.</p>"
 
 
-def _least_certain(scored: Scored, threshold: float) -> np.ndarray:
-    known = scored.records.pairs_of(scored.labels.rows)
-    open_ = reaches(scored.log_odds, 0) & (scored.pairs[:, 0] != scored.pairs[:, 1])
-    places = np.flatnonzero(open_ & ~is_among(scored.pairs, known))
-    doubt = scored.log_odds[places] - np.log(threshold / max(1 - threshold, 1e-6))
-    nearest = np.argsort(abs(doubt), kind="stable")[: 3 * REVIEWED]
-    return places[
-        nearest[worth_labelling(doubt[nearest], scored.pairs[places[nearest]] + 1, REVIEWED)]
-    ]
+def _earlier_labels(scored: Scored, ids: Sequence[Ids]) -> list[tuple[str, str, int]] | None:
+    """None if they are too many for a page."""
+    rows, labels, _ = scored.labels
+    left, right = ids[0].texts.take(rows[:, 0]), ids[-1].texts.take(rows[:, 1])
+    found = list(zip(left.to_pylist(), right.to_pylist(), labels.tolist(), strict=True))
+    return found if len(_as_json(found)) <= LABEL_BYTES else None
+
+
+def _fingerprint(scored: Scored, ids: Sequence[Ids]) -> str:
+    """The browser keeps marks under it, so they last while the rows and the labels are the same."""
+    records = scored.records
+    digest = hashlib.sha256(_as_json([own.texts.to_pylist() for own in ids]))
+    values = [column.hashes[records.values[:, k]] for k, column in enumerate(records.columns)]
+    for array in (*values, *records.of_row, *scored.labels[:2]):
+        digest.update(array.tobytes())
+    return digest.hexdigest()[:20]
+
+
+def _largest_excerpt(excerpts: Excerpts, cut: float) -> bytes:
+    rows = excerpts.by_importance(cut)[:MOST_ROWS]
+    while len(found := _as_json(excerpts.of(rows))) > EXCERPT_BYTES:
+        rows = rows[: int(0.9 * len(rows) * EXCERPT_BYTES / len(found))]
+    return found
+
+
+def _charts(scored: Scored, evaluation: Evaluation, threshold: float) -> str:
+    best = expit(best_log_odds(scored)[scored.records.of_row[0]])
+    found = charts.histogram(best, threshold)
+    if evaluation.labels.any():
+        found += charts.precision_and_recall(
+            evaluation.labels, expit(evaluation.log_odds), threshold
+        )
+    return found
 
 
 def write_report(
@@ -94,34 +93,34 @@ def write_report(
     ids: Sequence[Ids],
     on: Sequence[ColumnNames],
     evaluation: Evaluation,
-    threshold: float,
+    outcome: Outcome,
 ) -> None:
-    best = np.zeros(len(scored.records))
-    for side in scored.pairs.T:
-        np.maximum.at(best, side, expit(scored.log_odds))
-    figures = charts.histogram(best[: len(scored.records.left)], threshold)
-    if evaluation.labels.any():
-        figures += charts.precision_and_recall(
-            evaluation.labels, expit(evaluation.log_odds), threshold
-        )
-    rows, labels, _ = scored.labels
-    sides = zip((ids[0], ids[-1]), rows.T, strict=True)
-    earlier = zip(
-        *(own.texts.take(at).to_pylist() for own, at in sides), labels.tolist(), strict=True
-    )
-    script = (_PAGE / "review.js").read_text("utf-8")
+    # A threshold of zero decides nothing, so then doubt is about 0.5.
+    cut = float(logit(np.clip(outcome.threshold or 0.5, 0.01, 0.99)))
+    questions = choose_questions(scored, cut, QUESTIONS)
+    excerpts = Excerpts(scored, ids, outcome, scored.pairs[questions.places])
+    run = {
+        "key": _fingerprint(scored, ids),
+        "tables": _tables(ids, on),
+        "compared": [column.name for column in scored.model.columns],
+        "threshold": float(outcome.threshold),
+        "thresholds": counts_by_threshold(scored, outcome),
+        "labels": _earlier_labels(scored, ids),
+        "changes": questions.changes.round(1).tolist(),
+    }
+    script = "\n".join((_PAGE / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     names = " and ".join(Path(own.frame.name).name for own in ids if own.frame.from_file)
+    job = "Duplicates" if scored.records.one_table else "Links"
     page = string.Template((_PAGE / "report.html").read_text("utf-8")).substitute(
-        title=escape(
-            f"{'Duplicates' if scored.records.one_table else 'Links'}{names and ': '}{names}"
-        ),
+        title=escape(f"{job}: {names}" if names else job),
+        style=(_PAGE / "report.css").read_text("utf-8"),
         summary="".join(
             f"<tr><th>{name}</th><td>{escape(value)}</td></tr>"
             for name, value in evaluation.figures.items()
         ),
-        figures=figures,
-        cards=_cards(scored, ids, on, _least_certain(scored, threshold)),
-        earlier=escape(json.dumps(list(earlier))),
+        figures=_charts(scored, evaluation, outcome.threshold),
+        run=_as_json(run).decode(),
+        excerpt=_largest_excerpt(excerpts, cut).decode(),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

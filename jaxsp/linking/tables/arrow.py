@@ -1,18 +1,21 @@
-"""Any kind of table as Arrow, and back."""
+"""Arrow tables, in which files are read and an index keeps its rows."""
 
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from jaxsp.linking.tables.frames import Frame, cell_text, distinct_names
+from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.headers import distinct_names
 
 # "rows" is a list of dictionaries.
 TABLE_KINDS = ("arrow", "pandas", "polars", "rows")
 
 
-def _array(cells: Any, name: Any, table: str) -> Any:
+def arrow_array(cells: Any, name: Any, table: str) -> Any:
     """A column of mixed types, as pandas allows, becomes text."""
     try:
         return pa.array(cells, from_pandas=True)
@@ -24,41 +27,57 @@ def _array(cells: Any, name: Any, table: str) -> Any:
     return pa.array([text or None for text in texts], pa.string())
 
 
-def frame_of_rows(rows: Any, name: str) -> Frame:
-    """From a table, or from one dictionary or a list of them."""
-    rows = [rows] if isinstance(rows, Mapping) else rows
-    if not isinstance(rows, list | tuple):
-        return Frame.of(rows, name)
+def table_of_rows(rows: Sequence[Any], name: str) -> pa.Table:
     if not all(isinstance(row, Mapping) for row in rows):
         raise TypeError(f"{name} must be a table, or a list of dictionaries from column to value.")
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    arrays = [_array([row.get(column) for row in rows], column, name) for column in columns]
-    return Frame(pa.table(arrays, list(map(str, columns))), name)
+    arrays = [arrow_array([row.get(own) for row in rows], own, name) for own in columns]
+    return pa.table(arrays, list(map(str, columns)))
 
 
-def kind_of_table(table: Any) -> str:
-    if isinstance(table, Mapping | list | tuple):
-        return "rows"
-    return str(Frame.of(table, "The table").library)
+def _without_views(own: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(own):
+        return pa.large_string()
+    if pa.types.is_binary_view(own):
+        return pa.large_binary()
+    if pa.types.is_dictionary(own):
+        return pa.dictionary(own.index_type, _without_views(own.value_type), own.ordered)
+    if pa.types.is_struct(own):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in own])
+    if pa.types.is_list(own) or pa.types.is_large_list(own):
+        as_list = pa.list_ if pa.types.is_list(own) else pa.large_list
+        return as_list(own.value_field.with_type(_without_views(own.value_type)))
+    return own
 
 
-def to_arrow(frame: Frame) -> pa.Table:
-    """With distinct names, and with categories as their values."""
-    columns = list(map(frame.column, range(len(frame.columns))))
-    if frame.library == "polars":
-        columns = [column.to_arrow() for column in columns]
-    elif frame.library == "pandas":
-        named = zip(columns, frame.columns, strict=True)
-        columns = [_array(column, name, frame.name) for column, name in named]
-    plain = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns]
-    return pa.table(plain, distinct_names(map(str, frame.columns)))
+def takeable(table: pa.Table) -> pa.Table:
+    """Arrow cannot take rows from views or run-end columns."""
+    for k, field in enumerate(table.schema):
+        if pa.types.is_run_end_encoded(field.type):
+            table = table.set_column(k, field.name, pc.run_end_decode(table[k]))
+        if (plain := _without_views(table[k].type)) != table[k].type:
+            table = table.set_column(k, field.name, table[k].cast(plain))
+    return table
+
+
+def with_pandas_index(table: pa.Table) -> pa.Table:
+    """The index of a table that pandas wrote is a column if it has a name, and else is dropped."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, str):
+            if index.startswith("__index_level_") and index in table.column_names:
+                table = table.drop_columns(index)
+        elif index["name"] not in (None, *table.column_names):
+            numbers = np.arange(index["start"], index["stop"], index["step"])
+            if len(numbers) == len(table):
+                table = table.add_column(0, str(index["name"]), [numbers])
+    return table
 
 
 def from_arrow(table: pa.Table, kind: str) -> Any:
     if kind == "pandas":
         return table.to_pandas(integer_object_nulls=True)  # or a gap would round large integers
     if kind == "polars":
-        return importlib.import_module("polars").from_arrow(table)
+        return nw.from_native(table).to_polars()
     return table.to_pylist() if kind == "rows" else table
 
 

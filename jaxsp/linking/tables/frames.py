@@ -1,115 +1,119 @@
-"""pandas, Polars and Arrow tables behind one face. Cells pass through as they are."""
+"""Any kind of table behind one face, through Narwhals. Cells pass through as they are."""
 
 import dataclasses
-import datetime
-import sys
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 from jaxtyping import Int
+from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
-from jaxsp.inputs import as_text, string_cells
-
-
-class MissingColumn(ValueError):
-    pass
-
-
-def listed(names: Iterable[Any], most: int = 20) -> str:
-    texts = [str(name) for name in names]
-    shown = ", ".join(repr(text if len(text) <= 40 else text[:40] + "…") for text in texts[:most])
-    return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
+from jaxsp.inputs import string_cells
+from jaxsp.linking.tables import arrow, headers
+from jaxsp.linking.tables.cells import cell_text
 
 
-def positions_of(name: Any, columns: Sequence[Any]) -> list[int]:
-    """The columns of that name; failing an exact match, in any letter case."""
-    wanted, names = str(name).strip(), [str(column).strip() for column in columns]
-    exact = [k for k, found in enumerate(names) if found == wanted]
-    return exact or [k for k, found in enumerate(names) if found.casefold() == wanted.casefold()]
+def _in_memory(table: Any, name: str) -> Any:
+    """As pandas, Polars or Arrow."""
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        table = pa.table(table) if isinstance(table, pa.RecordBatch) else table
+        return arrow.takeable(arrow.with_pandas_index(table))
+    if is_pandas_dataframe(table) or is_polars_dataframe(table):
+        return table
+    frame = nw.from_native(table, pass_through=True)
+    if not isinstance(frame, nw.DataFrame | nw.LazyFrame):
+        raise TypeError(
+            f"{name} must be a table, such as one of pandas, Polars, Arrow or DuckDB, or a list of "
+            f"dictionaries. It is a {type(table).__name__}."
+        )
+    if frame.implementation.is_spark_like():
+        raise TypeError(f"{name} is a Spark data frame. Use jaxsp.spark, or collect it first.")
+    found = frame.collect().to_native() if isinstance(frame, nw.LazyFrame) else frame.to_arrow()
+    return _in_memory(found, name)
 
 
-def position_of(name: Any, columns: Sequence[Any], table: str) -> int:
-    found = positions_of(name, columns)
-    if len(found) != 1:
-        error, problem = (ValueError, "more than one") if found else (MissingColumn, "no")
-        raise error(f"{table} has {problem} column {name!r}. Its columns are {listed(columns)}.")
-    return found[0]
-
-
-def distinct_names(names: Iterable[Any]) -> list[Any]:
-    """A name that is already taken gets a number."""
-    taken: dict[Any, None] = {}
-    for name in names:
-        free, number = name, 1
-        while free in taken:
-            free = f"{name}_{(number := number + 1)}"
-        taken[free] = None
-    return list(taken)
-
-
-def cell_text(value: Any) -> str | None:
-    """Like `as_text`, and dates too."""
-    text = as_text(value)
-    if text is None and isinstance(value, datetime.date | datetime.time):
-        return value.isoformat().removesuffix("T00:00:00").replace("T", " ")
-    return text
-
-
-def _library(table: Any) -> str | None:
+def _renamed(table: Any, names: Sequence[Any]) -> Any:
+    """By position, since Narwhals refuses a name that is repeated."""
     if isinstance(table, pa.Table):
-        return "arrow"
-    loaded = (name for name in ("pandas", "polars") if name in sys.modules)
-    return next((name for name in loaded if isinstance(table, sys.modules[name].DataFrame)), None)
+        return table.rename_columns(names)
+    if is_pandas_dataframe(table):
+        return table.set_axis(names, axis=1)
+    return table.rename(dict(zip(table.columns, names, strict=True)))
 
 
 @dataclasses.dataclass(frozen=True)
 class Frame:
-    """A table, and what messages call it."""
+    """A table, and what messages call it. A pandas index with a name is a further column."""
 
     table: Any
     name: str
     from_file: bool = False
+    from_rows: bool = False
 
     @classmethod
     def of(cls, table: Any, name: str) -> "Frame":
         if isinstance(table, Frame):
             return table
-        if _library(table) is None:
-            found = type(table).__name__
-            raise TypeError(f"{name} must be a pandas, Polars or Arrow table, not a {found}.")
-        return cls(table, name)
+        rows = [table] if isinstance(table, Mapping) else table
+        if isinstance(rows, list | tuple):
+            return cls(arrow.table_of_rows(rows, name), name, from_rows=True)
+        return cls(_in_memory(table, name), name)
 
     def __len__(self) -> int:
         return len(self.table)
 
     @property
-    def library(self) -> str | None:
-        return _library(self.table)
+    def kind(self) -> str:
+        """One of `TABLE_KINDS`."""
+        if isinstance(self.table, pa.Table):
+            return "rows" if self.from_rows else "arrow"
+        return "pandas" if is_pandas_dataframe(self.table) else "polars"
 
-    @property
+    @functools.cached_property
+    def own_columns(self) -> list[Any]:
+        table = self.table
+        return list(table.column_names if isinstance(table, pa.Table) else table.columns)
+
+    @functools.cached_property
     def columns(self) -> list[Any]:
-        return list(self.table.column_names if self.library == "arrow" else self.table.columns)
+        levels = self.table.index.names if self.kind == "pandas" else []
+        named = (name for name in levels if name is not None and levels.count(name) == 1)
+        return self.own_columns + [n for n in named if not headers.is_named(n, self.own_columns)]
+
+    @functools.cached_property
+    def _data(self) -> nw.DataFrame:
+        """Its columns are named by their positions."""
+        table, width = self.table, len(self.own_columns)
+        data = _renamed(table, list(map(str, range(width))))
+        for k, level in enumerate(self.columns[width:], width):
+            data = data.assign(**{str(k): table.index.get_level_values(level)})
+        return nw.maybe_reset_index(nw.from_native(data, eager_only=True))
 
     def has(self, name: Any) -> bool:
-        return bool(positions_of(name, self.columns))
+        return headers.is_named(name, self.columns)
+
+    def require(self, name: Any) -> None:
+        headers.require_named(name, self.columns, self.name)
 
     def position(self, name: Any) -> int:
-        return position_of(name, self.columns, self.name)
+        return headers.position_of(name, self.columns, self.name)
 
     def where(self, row: int) -> str:
         place = f"{row + 1} after the header" if self.from_file else f"{row} (counting from 0)"
         return f"{self.name}, row {place}"
 
-    def column(self, position: int) -> Any:
-        if self.library == "pandas":
-            return self.table.iloc[:, position]
-        return self.table[position] if self.library == "arrow" else self.table.to_series(position)
+    def column(self, position: int) -> nw.Series:
+        return self._data.get_column(str(position))
 
     def texts(self, name: Any) -> list[str]:
         """A column's cells as text, with "" for what is missing."""
-        cells = string_cells(self.column(self.position(name))).tolist()
+        if len(parts := headers.parts_of(name, self.columns)) > 1:
+            rows = zip(*map(self.texts, parts), strict=True)
+            return [" ".join(filter(None, cells)) for cells in rows]
+        cells = string_cells(self.column(self.position(parts[0]))).tolist()
         texts: list[Any] = cells if set(map(type, cells)) <= {str} else list(map(cell_text, cells))
         if None in texts:
             row = texts.index(None)
@@ -119,27 +123,39 @@ class Frame:
             )
         return texts
 
-    def take(self, rows: Int[np.ndarray, " rows"]) -> list[Any]:
-        """Each column at those rows. Row -1 is missing."""
-        columns = map(self.column, range(len(self.columns)))
-        return [self.gather(column, rows) for column in columns]
+    def take(self, rows: Int[np.ndarray, " rows"]) -> list[nw.Series]:
+        """Each of its own columns at those rows. Row -1 is missing."""
+        return [self.gather(self.column(k), rows) for k in range(len(self.own_columns))]
 
-    def gather(self, column: Any, rows: Int[np.ndarray, " rows"]) -> Any:
-        """One of its columns, or a NumPy array, as a column of the same library."""
-        indices = pa.array(rows, mask=rows < 0)
-        if self.library == "arrow":
-            return (pa.array(column) if isinstance(column, np.ndarray) else column).take(indices)
-        series = sys.modules[str(self.library)].Series
-        if self.library == "polars":
-            return series(column).gather(series(indices))
-        column = series(column)
-        if column.dtype.kind in "iub" and (rows < 0).any():
-            column = column.convert_dtypes()  # or a gap would round large integers to floats
-        return series(column.array.take(rows, allow_fill=True), dtype=column.dtype)
+    def gather(self, column: nw.Series | np.ndarray, rows: Int[np.ndarray, " rows"]) -> nw.Series:
+        """One of its columns, or a NumPy array, at those rows and in its library."""
+        backend = self._data.implementation
+        if isinstance(column, np.ndarray):
+            column = nw.new_series("values", column, backend=backend)
+        if (rows < 0).any():
+            if column.dtype.is_integer() or column.dtype == nw.Boolean:
+                column = nw.maybe_convert_dtypes(column)  # or a gap would round them to floats
+            gap = nw.from_dict({"gap": [0]}, backend=backend)
+            column = nw.concat([column.to_frame(), gap], how="diagonal").get_column(column.name)
+        return nw.maybe_reset_index(column[np.where(rows < 0, len(column) - 1, rows)])
 
-    def assemble(self, names: Sequence[Any], columns: Sequence[Any]) -> Any:
-        """A table of the same library."""
-        names = distinct_names(names)
-        if self.library == "arrow":
-            return pa.table(list(columns), names)
-        return sys.modules[str(self.library)].DataFrame(dict(zip(names, columns, strict=True)))
+    def assemble(self, names: Sequence[Any], columns: Sequence[nw.Series]) -> Any:
+        """A table of the same kind."""
+        numbered = {str(k): column for k, column in enumerate(columns)}
+        table = nw.from_dict(numbered, backend=self._data.implementation).to_native()
+        table = _renamed(table, headers.distinct_names(names))
+        return table.to_pylist() if self.from_rows else table
+
+    def to_arrow(self) -> pa.Table:
+        """With distinct names, and with categories as their values."""
+        if isinstance(self.table, pa.Table):
+            columns = self.table.columns
+        elif self.kind == "polars":
+            columns = self._data.to_arrow().columns
+        else:
+            named = zip(self._data.iter_columns(), self.columns, strict=True)
+            columns = [arrow.arrow_array(own.to_native(), name, self.name) for own, name in named]
+        plain = [
+            c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns
+        ]
+        return arrow.table_of(list(map(str, self.columns)), plain)

@@ -10,8 +10,9 @@ from jaxtyping import Int
 
 from jaxsp.inputs import RowError, read_labels
 from jaxsp.linking.pairs import Pairs, distinct_pairs
-from jaxsp.linking.tables.arrow import frame_of_rows
-from jaxsp.linking.tables.frames import Frame, cell_text, listed
+from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.headers import listed
 
 PAIR_COLUMNS = ("left_id", "right_id")
 
@@ -66,10 +67,9 @@ def read_ids(frame: Frame, name: Any) -> Ids:
 
 
 def as_frame(pairs: Any, name: str) -> Frame:
-    if not isinstance(pairs, list | tuple | np.ndarray):
+    is_list = isinstance(pairs, list | tuple | np.ndarray)
+    if not is_list or (len(pairs) and isinstance(pairs[0], Mapping)):
         return Frame.of(pairs, name)
-    if len(pairs) and isinstance(pairs[0], Mapping):
-        return frame_of_rows(pairs, name)
     widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in pairs} or {2}
     if widths not in ({2}, {3}):
         raise ValueError(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
+from scipy.special import expit
 
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.pairs import Pairs, groups_of, is_among, pair_keys
@@ -12,6 +13,7 @@ from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
 ALONE = 0.5  # the share of a mined non-match's weight that goes to it with the match hidden
+SURE, ANCHOR_WEIGHT = 2.0, 0.05  # log-odds; the weight of such a pair beside a label's
 WITHIN_REACH = 3  # the worst rank among its row's candidates from which a known match teaches
 
 
@@ -19,7 +21,7 @@ class TrainingPairs(NamedTuple):
     """Pairs to learn from. An ``alone`` pair is taken as if its records had no match."""
 
     pairs: Pairs
-    labels: Int[np.ndarray, " pairs"]
+    labels: Float[np.ndarray, " pairs"]  # the probability of a match
     weights: Float[np.ndarray, " pairs"]
     alone: Bool[np.ndarray, " pairs"]
 
@@ -38,7 +40,7 @@ def ranked(
 
 
 def _training_pairs(
-    pairs: Pairs, labels: np.ndarray | int, weight: float, alone: bool = False
+    pairs: Pairs, labels: np.ndarray | float, weight: float, alone: bool = False
 ) -> TrainingPairs:
     count = len(pairs)
     return TrainingPairs(
@@ -50,26 +52,24 @@ def _joined(parts: list[TrainingPairs]) -> TrainingPairs:
     return TrainingPairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def with_near_misses(
-    records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray, weight: float
+def _with_near_misses(
+    records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray
 ) -> TrainingPairs:
     """The matches, and as non-matches the best other candidates of their left records."""
     group = groups_of(matches, len(records))
     a, b = pairs.T
     apart = (group[a] != group[b]) & (scores > MISSING_LOG_ODDS)
     apart &= (records.values[a] != records.values[b]).any(axis=1)
-    if records.one_table:  # a record may have more duplicates than are known
-        apart &= scores < 0
-    owners = np.unique(matches if records.one_table else matches[:, 0])
+    owners = np.unique(matches[:, 0])
     best = ranked(pairs, np.where(apart, scores, -np.inf), MINED, len(records))[owners]
     places = np.unique(best[best >= 0])
     misses = pairs[places[apart[places]]]
     # Every row here has a match. Hiding it shows the model what a row without one looks like.
     return _joined(
         [
-            _training_pairs(matches, 1, weight),
-            _training_pairs(misses, 0, weight * (1 - ALONE)),
-            _training_pairs(misses, 0, weight * ALONE, alone=True),
+            _training_pairs(matches, 1, 1.0),
+            _training_pairs(misses, 0, 1 - ALONE),
+            _training_pairs(misses, 0, ALONE, alone=True),
         ]
     )
 
@@ -88,15 +88,36 @@ def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.nda
     return matches[near]
 
 
+def with_anchors(
+    examples: TrainingPairs, sampled: np.ndarray, pairs: Pairs, log_odds: np.ndarray
+) -> TrainingPairs:
+    """Adds the sampled records' best pairs that the model is sure of, at its own probabilities.
+
+    Labels are mostly on doubtful pairs, and may all be non-matches. Without these, the simplest way
+    to fit them could be to give up the clear cases.
+    """
+    best = ranked(pairs, log_odds, 2, max(pairs.max(), sampled.max()) + 1)[sampled]
+    best = np.unique(best[best >= 0])
+    best = best[(abs(log_odds[best]) > SURE) & ~is_among(pairs[best], examples.pairs)]
+    best = best[log_odds[best] > MISSING_LOG_ODDS / 2]
+    anchors = _training_pairs(pairs[best], expit(log_odds[best]), ANCHOR_WEIGHT)
+    # The labelled non-matches must not outweigh all the matches, labelled or not.
+    lacking = examples.weights @ (1 - 2 * examples.labels)
+    matches = log_odds[best] > 0
+    anchors.weights[matches] = max(ANCHOR_WEIGHT, min(lacking / max(matches.sum(), 1), 1))
+    return _joined([examples, anchors])
+
+
 def from_labels(
     records: Records, known: Pairs, labels: np.ndarray, pairs: Pairs, scores: np.ndarray
 ) -> TrainingPairs:
-    """Non-matches are mined only if most of the labels are matches."""
-    if labels.mean() <= 0.5:
+    """Non-matches are mined only if most of the labels are matches.
+
+    In one table they never are, since a match's rivals may be further duplicates.
+    """
+    if labels.mean() <= 0.5 or records.one_table:
         return _training_pairs(known, labels, 1.0)
     unlabelled = np.where(is_among(pairs, known), MISSING_LOG_ODDS, scores)
-    matches = known[labels == 1]
-    if not records.one_table:  # in one table, a match's rivals may be further duplicates
-        matches = _within_reach(records, matches, pairs, scores)
-    mined = with_near_misses(records, matches, pairs, unlabelled, 1.0)
+    matches = _within_reach(records, known[labels == 1], pairs, scores)
+    mined = _with_near_misses(records, matches, pairs, unlabelled)
     return _joined([mined, _training_pairs(known[labels == 0], 0, 1.0)])

@@ -1,55 +1,92 @@
-"""From a starting model to a trained one: first the tables alone, and then any labels."""
+"""From counts to a trained model: first from the tables alone, and then from any labels."""
 
 import numpy as np
+from scipy.special import expit
 
 from jaxsp.linking.compare.comparisons import WORTH_SWEEPING, Comparisons
 from jaxsp.linking.model.link_model import LinkModel
-from jaxsp.linking.pairs import Pairs, distinct_pairs, is_among
+from jaxsp.linking.model.prior import Weights, head_from
+from jaxsp.linking.pairs import Pairs, distinct_pairs
 from jaxsp.linking.tables.labels import Labels
-from jaxsp.linking.training.adapting import adapt
-from jaxsp.linking.training.examples import from_labels, ranked
+from jaxsp.linking.training.examples import from_labels, ranked, with_anchors
+from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts, match_weights
 from jaxsp.linking.training.objective import train
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.progress import Advance
 
-SAMPLE = 2000  # left records that it adapts to
-ENOUGH_LABELS = 1000  # past which adapting adds nothing
+SAMPLE = 2000  # left records that it estimates from
+ANCHORED = 300  # left records whose best pairs hold it steady while it learns from labels
+# The user's comparison mostly repeats what the spelling shows, so it starts at this share of the
+# weight that it would have alone, and at no more than this weight for each standard deviation.
+OWN_SHARE, MOST_OWN_WEIGHT = 0.5, 2.0
 
 
-def _touching(pairs: Pairs, chosen: np.ndarray, count: int) -> np.ndarray:
+def _around(candidates: Pairs, chosen: np.ndarray, count: int, *others: Pairs) -> Pairs:
     marked = np.zeros(count, bool)
     marked[chosen] = True
-    return marked[pairs[:, 0]] | marked[pairs[:, 1]]
+    near = candidates[marked[candidates[:, 0]] | marked[candidates[:, 1]]]
+    return distinct_pairs(np.concatenate([near, *others]))[0]
 
 
-def fit(
+def _with_own_weights(model: LinkModel, sample: Sample, probabilities: np.ndarray) -> LinkModel:
+    """By linear discriminant analysis of the likely matches against their nearest misses."""
+    weights = np.zeros(len(model.columns))
+    for k in model.compare:
+        values = sample.seen.own[:, k]
+        classes = [
+            w * sample.seen.present[:, k] + 1e-9 for w in match_weights(sample, probabilities)
+        ]
+        high, low = means = [np.average(values, weights=w) for w in classes]
+        variances = [
+            np.average((values - m) ** 2, weights=w) for m, w in zip(means, classes, strict=True)
+        ]
+        # Classes that are far apart must not make the standardised values huge.
+        spread = float(max(np.mean(variances) ** 0.5, abs(high - low) / 4)) or 1.0
+        weights[k] = min(OWN_SHARE * (high - low) / spread, MOST_OWN_WEIGHT)
+        model = model.with_column(k, own_scale=(float(high + low) / 2, spread))
+    return model.with_params(own=weights)
+
+
+def estimate(
+    model: LinkModel, rounds: list[Weights], comparisons: Comparisons, candidates: Pairs
+) -> LinkModel:
+    """Sets the head from facts about the tables, which each round estimates better."""
+    records = comparisons.records
+    facts = counted_facts(model, records)
+    model = model.with_params(**head_from(rounds[0], facts))
+    sampled = np.random.default_rng(0).permutation(len(records.left))[:SAMPLE]
+    pairs = _around(candidates, sampled, len(records))
+    if not np.any(pairs[:, 0] != pairs[:, 1]):
+        return model
+    best = ranked(pairs, comparisons.scores(model, pairs, WORTH_SWEEPING), 1, len(records))[sampled]
+    sampled = sampled[best[:, 0] >= 0]
+    pairs = _around(candidates, pairs[best[best >= 0]], len(records))
+    for weights in rounds[1:]:
+        scores = comparisons.scores(model, pairs, WORTH_SWEEPING)
+        sample = Sample(sampled, pairs, *comparisons.evidence(model, pairs))
+        log_odds = model.log_odds(pairs, scores)
+        model = model.with_params(
+            **head_from(weights, estimated_facts(facts, sample, scores, log_odds))
+        )
+    return _with_own_weights(model, sample, expit(log_odds))
+
+
+def learn_from_labels(
     model: LinkModel, comparisons: Comparisons, candidates: Pairs, labels: Labels, advance: Advance
 ) -> tuple[LinkModel, Comparisons]:
     """Also gives comparisons under the new model: the same ones, unless its CRFs have changed."""
     records = comparisons.records
-    known, count = records.pairs_of(labels.rows), len(records)
-
-    def scores_of(pairs: Pairs) -> np.ndarray:
-        return comparisons.scores(model, pairs, WORTH_SWEEPING)
-
-    def around(chosen: np.ndarray, *others: Pairs) -> Pairs:
-        near = candidates[_touching(candidates, chosen, count)]
-        return distinct_pairs(np.concatenate([near, *others]))[0]
-
-    sample = np.random.default_rng(0).permutation(len(records.left))[:SAMPLE]
-    if len(known) < ENOUGH_LABELS and len(pairs := around(sample)):
-        best = ranked(pairs, scores_of(pairs), 1, count)[sample, 0]
-        leaders = pairs[best[best >= 0]]
-        pairs = around(leaders)
-        leading = is_among(pairs, leaders)
-        model = adapt(model, comparisons, (pairs, scores_of(pairs)), leading, advance)
-
-    comparable = model.observe(records, known).present.any(axis=1)
+    known = records.pairs_of(labels.rows)
+    distinct, places = distinct_pairs(known)
+    comparable = (comparisons.scores(model, distinct) > MISSING_LOG_ODDS)[places]
     if not comparable.any():
         return model, comparisons
-    pairs = around(known, known)
-    scores = scores_of(pairs)
+    sampled = np.random.default_rng(0).permutation(len(records.left))[:ANCHORED]
+    pairs = _around(candidates, np.append(known, sampled), len(records), known)
+    scores = comparisons.scores(model, pairs, WORTH_SWEEPING)
     examples = from_labels(records, known[comparable], labels.labels[comparable], pairs, scores)
+    examples = with_anchors(examples, sampled, pairs, model.log_odds(pairs, scores))
     if not len(examples.pairs):
         return model, comparisons
-    trained = train(model, comparisons, examples, (pairs, scores), (), advance)
+    trained = train(model, comparisons, examples, (pairs, scores), advance)
     return trained, Comparisons(trained, records)

@@ -10,16 +10,16 @@ from jaxsp import descent, word_weights
 from jaxsp.descent import Vector
 from jaxsp.driver import Stop
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.model.gradients import through_context, through_pair_score
-from jaxsp.linking.model.link_model import (
+from jaxsp.linking.model.formulas import (
     NO_RIVAL,
     Head,
-    LinkModel,
     head_shapes,
     in_context,
     pair_score,
     softplus,
 )
+from jaxsp.linking.model.gradients import through_context, through_pair_score
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
 from jaxsp.linking.training.examples import TrainingPairs, ranked
 from jaxsp.matching.priors import prior_width
@@ -28,32 +28,33 @@ from jaxsp.word_weights import Params
 
 RIVALS = 3  # for each record, chosen by the model that training starts from
 MAX_STEPS, TOLERANCE = 100, 2e-3
-# The width of the prior on each of the head's parameters.
+# The width of the prior on each of the head's parameters. Wider ones overfit fifty labels.
 WIDTHS = {
-    **{"shift": 2.0, "agree": 2.0, "agree if rare": 2.0, "disagree": 2.0, "gain": 0.4},
-    **{"beyond caps": 0.7, "near": 1.5, "bias": 2.0, "margin": 1.0, "rival": 0.3},
+    **dict.fromkeys(("shift", "agree", "agree if rare", "disagree", "overlap", "clash"), 1.2),
+    **{"gain": 0.25, "beyond caps": 0.4, "near": 0.9, "sibling": 2.5, "own": 0.6},
+    **{"bias": 1.2, "margin": 0.6, "rival": 0.2},
 }
 
 
-class _CompetingPairs(NamedTuple):
+class CompetingPairs(NamedTuple):
     """Examples and their rivals, as places among the pairs that are scored. -1 is no rival."""
 
     pair: Int[np.ndarray, " examples"]
     rivals: Int[np.ndarray, "examples 2 rivals"]
-    labels: Int[np.ndarray, " examples"]
+    labels: Float[np.ndarray, " examples"]
     weights: Float[np.ndarray, " examples"]
 
 
-def _competing_pairs(
+def competing_pairs(
     examples: TrainingPairs, pairs: Pairs, scores: np.ndarray
-) -> tuple[Pairs, _CompetingPairs]:
+) -> tuple[Pairs, CompetingPairs]:
     own = np.searchsorted(pair_keys(pairs), pair_keys(examples.pairs))
     rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[examples.pairs]
     hidden = examples.alone[:, None, None] & np.isin(rivals, own[examples.labels == 1])
     rivals = np.where(hidden | (rivals == own[:, None, None]), -1, rivals)
     used = np.union1d(own, rivals[rivals >= 0])
     rivals = np.where(rivals < 0, -1, np.searchsorted(used, rivals))
-    return pairs[used], _CompetingPairs(np.searchsorted(used, own), rivals, *examples[1:3])
+    return pairs[used], CompetingPairs(np.searchsorted(used, own), rivals, *examples[1:3])
 
 
 def _tied(head: Head) -> Head:
@@ -65,7 +66,7 @@ class _ColumnPairs:
     """One column's distinct pairs of values, ready for every step of training."""
 
     def __init__(self, comparisons: Comparisons, pairs: Pairs, k: int) -> None:
-        values = unordered(comparisons.records.values[pairs, k])
+        values = unordered(comparisons.values(pairs)[:, :, k])
         self.rows = np.flatnonzero(values[:, 0] > 0)
         distinct, self.places = distinct_pairs(values[self.rows])
         self.pairs = comparisons.scorers[k].comparer.differentiable(distinct)
@@ -83,7 +84,7 @@ class JointObjective:
     """The examples' log loss plus a Gaussian prior, as a function of one vector.
 
     The vector is the change in the head's free parameters, in units of their priors' widths, and
-    then in each CRF that is learned. An example depends on its rivals' scores too.
+    then in each CRF. An example depends on its rivals' scores too.
     """
 
     def __init__(
@@ -92,19 +93,16 @@ class JointObjective:
         comparisons: Comparisons,
         examples: TrainingPairs,
         scored: tuple[Pairs, np.ndarray],
-        fixed: tuple[str, ...],
     ) -> None:
-        pairs, self.competing = _competing_pairs(examples, *scored)
-        self.model, self.seen = model, model.observe(comparisons.records, pairs)
-        self.log_odds = comparisons.log_odds(pairs)
-        learned = range(0 if "crfs" in fixed else len(model.columns))
-        self.columns = [_ColumnPairs(comparisons, pairs, k) for k in learned]
-        self.crfs = [word_weights.as_vector(model.params["crfs"][k]) for k in learned]
+        pairs, self.competing = competing_pairs(examples, *scored)
+        self.model, (self.log_odds, self.seen) = model, comparisons.evidence(model, pairs)
+        self.columns = [_ColumnPairs(comparisons, pairs, k) for k in range(len(model.columns))]
+        self.crfs = list(map(word_weights.as_vector, model.params["crfs"]))
         shapes = head_shapes(len(model.columns))
-        self.shapes = {name: shape for name, shape in shapes.items() if name not in fixed}
+        self.shapes = {name: shapes[name] for name in WIDTHS}
         sizes = [len(self._in_widths(model.params["head"])), *map(len, self.crfs)]
         self.stops = np.cumsum(sizes)
-        crf_width = prior_width(examples.labels, examples.weights)
+        crf_width = prior_width(examples.labels == 1, examples.weights * (examples.labels % 1 == 0))
         self.precisions = np.repeat([1.0] + [crf_width**-2] * len(self.crfs), sizes)
 
     def model_at(self, position: Vector) -> LinkModel:
@@ -128,21 +126,25 @@ class JointObjective:
         return loss + descent.dot(pull, position), np.concatenate(gradient) + 2 * pull
 
     def _in_widths(self, head: Head) -> Vector:
-        return word_weights.as_vector({k: WIDTHS[k] * head[k] for k in head}, self.shapes)
+        return word_weights.as_vector({k: WIDTHS[k] * head[k] for k in self.shapes}, self.shapes)
 
     def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
         """The loss, and its slopes in the head and in each column's log-odds."""
         own, rivals, labels, weights = self.competing
         scores = np.append(pair_score(head, self.log_odds, self.seen), NO_RIVAL)
         strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
-        signs, contested = 1 - 2 * labels, (scores[own], scores[strongest])
-        errors = signs * in_context(head, *contested)
-        of_context, *slopes = through_context(head, *contested, weights * signs * expit(errors))
+        contested = scores[own], scores[strongest]
+        log_odds = in_context(head, *contested)
+        of_context, *slopes = through_context(
+            head, *contested, weights * (expit(log_odds) - labels)
+        )
         of_scores = np.zeros(len(scores))
         for places, found in zip((own, strongest), slopes, strict=True):
             np.add.at(of_scores, places.ravel(), found.ravel())
         of_head, of_log_odds = through_pair_score(head, self.log_odds, self.seen, of_scores[:-1])
-        return descent.dot(weights, softplus(errors)), of_head | of_context, of_log_odds
+        loss = descent.dot(weights, softplus(log_odds) - labels * log_odds)
+        summed = {k: part.sum(axis=0, dtype=float) for k, part in (of_head | of_context).items()}
+        return loss, summed, of_log_odds
 
 
 def train(
@@ -150,15 +152,13 @@ def train(
     comparisons: Comparisons,
     examples: TrainingPairs,
     scored: tuple[Pairs, np.ndarray],
-    fixed: tuple[str, ...],
     advance: Advance,
 ) -> LinkModel:
     """Starts from the model, and is drawn towards it.
 
     ``scored`` holds the examples' pairs and all their rivals, distinct and sorted, with scores.
-    ``fixed`` names parameters of the head to leave alone, or "crfs".
     """
-    objective = JointObjective(model, comparisons, examples, scored, fixed)
+    objective = JointObjective(model, comparisons, examples, scored)
     found = descent.lbfgs(
         objective,
         np.zeros(objective.stops[-1]),

@@ -1,0 +1,15 @@
+"""Reads a review page as a person would meet it."""
+
+import json
+import re
+from pathlib import Path
+
+import numpy as np
+
+
+def asked_pairs(page: Path) -> np.ndarray:
+    """The row numbers of the pairs that it asks about, in its order."""
+    found = re.search(r'id="excerpt"[^>]*>(.*?)</script>', page.read_text("utf-8"), re.DOTALL)
+    excerpt = json.loads(found[1])
+    ids = np.array([int(row["id"]) for row in excerpt["rows"]])
+    return ids[[excerpt["pairs"][k][0] for k in excerpt["questions"]]]

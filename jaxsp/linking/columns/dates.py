@@ -1,0 +1,54 @@
+"""Dates, brought from their many spellings to one."""
+
+import datetime
+import re
+from collections.abc import Sequence
+
+import dateutil.parser
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY, _YEAR, _GAP = r"\d\d?(?:st|nd|rd|th)?", r"(?:\d\d){1,2}", r"[ ,./-]{1,2}"
+_DAY_AND_MONTH = re.compile(rf"(\d\d?)[./-](\d\d?)[./-]{_YEAR}\b")
+_DATE = re.compile(
+    rf"(?:{_DAY_AND_MONTH.pattern}|\d{{4}}[./-]\d\d?[./-]\d\d?|(?:19|20)\d{{6}}"
+    rf"|{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}|{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR})"
+    r"(?:[ t]\d\d?:\d\d[\d:.+ apmz-]{0,20})?"
+)
+DAY_NUMBER = re.compile(r"[1-7]\d{4}(\.\d+)?", re.A)  # a spreadsheet's, from 1927 on
+_DAY_ZERO = datetime.datetime(1899, 12, 30)
+
+
+class _FixedCentury(dateutil.parser.parserinfo):
+    """dateutil's own choice moves with today's date, which would change a model's results."""
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        return year if century_specified or year > 99 else year + (2000 if year < 40 else 1900)
+
+
+_DATES = dateutil.parser.parser(_FixedCentury())
+
+
+def _moment(text: str, day_first: bool) -> datetime.datetime | None:
+    if DAY_NUMBER.fullmatch(text):
+        return _DAY_ZERO + datetime.timedelta(seconds=round(86_400 * float(text)))
+    if not _DATE.fullmatch(text):
+        return None
+    try:
+        day_first = day_first and bool(_DAY_AND_MONTH.match(text))
+        return _DATES.parse(text, dayfirst=day_first, ignoretz=True)
+    except (ValueError, OverflowError):
+        return None
+
+
+def read_date(text: str, day_first: bool) -> tuple[str, float] | None:
+    """Its size is in years."""
+    if (moment := _moment(text, day_first)) is None:
+        return None
+    years = (moment - datetime.datetime.min) / datetime.timedelta(days=365)
+    return moment.isoformat(" ").removesuffix(" 00:00:00"), years
+
+
+def votes_for_day_first(sample: Sequence[str]) -> int:
+    """Those of the unambiguous values, less their votes for the month."""
+    found = filter(None, map(_DAY_AND_MONTH.match, sample))
+    return sum((int(parts[1]) > 12) - (int(parts[2]) > 12) for parts in found)

@@ -1,0 +1,75 @@
+"""What the user says about the compared columns."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, get_args
+
+from jaxsp.linking.columns.kinds import Kind
+from jaxsp.linking.columns.names import Columns
+from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.headers import listed, positions_of
+
+Comparison = Callable[[list[str], list[str]], Any]  # a number for each pair of values
+
+
+class Knowledge(NamedTuple):
+    """As for `jaxsp.link`, with each column as its place among the compared ones."""
+
+    kinds: Mapping[int, Kind] = {}
+    missing: Mapping[int, Sequence[str]] = {}
+    swappable: Sequence[tuple[int, int]] = ()
+    must_agree: Sequence[int] = ()
+    compare: Mapping[int, Comparison] = {}
+
+    @classmethod
+    def of(
+        cls,
+        columns: Columns,
+        kinds: Any = None,
+        missing: Any = None,
+        swappable: Any = None,
+        must_agree: Any = None,
+        compare: Any = None,
+    ) -> "Knowledge":
+        def place(name: Any, option: str) -> int:
+            for side in zip(*columns.on, strict=True):
+                if found := positions_of(name, side):
+                    return found[0]
+            compared = listed(columns.compared_names)
+            raise ValueError(f"{option} names {name!r}, but the compared columns are {compared}.")
+
+        def by_place(given: Any, option: str) -> dict[int, Any]:
+            if not isinstance(given, Mapping | None):
+                raise TypeError(f"{option} must be a dictionary, with columns as its keys.")
+            return {place(name, option): value for name, value in (given or {}).items()}
+
+        if isinstance(missing, Mapping):
+            markers = by_place(missing, "missing")
+        else:
+            markers = dict.fromkeys(range(len(columns.on)), missing)
+        pairs = _as_list(swappable)
+        pairs = [pairs] if pairs and isinstance(pairs[0], str) else pairs
+        found = cls(
+            by_place(kinds, "kinds"),
+            {k: [str(cell_text(v)) for v in _as_list(own)] for k, own in markers.items()},
+            [tuple(sorted(place(n, "swappable") for n in _as_list(own))) for own in pairs],  # type: ignore[misc]
+            [place(name, "must_agree") for name in _as_list(must_agree)],
+            by_place(compare, "compare"),
+        )
+        found._check()
+        return found
+
+    def _check(self) -> None:
+        for kind in self.kinds.values():
+            if kind not in get_args(Kind):
+                raise ValueError(f"A kind is one of {listed(get_args(Kind))}, not {kind!r}.")
+        if any(len(pair) != 2 or pair[0] == pair[1] for pair in self.swappable):
+            raise ValueError("swappable takes pairs of two different columns.")
+        if not all(map(callable, self.compare.values())):
+            raise TypeError("compare takes, for a column, a function of two lists of its values.")
+
+
+NO_KNOWLEDGE = Knowledge()
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple | set) else [given] * (given is not None)

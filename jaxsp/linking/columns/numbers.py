@@ -1,0 +1,51 @@
+"""Numbers and coordinates, brought from their many spellings to one."""
+
+import decimal
+import re
+from collections.abc import Sequence
+
+_UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
+_NUMBER = re.compile(rf"([+-]?){_UNIT} ?([+-]?)(\d[\d.,' ]{{0,30}}?|\.\d{{1,30}}) ?{_UNIT}", re.A)
+_GROUPED = re.compile(r"0|[1-9]\d*|[1-9]\d{0,2}([.,' ])(\d{2,3}\1)*\d{3}")
+# With neither a point nor a sign in its exponent, "1e5" is as likely a code.
+_SCIENTIFIC = re.compile(r"[+-]?\d([.,]\d{1,30}e[+-]?|e[+-])\d\d?", re.A)
+_DEGREES = r"([+-]?\d{1,3}(?:\.\d+)?)°?"
+_COORDINATES = re.compile(rf"\(?{_DEGREES}(?: ?[,;] ?| ){_DEGREES}\)?", re.A)
+
+
+def _plain(value: decimal.Decimal) -> tuple[str, float]:
+    text = f"{value:f}"
+    return text.rstrip("0").rstrip(".") if "." in text else text, float(value)
+
+
+def read_number(text: str, decimal_comma: bool) -> tuple[str, float] | None:
+    if _SCIENTIFIC.fullmatch(text):
+        return _plain(decimal.Decimal(text.replace(",", ".")))
+    if not (found := _NUMBER.fullmatch(text)):
+        return None
+    sign, digits = "-" * ("-" in found[1] + found[2]), found[3]
+    cut = max(digits.rfind("."), digits.rfind(","))
+    # "1,234" can be read both ways, and then the column's convention decides.
+    could_group = _GROUPED.fullmatch(digits)
+    is_decimal = cut >= 0 and digits.count(digits[cut]) == 1
+    is_decimal = is_decimal and (not could_group or digits[cut] == ".,"[decimal_comma])
+    whole, fraction = (digits[:cut] or "0", digits[cut + 1 :]) if is_decimal else (digits, "0")
+    if not (_GROUPED.fullmatch(whole) and fraction.isdigit()):
+        return None
+    return _plain(decimal.Decimal(f"{sign}{re.sub('[^0-9]', '', whole)}.{fraction}"))
+
+
+def votes_for_decimal_comma(sample: Sequence[str]) -> int:
+    """Those of the unambiguous values, less their votes for a point."""
+    marks = (re.search(r"([.,])(\d\d?|\d{4,})\D*$", text) for text in sample)
+    return sum(1 if mark[1] == "," else -1 for mark in marks if mark)
+
+
+def read_coordinates(text: str) -> tuple[str, complex] | None:
+    """Latitude and longitude in degrees, as the two parts of a complex number."""
+    if not (found := _COORDINATES.fullmatch(text)):
+        return None
+    latitude, longitude = map(float, found.groups())
+    if abs(latitude) > 90 or abs(longitude) > 180:
+        return None
+    return f"{latitude:.5f}, {longitude:.5f}", complex(latitude, longitude)

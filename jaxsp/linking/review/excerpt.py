@@ -1,0 +1,145 @@
+"""The rows and pairs that a page holds: all of them, or as many of the most doubtful as fit.
+
+Rows are numbered through both tables, the left one first.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jaxtyping import Int
+from scipy.special import expit
+
+from jaxsp.inputs import string_cells
+from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.decide.reasons import reasons_among
+from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, is_among, ranks_within, unordered
+from jaxsp.linking.review.outcome import Clustered, Linked, Outcome
+from jaxsp.linking.tables.cells import shown_text
+from jaxsp.linking.tables.labels import Ids
+from jaxsp.linking.training.examples import ranked
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+
+CANDIDATES, LINKS = 3, 20  # shown for one row
+CLUSTER_ROWS = 200  # of a larger cluster, the rest come after all other rows
+LONGEST_CELL = 5000
+
+Rows = Int[np.ndarray, " rows"]
+
+
+def best_log_odds(scored: Scored) -> np.ndarray:
+    """Of each record."""
+    best = np.full(len(scored.records), MISSING_LOG_ODDS, scored.log_odds.dtype)
+    for side in scored.pairs.T:
+        np.maximum.at(best, side, scored.log_odds)
+    return best
+
+
+def _cell(value: Any) -> str:
+    text = shown_text(value)
+    if len(text) <= LONGEST_CELL:
+        return text
+    return f"{text[:LONGEST_CELL]}… ({len(text) - LONGEST_CELL:,} more characters)"
+
+
+class Excerpts:
+    def __init__(self, scored: Scored, ids: Sequence[Ids], outcome: Outcome, asked: Pairs) -> None:
+        """``asked`` holds pairs of records."""
+        self._scored, self._ids, self._outcome = scored, ids, outcome
+        self._record = np.concatenate(scored.records.of_row)
+        self._first_row = np.unique(self._record, return_index=True)[1]
+        offset = np.array([0, len(self._record) - len(ids[-1].frame)])
+        self._asked = unordered(self._first_row[asked])
+        self._labelled = scored.labels.rows + offset
+        self._links = outcome.links + offset if isinstance(outcome, Linked) else NO_PAIRS
+
+    def by_importance(self, cut: float) -> Rows:
+        """Rows that are asked about, and then the doubtful ones. A cluster's rows stay together."""
+        doubt = abs(best_log_odds(self._scored) - cut)[self._record]
+        if isinstance(self._outcome, Clustered):
+            clusters = self._outcome.clusters
+            least = np.full(len(clusters), np.inf)
+            np.minimum.at(least, clusters, doubt)
+            order = np.lexsort((clusters, least[clusters]))
+            places = ranks_within(np.cumsum(np.diff(clusters[order], prepend=-1) != 0))
+            order = order[np.argsort(places >= CLUSTER_ROWS, kind="stable")]
+        else:
+            doubt[len(self._ids[0].frame) :] += 1e4  # a right row shows with its left ones
+            order = np.argsort(doubt, kind="stable")
+        every = np.concatenate([self._asked.ravel(), order])
+        return every[np.sort(np.unique(every, return_index=True)[1])]
+
+    def of(self, chosen: Rows) -> dict[str, Any]:
+        """The chosen rows, their pairs, and the other rows of those pairs."""
+        asked = self._asked[np.isin(self._asked[:, 0], chosen)]
+        labelled = self._labelled[: len(chosen)]
+        parts = [asked, labelled, self._candidates(chosen), *self._links_of(chosen)]
+        pairs, places = distinct_pairs(unordered(np.concatenate(parts)))
+        rows = np.union1d(chosen, pairs)
+        return {
+            "rows": self._rows(rows, np.isin(rows, chosen)),
+            "pairs": self._pairs(pairs, np.searchsorted(rows, pairs)),
+            "questions": places[: len(asked)].tolist(),
+        }
+
+    def _candidates(self, chosen: Rows) -> Pairs:
+        """Each row with the first row of its best candidates, and of its own copies."""
+        scored, records = self._scored, self._record[chosen]
+        near = np.isin(scored.pairs, records).any(axis=1)
+        pairs = scored.pairs[near]
+        best = ranked(pairs, scored.log_odds[near], CANDIDATES, len(scored.records))[records]
+        owner, rank = np.nonzero(best >= 0)
+        others = pairs[best[owner, rank]].sum(axis=1) - records[owner]
+        found = [np.stack([chosen[owner], self._first_row[others]], axis=1)]
+        if scored.records.one_table:
+            copies = chosen[self._first_row[records] != chosen]
+            found.append(np.stack([self._first_row[self._record[copies]], copies], axis=1))
+        return np.concatenate(found)
+
+    def _links_of(self, chosen: Rows) -> list[Pairs]:
+        found = []
+        for side in (0, 1):
+            links = self._links[np.isin(self._links[:, side], chosen)]
+            links = links[np.argsort(links[:, side], kind="stable")]
+            found.append(links[ranks_within(links[:, side]) < LINKS])
+        return found
+
+    def _rows(self, rows: Rows, are_chosen: np.ndarray) -> list[dict[str, Any]]:
+        found: list[dict[str, Any]] = []
+        left = len(self._ids[0].frame)
+        for side, own in enumerate(self._ids):
+            at = rows[(rows >= left) == side] - side * left
+            taken = (
+                own.frame.gather(own.frame.column(k), at) for k in range(len(own.frame.columns))
+            )
+            columns = [map(_cell, string_cells(column).tolist()) for column in taken]
+            for id_, *cells in zip(own.texts.take(at).to_pylist(), *columns, strict=True):
+                found.append({"side": side, "id": id_, "cells": cells})
+        facts = {"chosen": are_chosen.astype(int)}
+        if isinstance(self._outcome, Clustered):
+            clusters = self._outcome.clusters
+            facts["cluster"] = clusters[rows]
+            facts["links"] = np.bincount(clusters)[clusters[rows]] - 1
+            facts["fit"] = np.nan_to_num(self._outcome.probabilities[rows]).round(3)
+        else:
+            facts["links"] = np.bincount(self._links.ravel(), minlength=len(self._record))[rows]
+        for name, values in facts.items():
+            for row, value in zip(found, values.tolist(), strict=True):
+                row[name] = value
+        return found
+
+    def _pairs(self, pairs: Pairs, on_the_page: Pairs) -> list[list[Any]]:
+        """Rows, probability, whether linked, each column's state, and the parts of the log-odds."""
+        scored, records = self._scored, unordered(self._record[pairs])
+        log_odds, *parts = reasons_among(scored, records).values()
+        distinct, places = distinct_pairs(records)
+        seen = scored.comparisons.evidence(scored.model, distinct)[1].take(places)
+        states = np.where(seen.present, np.where(seen.equal, "=", "~"), "-").tolist()
+        if isinstance(self._outcome, Clustered):
+            linked = np.equal(*self._outcome.clusters[pairs.T])
+        else:
+            linked = is_among(pairs, self._links)
+        columns = [on_the_page, expit(log_odds).round(4), linked.astype(int)]
+        shares = np.stack(parts, axis=1).round(1).tolist()
+        every = zip(*(c.tolist() for c in columns), map("".join, states), shares, strict=True)
+        return list(map(list, every))

@@ -1,0 +1,113 @@
+"""Files as people and programs really save them."""
+
+import errno
+import os
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from openpyxl.worksheet.formula import ArrayFormula
+
+from jaxsp import atomic
+from jaxsp.cli.files import read_table, write_table
+from jaxsp.cli.main import run
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def rows_of(path, columns=("name",), separator=None):
+    return read_table(path, columns, "utf-8", separator).table.to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        (
+            'id,"Account\ntype",name,notes\n1,a,Acme,\n',
+            {"id": "1", "Account\ntype": "a", "name": "Acme", "notes": ""},
+        ),
+        ("name;price, net, in EUR\nAcme;1,5\n", {"name": "Acme", "price, net, in EUR": "1,5"}),
+        ("Firms, by town\n\nNAME|town\n\nAcme|Ely\n", {"NAME": "Acme", "town": "Ely"}),
+    ],
+)
+def test_the_header_is_the_record_that_names_the_columns(tmp_path, text, row):
+    (tmp_path / "a.csv").write_text(text)
+    assert rows_of(tmp_path / "a.csv") == [row]
+
+
+def test_a_separator_can_be_given(tmp_path):
+    (tmp_path / "a.csv").write_text("name~town\nAcme, Ltd~Ely\n")
+    assert rows_of(tmp_path / "a.csv", separator="~") == [{"name": "Acme, Ltd", "town": "Ely"}]
+
+
+def test_a_short_row_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("name,town\nAcme,Ely\nOrb")
+    with pytest.warns(UserWarning, match="row 2 after the header has fewer cells"):
+        assert rows_of(tmp_path / "a.csv")[1] == {"name": "Orb", "town": ""}
+
+
+def test_cells_are_read_as_the_sheet_shows_them(tmp_path):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet("old")):
+        sheet.append(["name", "zip", "number", "blank", "array"])
+        sheet.append(["Acme_x000D_", 21341234, 1234567, '=IF(1,"","")'])
+        sheet["B2"].number_format, sheet["C2"].number_format = "00000-0000", "000-00-0000"
+        sheet["E2"] = ArrayFormula("E2", "=SUM(3,4)")
+    book["old"].sheet_state = "veryHidden"
+    book.save("uncalculated.xlsx")
+    # openpyxl writes no results of formulas, so they go in as Excel would write them.
+    with zipfile.ZipFile("uncalculated.xlsx") as given, zipfile.ZipFile("a.xlsx", "w") as made:
+        for name in given.namelist():
+            xml = given.read(name).decode().replace("<v />", "<v></v>").replace("<v/>", "<v></v>")
+            xml = xml.replace('r="D2"', 'r="D2" t="str"').replace("4)</f><v>", "4)</f><v>7")
+            made.writestr(name, xml)
+    (row,) = rows_of(tmp_path / "a.xlsx")
+    assert list(row.values()) == ["Acme\r", "02134-1234", "001-23-4567", "", "7"]
+
+
+def test_any_text_survives_a_workbook(tmp_path):
+    rows = [{"name": text} for text in ("a\uffffb", "a\x01b", "a\rb", "_x000D_")]
+    write_table(tmp_path / "a.xlsx", pa.Table.from_pylist(rows), exact=False)
+    assert rows_of(tmp_path / "a.xlsx") == rows
+
+
+@pytest.mark.parametrize(
+    ("index", "columns"),
+    [
+        (pd.Index(["x", "y"], name="id"), {"id", "name"}),
+        (pd.RangeIndex(5, 7, name="id"), {"id", "name"}),
+        (pd.Index([9, 4]), {"name"}),
+    ],
+)
+def test_a_pandas_index_in_parquet_counts_if_it_has_a_name(tmp_path, index, columns):
+    pd.DataFrame({"name": ["a", "b"]}, index).to_parquet("a.parquet")
+    rows = rows_of(tmp_path / "a.parquet")
+    assert set(rows[0]) == columns
+    assert index.name is None or [row["id"] for row in rows] == list(index)
+
+
+def failing(code):
+    def fail(*_, **__):
+        raise OSError(code, os.strerror(code), ".a.partial")
+
+    return fail
+
+
+def test_an_output_that_cannot_be_written_is_refused_before_any_reading(monkeypatch, capsys):
+    monkeypatch.setattr(atomic.tempfile, "TemporaryFile", failing(errno.EROFS))
+    assert run(["dedupe", "absent.csv", "--on", "name", "-o", "out.csv"]) != 0
+    said = capsys.readouterr().err
+    assert "out.csv" in said and "Read-only" in said and "partial" not in said
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="no device that is always full")
+def test_a_failed_report_does_not_lose_the_result(tmp_path, capsys):
+    (tmp_path / "a.csv").write_text("name\nAcme Tools\nacme tools\n")
+    assert run(["dedupe", "a.csv", "--on", "name", "--report", "/dev/full", "-o", "out.csv"]) == 0
+    assert "No space left on device: '/dev/full'" in capsys.readouterr().err
+    assert pd.read_csv("out.csv")["cluster_id"].tolist() == [0, 0]
