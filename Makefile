@@ -1,12 +1,12 @@
 # Each target makes its own virtual environment under .venvs/ on first use.
 PYTHON ?= python3
 VENVS ?= .venvs
-EXTRA := $(or $(filter speed linking scale,$(NAME)),experiments)
+EXTRA := $(or $(filter speed linking scale tables,$(NAME)),experiments)
 
 # Installing compiles no bytecode, so without this every process would parse JAX again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test integration lint experiment
+.PHONY: demo test test-oldest integration lint experiment
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/plot/ready
@@ -15,12 +15,26 @@ demo: $(VENVS)/plot/ready
 		--on name --on address:street --on town --truth examples/matches.csv --complete-truth \
 		--report results/report.html -o results/links.csv
 	@head -n 4 results/links.csv
-	@echo "The links are in results/links.csv. Open results/report.html to review them."
+	@echo; echo "Why two names match:"
+	$(<D)/bin/jaxsp explain "Keystone Wood Bakery Ltd" "keystone wood bakry"
+	@echo; echo "A look-up in a saved index:"
+	@rm -f results/suppliers.index
+	$(<D)/bin/jaxsp index examples/suppliers.csv --on name --on street --on town -q -o results/suppliers.index
+	$(<D)/bin/jaxsp search results/suppliers.index --where "name=keystone wood bakry" --top 2
+	@echo; echo "The links are in results/links.csv. Open results/report.html to review them."
 
 test: $(VENVS)/test/ready
 	$(<D)/bin/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
 
-# Needs Java 17 or later, and Chromium.
+# The parts that lean on other libraries, with each library at its declared minimum.
+OLDEST_TESTS := tests/cli tests/linking tests/matching/test_default_matcher.py \
+	tests/recipe/test_learners.py tests/recipe/test_solvers_and_imitation.py tests/test_saved_models.py
+test-oldest:
+	@mkdir -p $(VENVS)
+	$(PYTHON) .ci/oldest.py > $(VENVS)/oldest.txt
+	$(MAKE) test VENVS=$(VENVS)/oldest PIP_ARGS="--constraint $(VENVS)/oldest.txt" ARGS="$(OLDEST_TESTS)"
+
+# Needs Java 17 or later, Chromium and Firefox.
 integration: $(VENVS)/integration/ready
 	$(<D)/bin/pytest -m integration $(ARGS)
 
@@ -39,5 +53,5 @@ experiment: $(if $(filter $(EXPERIMENTS),$(NAME)),$(VENVS)/$(EXTRA)/ready)
 NATIVE := $(wildcard jaxsp/native/*.h jaxsp/native/*.cc jaxsp/native/build.py jaxsp/lattice/kernel/*.h)
 $(VENVS)/%/ready: pyproject.toml $(NATIVE)
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile --editable ".[$*]"
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(PIP_ARGS) --editable ".[$*]"
 	@touch $@

@@ -1,0 +1,110 @@
+"""Whole tables at the default decision, beside TF-IDF and Splink, and after fifty labels.
+
+A table's weights were pretrained without it, and without any table that shares its strings.
+"""
+
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import jaxsp
+from experiments.support import report
+from experiments.support.page import asked_pairs
+from experiments.support.priors import table_prior_without
+from experiments.support.table_suite import SUITE, Job, pairs_within
+from experiments.support.whole_rows import best_tfidf_f1
+
+LABELS = 50
+QUICK_TABLES = ("restaurant", "Abt-Buy")  # no weights were pretrained on these
+SPLINK_CUTS = (0.5, 0.95)
+
+
+class Output(NamedTuple):
+    pairs: np.ndarray
+    claimed_precision: float
+
+
+def output_of(job: Job, prior: Path, **options: object) -> Output:
+    with warnings.catch_warnings(action="ignore"):
+        if not job.one_table:
+            links = jaxsp.link(*job.tables, job.on, prior=prior, **options)
+            return Output(links[["left_id", "right_id"]].to_numpy(int), links["probability"].mean())
+        rows = jaxsp.dedupe(*job.tables, job.on, prior=prior, **options)
+    partners = rows["cluster_size"] - 1
+    claimed = (rows["probability"] * partners).sum() / partners.sum()
+    return Output(pairs_within(rows["cluster_id"]), claimed)
+
+
+def jaxsp_figures(job: Job, prior: Path) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        plain = output_of(job, prior, report=Path(folder, "report.html"))
+        asked = asked_pairs(Path(folder, "report.html"))[:LABELS]
+    taught = output_of(job, prior, labels=np.column_stack([asked, job.are_matches(asked)]))
+    seen = np.unique(asked if job.one_table else asked[:, 0])
+    precision = job.are_matches(plain.pairs).mean()
+    return {
+        "jaxsp": job.f1(plain.pairs),
+        "precision": precision,
+        "claimed": plain.claimed_precision,
+        "off by": abs(plain.claimed_precision - precision),
+        f"gain from {LABELS} labels": job.f1(taught.pairs, seen) - job.f1(plain.pairs, seen),
+    }
+
+
+def splink_f1(name: str, job: Job) -> float:
+    """It is told the true share of matches, and gets the better of two cuts."""
+    from experiments.support import splink_em
+
+    if name not in splink_em.SETUPS:
+        return np.nan
+    (table,), count = job.tables, len(job.tables[0])
+    share = len(pairs_within(job.entities[0])) / (count * (count - 1) / 2)
+    rows = table.mask(table == "").assign(id=range(count))
+    found = splink_em.clusters(name, rows, SPLINK_CUTS, share)
+    return max(job.f1(pairs_within(own.sort_values("id")["cluster_id"])) for own in found)
+
+
+def _plot(results: dict[str, dict[str, float]]) -> Figure:
+    figure = Figure((13, 5), layout="constrained")
+    scores, claims, gains = figure.subplots(1, 3, sharey=True)
+    panels = {scores: ("jaxsp", "TF-IDF", "Splink"), claims: ("precision", "claimed")}
+    for axes, keys in panels.items():
+        for key, marker in zip(keys, "os^", strict=False):
+            axes.plot([row[key] for row in results.values()], list(results), marker, label=key)
+        axes.legend()
+        axes.grid(axis="y", alpha=0.3)
+    gains.barh(list(results), [row[f"gain from {LABELS} labels"] for row in results.values()])
+    scores.set(title="F1 with no labels")
+    claims.set(title="Real and claimed precision")
+    gains.set(title=f"F1 gained from {LABELS} labels, on the other rows")
+    scores.invert_yaxis()
+    return figure
+
+
+def main() -> None:
+    parser = report.options(__doc__)
+    parser.add_argument("--tables", nargs="+", choices=SUITE, metavar="TABLE")
+    args = parser.parse_args()
+    results = {}
+    for name in args.tables or (QUICK_TABLES if args.quick else SUITE):
+        print(name, file=sys.stderr)
+        job = SUITE[name]()
+        results[name] = {"TF-IDF": best_tfidf_f1(job), "Splink": splink_f1(name, job)}
+        results[name] |= jaxsp_figures(job, table_prior_without(name, args.out))
+    keys = list(results[name])
+    results["mean"] = {key: np.mean([row[key] for row in results.values()]) for key in keys}
+    cells = [
+        [name, *("" if np.isnan(value) else f"{value:.3f}" for value in row.values())]
+        for name, row in results.items()
+    ]
+    report.print_table("Pairwise F1, and jaxsp's precision", ["", *keys], cells)
+    report.save_plot(_plot(results), args.out, "tables")
+
+
+if __name__ == "__main__":
+    main()
