@@ -45,13 +45,11 @@ METHODS = {
     "CRF, plain sum": _matcher(CRF(per_character=False)),
     "CRF": _matcher(CRF()),
     "CRF, Viterbi": _matcher(CRF(), "viterbi"),
-    "Word CRF": _matcher("auto"),
 }
 RIVALS = [
     ("CRF", "Pair HMM, forward"),
     ("CRF", "Pair HMM, Bilenko"),
     ("CRF", "CRF, Viterbi"),
-    ("Word CRF", "Pair HMM, forward"),
 ]
 TASKS = {
     "Restaurant name": functools.partial(datasets.restaurant, "name"),

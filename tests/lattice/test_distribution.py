@@ -150,6 +150,7 @@ def test_a_users_semiring_of_pairs():
 
 
 @pytest.mark.parametrize("name", ["marginals", "entropy", "kl_divergence"])
+@pytest.mark.slow
 def test_gradients_match_finite_differences(name):
     rng = np.random.default_rng(0)
     scores, direction = rng.normal(size=(2, 4, 3))

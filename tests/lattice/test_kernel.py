@@ -76,6 +76,7 @@ def test_values_and_counts_at_every_scale(machine, best, x64, monkeypatch):
 
 @needs_compiler
 @pytest.mark.parametrize("best", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_long_pairs_in_strips_and_alone_across_the_lanes(best, monkeypatch):
     for shape, size in [((330, 310), 2), ((75, 110), 33)]:
         batches = [batch_of(2, 0, shape, size, scale=s, forbid=0) for s in (0.02, 1, 30)]

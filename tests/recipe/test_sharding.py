@@ -30,6 +30,7 @@ def matcher_results():
 
 
 @pytest.mark.parametrize("results", [recipe_results, matcher_results])
+@pytest.mark.slow
 def test_three_devices_agree_with_one(results):
     with jaxsp.sharded(jax.make_mesh((3, 1), ("a", "b"))):
         found = results()
