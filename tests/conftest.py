@@ -1,5 +1,6 @@
 import csv
 import logging
+import os
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,10 @@ needs_library = pytest.mark.skipif(why_no_library() is not None, reason="no nati
 
 # The arrays here are tiny, so compiling is most of the time.
 jax.config.update("jax_disable_most_optimizations", True)
+# XLA's older code generator compiles in two thirds of the time. An unknown flag aborts the process,
+# so only the versions that are known to have it get it.
+if jax.__version_info__ < (0, 11):
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 jax.config.update("jax_num_cpu_devices", 3)
 
 

@@ -23,7 +23,6 @@ def transducer():
     return Transducer(NeuralTransduction(width=24), epochs=30).fit(sources, map(respelt, sources))
 
 
-@pytest.mark.slow
 def test_it_learns_rules_in_context(transducer):
     sources = words(60, 1)
     assert transducer.score(sources, list(map(respelt, sources))) > 0.9

@@ -11,7 +11,7 @@ import pytest
 
 import jaxsp
 from jaxsp import recipe
-from tests.conftest import EXAMPLES, ON, example_pairs, needs_library
+from tests.conftest import EXAMPLES, example_pairs, needs_library
 from tests.recipe.test_learners import CHUNKS, LOSS, SEARCH, X, Y
 
 
@@ -67,7 +67,7 @@ def test_a_sharded_objective_can_be_jitted_and_differentiated():
 @pytest.mark.slow
 def test_linking_on_three_devices(tables):
     def link():
-        return jaxsp.link(*tables[:2], ON, labels=tables[2][:60], how="left")
+        return jaxsp.link(*tables[:2], "name", labels=tables[2][:60], how="left")
 
     with jaxsp.sharded():
         found = link()
