@@ -15,8 +15,13 @@ from experiments.support.growing import build_up_in_parts
 from experiments.support.large_index import time_large_index
 from experiments.support.large_links import time_large_links
 from experiments.support.priors import table_prior_without
+from jaxsp.word_weights import PRETRAINED
 
 Figures = dict[str, dict[str, float]]  # by task and then by method
+
+
+def _prior(name: str, args: argparse.Namespace) -> Path:
+    return PRETRAINED if args.quick else table_prior_without(name, args.out)
 
 
 def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
@@ -30,7 +35,7 @@ def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     nearest = suite.nearest_rows(*texts, texts[0] + texts[1], 1)[:, 0]
     found = {"TF-IDF": dict(zip(queries["id"], choices["id"][nearest], strict=True))}
     known = [(query, answers[query]) for query in train if query in answers][: tables.LABELLED]
-    prior = table_prior_without(name, args.out)
+    prior = _prior(name, args)
     for method, labels in {"jaxsp, no labels": None, "jaxsp, known matches": known}.items():
         links = jaxsp.link(queries, choices, "title", labels=labels, prior=prior, threshold=0)
         found[method] = dict(zip(links["left_id"], links["right_id"], strict=True))
@@ -56,7 +61,7 @@ def against_peers(name: str, args: argparse.Namespace) -> dict[str, float]:
         from experiments.support import peers
 
         found = {"Splink": peers.splink_pairs(problem), "dedupe": peers.dedupe_pairs(problem)}
-    prior = table_prior_without(name, args.out)
+    prior = _prior(name, args)
     found["jaxsp, no labels"] = _jaxsp_pairs(problem, None, prior)
     found["jaxsp"] = _jaxsp_pairs(problem, problem.labels, prior)
     return {method: problem.f1(pairs) for method, pairs in found.items()}
@@ -118,6 +123,8 @@ def main() -> None:
     parser.add_argument("--no-peers", action="store_true", help="run jaxsp alone")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
+    if args.quick:
+        print("A quick run uses the shipped weights, which have seen the Auto-FuzzyJoin tasks.")
     results = {}
     for title, run, names in (PARTS[part] for part in args.parts if part in PARTS):
         rows: Figures = {}
