@@ -12,6 +12,7 @@ from jaxsp.lattice.kernel import build
 # One case for each of the kernel's tasks, since each takes long to compile.
 KERNEL_TESTS = [
     "test_values_and_counts_at_every_scale[2-0-0]",
+    "test_values_and_counts_at_every_scale[5-1-0]",
     "test_long_pairs_in_strips_and_alone_across_the_lanes[False]",
     "test_second_derivatives_at_every_scale[shape1-2]",
     "test_best_paths_and_samples_are_the_scans[shape0-19]",
