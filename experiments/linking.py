@@ -20,10 +20,6 @@ from jaxsp.word_weights import PRETRAINED
 Figures = dict[str, dict[str, float]]  # by task and then by method
 
 
-def _prior(name: str, args: argparse.Namespace) -> Path:
-    return PRETRAINED if args.quick else table_prior_without(name, args.out)
-
-
 def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     """Accuracy on half of the queries. The known matches come from the other half."""
     choices, queries, truth = (
@@ -35,7 +31,7 @@ def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     nearest = suite.nearest_rows(*texts, texts[0] + texts[1], 1)[:, 0]
     found = {"TF-IDF": dict(zip(queries["id"], choices["id"][nearest], strict=True))}
     known = [(query, answers[query]) for query in train if query in answers][: tables.LABELLED]
-    prior = _prior(name, args)
+    prior = PRETRAINED if args.quick else table_prior_without(name, args.out)
     for method, labels in {"jaxsp, no labels": None, "jaxsp, known matches": known}.items():
         links = jaxsp.link(queries, choices, "title", labels=labels, prior=prior, threshold=0)
         found[method] = dict(zip(links["left_id"], links["right_id"], strict=True))
@@ -61,7 +57,7 @@ def against_peers(name: str, args: argparse.Namespace) -> dict[str, float]:
         from experiments.support import peers
 
         found = {"Splink": peers.splink_pairs(problem), "dedupe": peers.dedupe_pairs(problem)}
-    prior = _prior(name, args)
+    prior = table_prior_without(name, args.out)
     found["jaxsp, no labels"] = _jaxsp_pairs(problem, None, prior)
     found["jaxsp"] = _jaxsp_pairs(problem, problem.labels, prior)
     return {method: problem.f1(pairs) for method, pairs in found.items()}
