@@ -1,17 +1,26 @@
-"""What sends work to JAX that compiled C++ would otherwise do. Asking imports no JAX."""
+"""What decides between JAX and compiled code, and says so. Asking imports no JAX."""
 
 import contextvars
+import functools
+import logging
 import os
 from typing import Any
 
 SWITCH = "JAXSP_SWEEP"
+SWEEPS = ("auto", "scan", "cuda", "emulated")
 
 # The mesh of the innermost `jaxsp.sharded` block, or None.
 active_mesh: contextvars.ContextVar[Any] = contextvars.ContextVar("mesh", default=None)
 
 
-def scan_is_forced() -> bool:
+def chosen_sweep() -> str:
     choice = os.environ.get(SWITCH, "").strip().lower() or "auto"
-    if choice not in ("auto", "scan"):
-        raise ValueError(f"{SWITCH} must be 'auto' or 'scan', but is {choice!r}.")
-    return choice == "scan"
+    if choice not in SWEEPS:
+        raise ValueError(f"{SWITCH} must be one of {', '.join(SWEEPS)}, but is {choice!r}.")
+    return choice
+
+
+@functools.cache
+def warn_once(message: str) -> None:
+    """For work that cannot run where it should."""
+    logging.getLogger("jaxsp").warning(message)

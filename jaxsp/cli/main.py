@@ -29,24 +29,26 @@ for command in (train, score, evaluate, explain, suggest, mine, costs):  # type:
 
 @app.command()
 def info() -> None:
-    """Show versions and devices, and what runs in compiled C++ or in JAX, and why."""
+    """Show versions and devices, and what runs in compiled code or in JAX, and why."""
     import importlib.metadata
 
     import jax
 
     from jaxsp.cpus import thread_limit
-    from jaxsp.lattice.kernel.backend import why_no_kernel
-    from jaxsp.lattice.kernel.build import cache_folder
+    from jaxsp.lattice.backends import what_sweeps
+    from jaxsp.lattice.kernel.cache import cache_folder
     from jaxsp.native.library import why_no_library
+    from jaxsp.switches import SWITCH, chosen_sweep
 
-    no_library, no_kernel = why_no_library(), why_no_kernel()
+    choice = chosen_sweep()
+    no_library = why_no_library() if choice == "auto" else f"{SWITCH}={choice} is set"
     report = {
         "jaxsp": importlib.metadata.version("jaxsp"),
         "JAX": jax.__version__,
         "devices": ", ".join(device.device_kind for device in jax.devices()),
         "threads": thread_limit(),
         "default model": f"JAX, because {no_library}" if no_library else "native library",
-        "other sweeps": f"scan, because {no_kernel}" if no_kernel else "CPU kernel",
+        "other sweeps": what_sweeps(),
         "kernel cache": cache_folder(),
         "XLA cache": jax.config.values["jax_compilation_cache_dir"] or "none",
     }

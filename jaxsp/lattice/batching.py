@@ -51,10 +51,11 @@ def _run(platform: str, portable: bool, *leaves: Array, task: Task, tree: Any) -
     form, batch = one_of(lattice), batch_shape(lattice, extras)
     if 0 in batch:
         return [jnp.zeros(batch + one.shape, one.dtype) for one in task.results(form)]
-    backend = backend_for(task, form, platform, portable)
 
     def on_own_rows(*own: Array) -> list[Array]:
-        return varying_like(backend.sweep(task, *tree.unflatten(own)), own)
+        rows, their_extras = tree.unflatten(own)
+        backend = backend_for(task, rows, platform, portable)
+        return varying_like(backend.sweep(task, rows, their_extras), own)
 
     return on_each_device(on_own_rows, leaves, batch)
 
@@ -113,3 +114,4 @@ ad.primitive_jvps[_sweep] = _differentiate
 ad.primitive_transposes[_sweep] = _transpose
 mlir.register_lowering(_sweep, functools.partial(_lower, "accelerator"))
 mlir.register_lowering(_sweep, functools.partial(_lower, "cpu"), platform="cpu")
+mlir.register_lowering(_sweep, functools.partial(_lower, "gpu"), platform="cuda")

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 
 from jaxsp.native.library import library
 from jaxsp.progress import Advance, no_progress
-from jaxsp.switches import active_mesh
+from jaxsp.switches import active_mesh, chosen_sweep
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import WordPool
 
@@ -70,7 +70,7 @@ class Comparer(Protocol):
 
 def runs_natively() -> bool:
     """Whether the word CRF does, here and now."""
-    return active_mesh.get() is None and library() is not None
+    return active_mesh.get() is None and chosen_sweep() == "auto" and library() is not None
 
 
 def word_comparer(pool: WordPool, viterbi: bool = False) -> Comparer:

@@ -42,15 +42,19 @@ def compile_with(*arguments: str) -> None:
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
         )
     except OSError as error:
-        raise BuildError(f"the C++ compiler {command[0]!r} cannot be run") from error
+        advice = "set CXX to one for C++17"
+        raise BuildError(f"the C++ compiler {command[0]!r} cannot be run; {advice}") from error
     if done.returncode:
-        lines = done.stderr.splitlines()
-        cause = next((line for line in lines if "error" in line), f"status {done.returncode}")
-        raise BuildError(f"{command[0]} failed ({cause.strip()})")
+        cause = first_error(done.stderr) or f"status {done.returncode}"
+        raise BuildError(f"{command[0]} failed ({cause})")
+
+
+def first_error(log: str) -> str | None:
+    return next((line.strip() for line in log.splitlines() if "error" in line), None)
 
 
 def sources(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if path.suffix in (".h", ".cc"))
+    return sorted(path for path in folder.iterdir() if path.suffix in (".h", ".cc", ".cuh", ".cu"))
 
 
 @functools.cache

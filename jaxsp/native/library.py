@@ -2,14 +2,13 @@
 
 import ctypes
 import functools
-import logging
 from ctypes import c_float, c_int32, c_int64, c_void_p
 from typing import Any
 
 import numpy as np
 
 from jaxsp.native.build import library_path
-from jaxsp.switches import SWITCH, scan_is_forced
+from jaxsp.switches import SWITCH, chosen_sweep, warn_once
 
 # The fields of pool.h's Pool, in order.
 POOL_ARRAYS = {
@@ -93,25 +92,20 @@ def _load() -> ctypes.CDLL | str:
 
 
 def why_no_library() -> str | None:
-    found = f"{SWITCH}=scan is set" if scan_is_forced() else _load()
+    found = f"{SWITCH}=scan is set" if chosen_sweep() == "scan" else _load()
     return found if isinstance(found, str) else None
 
 
 def library() -> ctypes.CDLL | None:
     """None if NumPy and JAX must do its work."""
-    if scan_is_forced():
+    if chosen_sweep() == "scan":
         return None
     found = _load()
     if isinstance(found, str):
-        _say_once(found)
+        warn_once(
+            "jaxsp is compiling its default model with JAX, which is slow to start. It has no "
+            f"native library, because {found}. Install it again with a compiler, or set "
+            f"{SWITCH}=scan to silence this."
+        )
         return None
     return found
-
-
-@functools.cache
-def _say_once(reason: str) -> None:
-    logging.getLogger("jaxsp").warning(
-        f"jaxsp is compiling its default model with JAX, which is slow to start. It has no native "
-        f"library, because {reason}. Install it again with a compiler, or set {SWITCH}=scan to "
-        "silence this."
-    )

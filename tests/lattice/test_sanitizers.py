@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxsp.lattice.kernel import build
+from jaxsp.lattice.kernel.cache import cache_folder
 
 # One case for each of the kernel's tasks, since each takes long to compile.
 KERNEL_TESTS = [
@@ -50,4 +50,4 @@ def test_the_cpp_is_clean_under_the_address_and_undefined_behaviour_sanitizers(t
         assert done.returncode == 0 and "skipped" not in done.stdout, (
             done.stdout[-3000:] + done.stderr[-3000:]
         )
-    assert len(list((tmp_path / "jaxsp" / build.cache_folder().name).iterdir())) >= 5
+    assert len(list((tmp_path / "jaxsp" / cache_folder().name).iterdir())) >= 5

@@ -13,7 +13,7 @@ from jax.sharding import PartitionSpec as P
 import jaxsp
 from jaxsp import Lattice, models
 from jaxsp.lattice import Edit, OnX, Semiring, Table
-from jaxsp.switches import scan_is_forced
+from jaxsp.switches import chosen_sweep
 from tests.enumeration import all_paths, cell_marginals, probabilities
 
 SCORES = np.random.default_rng(0).normal(size=(8, 6, 5)).astype(np.float32)
@@ -60,7 +60,7 @@ FUNCTIONS = [several, pytest.param(the_rest, marks=pytest.mark.slow)]
 
 @pytest.fixture(params=["auto", pytest.param("scan", marks=pytest.mark.slow)])
 def either_sweep(request, monkeypatch):
-    if request.param == "auto" and scan_is_forced():
+    if request.param == "auto" and chosen_sweep() == "scan":
         pytest.skip("this pass is without the kernel")
     monkeypatch.setenv("JAXSP_SWEEP", request.param)
 

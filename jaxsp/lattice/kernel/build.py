@@ -1,32 +1,18 @@
-"""Compiles the kernel into the user's cache, and loads it."""
+"""Compiles C++ into the user's cache, loads it, and registers its handlers with XLA."""
 
-import contextlib
 import ctypes
 import functools
-import hashlib
 import platform
-import tempfile
 from pathlib import Path
+from typing import Any
 
 import jax
 import jaxlib
-import platformdirs
 from numpy._core._multiarray_umath import __cpu_features__
 
 from jaxsp.cpus import thread_limit
-from jaxsp.native.build import (
-    FLAGS,
-    INSTRUCTIONS,
-    KERNEL,
-    BuildError,
-    compile_with,
-    compiler,
-    sources,
-)
-
-
-def cache_folder() -> Path:
-    return platformdirs.user_cache_path("jaxsp") / "kernels"
+from jaxsp.lattice.kernel import cache
+from jaxsp.native.build import FLAGS, INSTRUCTIONS, KERNEL, BuildError, compile_with, compiler
 
 
 def _instructions() -> tuple[str, ...]:
@@ -36,53 +22,37 @@ def _instructions() -> tuple[str, ...]:
 
 
 @functools.cache
-def _fingerprint(command: tuple[str, ...]) -> str:
-    """All that a kernel depends on. It needs no compiler to run, or even to be there."""
-    texts = [path.read_text() for path in sources(KERNEL)]
-    system = platform.system(), platform.machine(), platform.libc_ver()
-    return repr((command, FLAGS, _instructions(), system, jaxlib.__version__, texts))
+def _system() -> tuple[object, ...]:
+    return platform.system(), platform.machine(), platform.libc_ver(), jaxlib.__version__
 
 
-def _build(machine: str, task: str, key: str) -> Path:
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Processes that start together each build their own copy, and the rename is atomic.
-    with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
-        Path(folder, "machine.h").write_text(machine)
-        Path(folder, "task.h").write_text(task)
-        built = Path(folder, "kernel.so")
-        includes = "-I", folder, "-isystem", jax.ffi.include_dir()
-        compile_with(*_instructions(), *includes, str(KERNEL / "handler.cc"), "-o", str(built))
-        return built.replace(cache_folder() / f"{key}-{_checksum(built)}.so")
+def shared_library(source: Path, headers: cache.Headers) -> tuple[str, ctypes.CDLL]:
+    """Its key in the cache, and the library. One that is cached needs no compiler."""
+    command = compiler(), FLAGS, _instructions()
+    key = cache.key_of(source.parent, source.name, headers, command, _system())
+
+    def make(path: Path) -> None:
+        for name, text in headers:
+            path.with_name(name).write_text(text)
+        includes = "-I", str(path.parent), "-I", str(KERNEL), "-isystem", jax.ffi.include_dir()
+        compile_with(*_instructions(), *includes, str(source), "-o", str(path))
+
+    return key, cache.opened(key, ".so", make, ctypes.CDLL)
 
 
-def _checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-
-
-def _cached(key: str) -> Path | None:
-    """Loading a damaged library could kill the process, so its name holds its checksum."""
-    for path in sorted(cache_folder().glob(f"{key}-*.so")):
-        with contextlib.suppress(FileNotFoundError):  # another process found it damaged
-            if path.name == f"{key}-{_checksum(path)}.so":
-                return path
-            path.unlink()
-    return None
+def register(name: str, handler: Any, xla_platform: str) -> str:
+    # If XLA refused a handler before its backend had started, the whole backend would fail.
+    jax.devices()
+    try:
+        jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), xla_platform)
+    except jax.errors.JaxRuntimeError as error:
+        raise BuildError(f"XLA refused it ({error})") from error
+    return name
 
 
 @functools.cache
-def load(machine: str, task: str) -> str:
-    """Registers the kernel for one machine and task with XLA, and returns its name there."""
-    source = _fingerprint(tuple(compiler())) + machine + task
-    key = hashlib.sha256(source.encode()).hexdigest()[:32]
-    try:
-        library = ctypes.CDLL(str(_cached(key) or _build(machine, task, key)))
-    except OSError as error:
-        raise BuildError(f"its cache cannot be used ({error})") from error
+def load(headers: cache.Headers) -> str:
+    """Registers the CPU kernel for one machine and task with XLA, and returns its name there."""
+    key, library = shared_library(KERNEL / "handler.cc", headers)
     library.limit_threads(ctypes.c_int64(thread_limit()))
-    # If XLA refused a handler before its backend had started, the whole backend would fail.
-    jax.devices("cpu")
-    try:
-        jax.ffi.register_ffi_target(f"jaxsp_{key}", jax.ffi.pycapsule(library.sweep), "cpu")
-    except jax.errors.JaxRuntimeError as error:
-        raise BuildError(f"XLA refused it ({error})") from error
-    return f"jaxsp_{key}"
+    return register(f"jaxsp_{key}", library.sweep, "cpu")

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.edit import Span
+from jaxsp.lattice.kernel.cache import Headers
 from jaxsp.lattice.terms import Compare, OnX, OnY, Probe, Table
 
 _KINDS = {OnX: "ON_X", OnY: "ON_Y", Compare: "COMPARE", Table: "TABLE", Probe: "TABLE"}
@@ -105,6 +106,7 @@ constexpr List ENTERING[] = {lists(map(lattice.entering, range(lattice.states)))
 """
 
 
-def describe_task(task: KernelTask) -> str:
-    """The text of task.h."""
-    return f"constexpr Task TASK = {task.name};\nconstexpr bool BEST = {int(task.best)};\n"
+def describe(lattice: Checked, task: KernelTask) -> Headers:
+    """The headers that a kernel is compiled with."""
+    chosen = f"constexpr Task TASK = {task.name};\nconstexpr bool BEST = {int(task.best)};\n"
+    return ("machine.h", describe_machine(lattice, task)), ("task.h", chosen)

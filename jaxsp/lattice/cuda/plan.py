@@ -1,0 +1,140 @@
+"""How a batch is laid over a GPU's threads, and how much scratch memory that takes."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Array, Int
+
+from jaxsp.lattice.checked import Checked, batch_shape, one_of
+from jaxsp.lattice.edit import Span
+from jaxsp.lattice.kernel.machine import KernelTask
+from jaxsp.lattice.terms import Compare, OnX
+
+WARP = 32
+# A block has 65,536 registers, so each of this many threads may use all the 255 that it can name.
+MOST_THREADS = 256
+# Small blocks wait less at their barriers, but a multiprocessor holds at most 16 on some cards.
+USUAL_THREADS = 128
+# About four warps for each scheduler of a card with 132 multiprocessors.
+BUSY_THREADS = 2**16
+# The most shared memory that a kernel may declare.
+SHARED_BYTES = 48 * 1024
+# A narrower pass over a band would spend most of its steps starting and ending.
+NARROWEST_PASS = 64
+# Columns times the edits and terms of a cell. Past this, NVRTC spills registers.
+MOST_PARTS = 40
+
+
+class Variant(NamedTuple):
+    """What a kernel is compiled for, beside its machine and task."""
+
+    columns: int  # for each thread
+    most_threads: int
+    rank: int  # of the batch
+
+    def header(self) -> str:
+        """The text of plan.h."""
+        return "".join(f"constexpr int {k.upper()} = {v};\n" for k, v in self._asdict().items())
+
+
+class Plan(NamedTuple):
+    """One launch.
+
+    Attributes:
+        group: The threads that sweep one pair.
+        pass_rows: The most rows that one pass sweeps.
+        scratch: The floats in the chart, in the edges between passes, and in those edges' flows.
+    """
+
+    variant: Variant
+    blocks: int
+    threads: int
+    group: int
+    passes: int
+    pass_rows: int
+    scratch: tuple[int, ...]
+
+    def numbers(self, batch: Checked, operands: Sequence[Array]) -> Int[np.ndarray, " words"]:
+        """The end of `Arguments` in basics.cuh."""
+        sizes = batch_shape(batch)
+        words = [math.prod(sizes), self.group, self.passes, self.pass_rows, sum(batch.shape)]
+        words += sizes or (1,)
+        for operand in operands:
+            shape = operand.shape if sizes else (1, *operand.shape)
+            words += [math.prod(shape[self.variant.rank :]), shape[-1]]
+            for axis in range(self.variant.rank):
+                words.append(0 if shape[axis] == 1 else math.prod(shape[axis + 1 :]))
+        return np.array(words, np.int64)
+
+
+def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | None:
+    """None if even one block would need more memory than it may have."""
+    form, sizes = one_of(batch), batch_shape(batch)
+    pairs, all_columns = math.prod(sizes), form.shape[1] + 1
+    most_threads = _most_threads(form)
+    if most_threads == 0 or max(pairs, *form.shape) >= 2**30:  # the kernel counts in 32 bits
+        return None
+
+    width = all_columns
+    if form.band is not None:
+        width = min(width, max(2 * form.band + 1, NARROWEST_PASS))
+    columns = _columns_for_each_thread(form, max(pairs * width / BUSY_THREADS, width / most_threads))
+    passes = math.ceil(all_columns / min(width, columns * most_threads))
+    group = math.ceil(all_columns / (passes * columns))
+    # A small batch is spread over as many multiprocessors as it can be.
+    filled = min(USUAL_THREADS, most_threads) if pairs * group > BUSY_THREADS else WARP
+    threads = WARP * math.ceil(group * max(filled // group, 1) / WARP)
+    seats = threads // group
+
+    rows = _pass_rows(form, group * columns)
+    sweeps_back, number_size = job.name != "TOTAL", 1 if job.best else 2
+    chart = edges = edge_flows = 0
+    if sweeps_back:
+        chart = threads * (rows + group - 1) * columns * len(form.edits) * number_size
+    if passes > 1:
+        one_list = seats * rows * _y_registers(form)
+        edges = one_list * (passes if sweeps_back else 2) * number_size
+        edge_flows = one_list * 2 if sweeps_back else 0
+
+    blocks = math.ceil(pairs / seats)
+    if block_bytes := 4 * (chart + edges + edge_flows):
+        # More blocks than this could not run at once, and would only take memory.
+        blocks = min(blocks, scratch_bytes // block_bytes, math.ceil(4 * BUSY_THREADS / threads))
+    if blocks == 0:
+        return None
+    variant = Variant(columns, most_threads, max(len(sizes), 1))
+    scratch = tuple(blocks * floats for floats in (chart, edges, edge_flows))
+    return Plan(variant, blocks, threads, group, passes, rows, scratch)
+
+
+def _registers(span: Span) -> int:
+    return span if isinstance(span, int) else 1
+
+
+def _y_registers(form: Checked) -> int:
+    return max(sum(_registers(edit.y_span) for edit in form.edits), 1)
+
+
+def _most_threads(form: Checked) -> int:
+    """As many whole warps as have room in shared memory for two rows' edges, going either way."""
+    terms = [term for edit in form.edits for term in edit.weights]
+    x_weights = max(sum({OnX: 1, Compare: 2}.get(type(term), 0) for term in terms), 1)
+    floats = _y_registers(form) + max(_y_registers(form), x_weights)
+    return min(MOST_THREADS, SHARED_BYTES // (2 * 4 * floats) // WARP * WARP)
+
+
+def _columns_for_each_thread(form: Checked, wanted: float) -> int:
+    """More columns share a row's work, but leave fewer threads. Each count is a compilation."""
+    parts = sum(1 + len(edit.weights) for edit in form.edits)
+    allowed = [columns for columns in (1, 2, 4) if columns == 1 or columns * parts <= MOST_PARTS]
+    return next((columns for columns in allowed if columns >= wanted), allowed[-1])
+
+
+def _pass_rows(form: Checked, width: int) -> int:
+    rows = form.shape[0] + 1
+    if form.band is None or form.slanted:  # a slanted band is as steep as the lengths make it
+        return rows
+    longest_span = max(_registers(edit.y_span) for edit in form.edits)
+    return min(rows, width + 2 * form.band + longest_span)

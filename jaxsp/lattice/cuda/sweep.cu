@@ -1,0 +1,36 @@
+// Totals, counts and best paths of a batch of lattices, for any machine that form.h can describe.
+//
+// A block's threads form groups, and a group sweeps one pair. A pair with more columns than its group
+// can hold takes several passes, from left to right. The chart holds one pass, so the way back sweeps
+// each earlier pass forward again, from the edge that the one before it left.
+#include "backward.cuh"
+#include "forward.cuh"
+
+union Shared {
+  SharedEdges edges;
+  SharedFlows flows;
+};
+
+__forceinline__ void sweep_pair(const Pair& pair, Shared& shared) {
+  pair.clear_results();
+  const Machine machine(pair);
+  const int last_pass = pair.given.passes - 1;
+  // One loop goes out and back, so that the forward sweep is compiled once.
+  for (int turn = 0; turn <= (SWEEPS_BACK ? 2 * last_pass : last_pass); turn++) {
+    const bool returning = SWEEPS_BACK && turn >= last_pass;
+    const Strip strip(pair, returning ? 2 * last_pass - turn : turn);
+    Forward(machine, strip, shared.edges).run(returning);
+    if (returning) Backward(machine, strip, shared.flows).run();
+  }
+}
+
+// A block takes its share of the pairs in turn, so scratch memory is sized by the grid, not the batch.
+extern "C" __global__ void __launch_bounds__(MOST_THREADS) sweep(const __grid_constant__ Arguments given) {
+  __shared__ Shared shared;
+  const unsigned group = given.group, groups = blockDim.x / group;
+  const unsigned place = threadIdx.x / group, member = threadIdx.x % group;
+  for (Index first = blockIdx.x * groups; first < given.pairs; first += gridDim.x * groups) {
+    const unsigned number = place < groups ? first + place : given.pairs;  // spare threads have no pair
+    sweep_pair(Pair(given, number, blockIdx.x * groups + place, member), shared);
+  }
+}
