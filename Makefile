@@ -1,12 +1,12 @@
 # Each target makes its own virtual environment under .venvs/ on first use.
 PYTHON ?= python3
 VENVS ?= .venvs
-EXTRA := $(or $(filter speed linking scale tables,$(NAME)),experiments)
+EXTRA := $(or $(filter speed linking scale tables accelerator,$(NAME)),experiments)
 
 # Installing compiles no bytecode, so without this every process would parse JAX again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-oldest integration lint experiment
+.PHONY: demo test test-cuda test-oldest integration lint experiment
 .PRECIOUS: $(VENVS)/%/ready
 
 demo: $(VENVS)/plot/ready
@@ -25,6 +25,11 @@ demo: $(VENVS)/plot/ready
 
 test: $(VENVS)/test/ready
 	$(<D)/bin/pytest --numprocesses auto --maxprocesses 8 $(ARGS)
+
+# Needs an NVIDIA GPU, and fails without one.
+test-cuda: $(VENVS)/test-cuda/ready
+	JAX_PLATFORMS=cuda,cpu $(<D)/bin/python -c "import jax; print(jax.devices('cuda'))"
+	JAX_PLATFORMS=cuda,cpu $(<D)/bin/pytest -m "not integration" tests/lattice/test_cuda.py $(ARGS)
 
 # The parts that lean on other libraries, with each library at its declared minimum.
 OLDEST_TESTS := tests/cli tests/linking tests/matching/test_default_matcher.py \

@@ -44,3 +44,9 @@ def test_a_git_url_installs_with_no_compiler_and_scores_in_jax(tmp_path):
     python(*install, cwd=tmp_path, CXX="no-such-compiler")
     output = explained_with_no_compiler(tmp_path)
     assert output.startswith("match probability") and "no native library" in output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the CUDA kernel is for Linux")
+def test_the_compiler_that_the_cuda_extra_brings_builds_the_launcher(tmp_path):
+    bare = {"PATH": "", "CXX": "", "XDG_CACHE_HOME": str(tmp_path), "JAXSP_SWEEP": "emulated"}
+    assert "emulated CUDA kernel" in python("-m", "jaxsp", "info", cwd=tmp_path, **bare)

@@ -80,7 +80,9 @@ def _wanted(platform: str) -> Backend | None:
         return EMULATED
     if choice != "auto":
         needed = "an NVIDIA GPU" if choice == "cuda" else "the CPU"
-        warn_once(f"jaxsp is ignoring {SWITCH}={choice} for work that JAX does not run on {needed}.")
+        warn_once(
+            f"jaxsp is ignoring {SWITCH}={choice} for work that JAX does not run on {needed}."
+        )
     return Kernel() if platform == "cpu" else None
 
 

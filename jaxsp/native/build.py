@@ -4,9 +4,11 @@ the package's build hook runs it before any dependency is installed.
 
 import concurrent.futures
 import functools
+import importlib.util
 import os
 import platform
 import shlex
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -32,7 +34,12 @@ class BuildError(Exception):
 
 
 def compiler() -> list[str]:
-    return shlex.split(os.environ.get("CXX", "")) or ["c++"]
+    if chosen := shlex.split(os.environ.get("CXX", "")):
+        return chosen
+    # The `cuda` extra brings Zig's clang, for a machine that has no compiler of its own.
+    if not shutil.which("c++") and importlib.util.find_spec("ziglang"):
+        return [sys.executable, "-m", "ziglang", "c++"]
+    return ["c++"]
 
 
 def compile_with(*arguments: str) -> None:

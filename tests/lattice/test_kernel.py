@@ -13,43 +13,11 @@ import pytest
 
 import jaxsp
 from jaxsp.lattice.checked import check, log_weights, with_log_weights
-from jaxsp.lattice.kernel import build
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.totals import total
+from jaxsp.native.build import compiler
+from tests.back_ends import assert_agree, batch_of, both_ways, value_and_counts
 from tests.conftest import needs_compiler
-from tests.enumeration import random_lattice
-
-
-def both_ways(function, example, monkeypatch):
-    """The function compiled with the kernel, and with the scan."""
-    compiled = []
-    for choice in ("auto", "scan"):
-        monkeypatch.setenv("JAXSP_SWEEP", choice)
-        lowered = jax.jit(lambda *a: function(*a)).lower(*example)
-        assert ("custom_call @jaxsp_" in lowered.as_text()) == (choice == "auto")
-        compiled.append(lowered.compile())
-    return compiled
-
-
-def value_and_counts(best):
-    def of(lattice):
-        value, gradient = jax.value_and_grad(total, allow_int=True)(check(lattice), best=best)
-        return value, log_weights(gradient)
-
-    return jax.vmap(of)
-
-
-def batch_of(machine, seed, shape, size, **options):
-    lattices = [random_lattice(machine, 100 * seed + k, shape, **options) for k in range(size)]
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *lattices)
-
-
-def assert_agree(kernel, scan, batch, tolerance):
-    (value, counts), (true_value, true_counts) = kernel(batch), scan(batch)
-    size = max(np.abs(true_value[np.isfinite(true_value)]).max(), 1)
-    np.testing.assert_allclose(value, true_value, 0, tolerance * size)
-    for count, truth in zip(counts, true_counts, strict=True):
-        np.testing.assert_allclose(count, truth, 1e-3, min(10 * tolerance * size, 1e9))
 
 
 @needs_compiler
@@ -188,7 +156,7 @@ def test_without_a_compiler_it_scans_and_says_so_once():
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 def test_the_cache_is_shared_spares_the_compiler_and_is_repaired(tmp_path):
     wrapper, log = tmp_path / "logging-c++", tmp_path / "log"
-    wrapper.write_text(f'#!/bin/sh\necho >> {log}\nexec {shlex.join(build.compiler())} "$@"\n')
+    wrapper.write_text(f'#!/bin/sh\necho >> {log}\nexec {shlex.join(compiler())} "$@"\n')
     wrapper.chmod(0o700)
 
     def compilations(processes):

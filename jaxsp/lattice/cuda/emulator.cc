@@ -69,7 +69,7 @@ using std::min;
 #define EMULATED
 #define __global__
 #define __grid_constant__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(...)
 #define __forceinline__ inline
 #define __shared__ static thread_local
 #include "sweep.cu"

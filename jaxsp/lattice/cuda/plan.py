@@ -23,8 +23,8 @@ BUSY_THREADS = 2**16
 SHARED_BYTES = 48 * 1024
 # A narrower pass over a band would spend most of its steps starting and ending.
 NARROWEST_PASS = 64
-# Columns times the edits and terms of a cell. Past this, NVRTC spills registers.
-MOST_PARTS = 40
+# Columns times a cell's edits and terms. Past this, they spill more and are slow to compile.
+MOST_PARTS = 64
 
 
 class Variant(NamedTuple):
@@ -80,7 +80,9 @@ def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | N
     width = all_columns
     if form.band is not None:
         width = min(width, max(2 * form.band + 1, NARROWEST_PASS))
-    columns = _columns_for_each_thread(form, max(pairs * width / BUSY_THREADS, width / most_threads))
+    columns = _columns_for_each_thread(
+        form, max(pairs * width / BUSY_THREADS, width / most_threads)
+    )
     passes = math.ceil(all_columns / min(width, columns * most_threads))
     group = math.ceil(all_columns / (passes * columns))
     # A small batch is spread over as many multiprocessors as it can be.

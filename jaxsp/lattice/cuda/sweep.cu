@@ -25,7 +25,8 @@ __forceinline__ void sweep_pair(const Pair& pair, Shared& shared) {
 }
 
 // A block takes its share of the pairs in turn, so scratch memory is sized by the grid, not the batch.
-extern "C" __global__ void __launch_bounds__(MOST_THREADS) sweep(const __grid_constant__ Arguments given) {
+// The bound of one block to a multiprocessor lets the compiler use every register before it spills.
+extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) sweep(const __grid_constant__ Arguments given) {
   __shared__ Shared shared;
   const unsigned group = given.group, groups = blockDim.x / group;
   const unsigned place = threadIdx.x / group, member = threadIdx.x % group;

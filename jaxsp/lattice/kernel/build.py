@@ -37,7 +37,7 @@ def shared_library(source: Path, headers: cache.Headers) -> tuple[str, ctypes.CD
         includes = "-I", str(path.parent), "-I", str(KERNEL), "-isystem", jax.ffi.include_dir()
         compile_with(*_instructions(), *includes, str(source), "-o", str(path))
 
-    return key, cache.opened(key, ".so", make, ctypes.CDLL)
+    return key, cache.opened(key, ".so", make, lambda path: ctypes.CDLL(str(path)))
 
 
 def register(name: str, handler: Any, xla_platform: str) -> str:

@@ -28,7 +28,7 @@ def operands_of(batch: Checked) -> list[Array]:
 
 
 def result_shapes(task: Task, batch: Checked, extras: Sequence[Array]) -> tuple[Shapes, Shapes]:
-    """A kernel gives the total first, even unasked. Then come the results that the task asks for."""
+    """A kernel gives the total first, even unasked, and then what the task asks for."""
     form, sizes = one_of(batch), batch_shape(batch, extras)
     total = jax.ShapeDtypeStruct(sizes, form.initial.dtype)
     asked = [jax.ShapeDtypeStruct(sizes + one.shape, one.dtype) for one in task.results(form)]

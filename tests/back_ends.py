@@ -1,0 +1,40 @@
+"""Holds a compiled kernel to the scan."""
+
+import jax
+import numpy as np
+
+from jaxsp.lattice.checked import check, log_weights
+from jaxsp.lattice.totals import total
+from tests.enumeration import random_lattice
+
+
+def both_ways(function, example, monkeypatch, kernel="auto"):
+    """The function compiled with a kernel, and with the scan."""
+    compiled = []
+    for choice in (kernel, "scan"):
+        monkeypatch.setenv("JAXSP_SWEEP", choice)
+        lowered = jax.jit(lambda *a: function(*a)).lower(*example)
+        assert ("custom_call @jaxsp_" in lowered.as_text()) == (choice == kernel)
+        compiled.append(lowered.compile())
+    return compiled
+
+
+def value_and_counts(best):
+    def of(lattice):
+        value, gradient = jax.value_and_grad(total, allow_int=True)(check(lattice), best=best)
+        return value, log_weights(gradient)
+
+    return jax.vmap(of)
+
+
+def batch_of(machine, seed, shape, size, **options):
+    lattices = [random_lattice(machine, 100 * seed + k, shape, **options) for k in range(size)]
+    return jax.tree.map(lambda *arrays: np.stack(arrays), *lattices)
+
+
+def assert_agree(kernel, scan, batch, tolerance):
+    (value, counts), (true_value, true_counts) = kernel(batch), scan(batch)
+    size = max(np.abs(true_value[np.isfinite(true_value)]).max(), 1)
+    np.testing.assert_allclose(value, true_value, 0, tolerance * size)
+    for count, truth in zip(counts, true_counts, strict=True):
+        np.testing.assert_allclose(count, truth, 1e-3, min(10 * tolerance * size, 1e9))
