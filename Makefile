@@ -33,7 +33,8 @@ test-cuda: $(VENVS)/test-cuda/ready
 
 # The parts that lean on other libraries, with each library at its declared minimum.
 OLDEST_TESTS := tests/cli tests/linking tests/matching/test_default_matcher.py \
-	tests/recipe/test_learners.py tests/recipe/test_solvers_and_imitation.py tests/test_saved_models.py
+	tests/recipe/test_learners.py tests/recipe/test_solvers_and_imitation.py tests/test_saved_models.py \
+	tests/lattice/test_cuda_build.py
 test-oldest:
 	@mkdir -p $(VENVS)
 	$(PYTHON) .ci/oldest.py > $(VENVS)/oldest.txt

@@ -132,10 +132,11 @@ def restaurants(kernel: str, seed: int, small: bool, timing: bool) -> list[float
     return list(found.values())
 
 
-def require_agreement(differences: list[float]) -> None:
+def require_agreement(kernel: str, differences: list[float]) -> None:
     if not np.max(differences) <= TOLERANCE:  # NaN fails too
         sys.exit(f"error: The kernel differs from the scan by more than {TOLERANCE}.")
-    print(f"\nThe kernel agrees with the scan within {TOLERANCE}.")
+    where = f"On {machine()}" if kernel == "cuda" else "Under the emulator, and not on a GPU"
+    print(f"\n{where}, the kernel agrees with the scan within {TOLERANCE}.")
 
 
 def machine() -> str:
@@ -150,8 +151,14 @@ def main() -> None:
     has_gpu = jax.default_backend() == "gpu"
     kernel = "cuda" if has_gpu else "emulated"
     print(machine() if has_gpu else "No NVIDIA GPU: the emulator checks, and times nothing.")
-    require_agreement(lattices(kernel, args.seed, args.quick or not has_gpu, timing=has_gpu))
-    require_agreement(restaurants(kernel, args.seed, args.quick, timing=has_gpu))
+    require_agreement(
+        kernel, lattices(kernel, args.seed, args.quick or not has_gpu, timing=has_gpu)
+    )
+    try:
+        datasets.restaurant("name")
+    except OSError:
+        sys.exit("error: The Restaurant data cannot be downloaded. Set JAXSP_DATA to a copy of it.")
+    require_agreement(kernel, restaurants(kernel, args.seed, args.quick, timing=has_gpu))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -78,13 +79,16 @@ def _torchaudio_rnnt(logits: Any, labels: Any, *lengths: Any) -> Any:
     return torchaudio.functional.rnnt_loss(logits, labels, *lengths, blank=0, reduction="none")
 
 
+@functools.cache
 def _if_installed(module: str, loss: Callable[..., Any]) -> tuple[tuple[str, Peer], ...]:
     """A PyTorch that cannot use the GPU is no peer for one."""
     if importlib.util.find_spec(module) is None:
+        print(f"Leaving out {module}, which is not installed in {sys.prefix}.")
         return ()
     import torch
 
     if jax.default_backend() == "gpu" and not torch.cuda.is_available():
+        print(f"Leaving out {module}, which cannot use the GPU.")
         return ()
     return ((module, functools.partial(_in_torch, loss)),)
 

@@ -81,7 +81,8 @@ def _wanted(platform: str) -> Backend | None:
     if choice != "auto":
         needed = "an NVIDIA GPU" if choice == "cuda" else "the CPU"
         warn_once(
-            f"jaxsp is ignoring {SWITCH}={choice} for work that JAX does not run on {needed}."
+            f"{SWITCH}={choice} is set, but JAX is not running this on {needed}, so jaxsp cannot "
+            "use that kernel. It may be faster with the switch unset."
         )
     return Kernel() if platform == "cpu" else None
 

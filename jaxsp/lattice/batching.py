@@ -60,6 +60,11 @@ def _run(platform: str, portable: bool, *leaves: Array, task: Task, tree: Any) -
     return on_each_device(on_own_rows, leaves, batch)
 
 
+def _run_eagerly(*leaves: Array, **params: Any) -> list[Array]:
+    device, *_ = jnp.asarray(leaves[0]).devices()
+    return _run(device.platform, False, *leaves, **params)
+
+
 def _lower(platform: str, context: Any, *operands: Any, **params: Any) -> Any:
     # An exported program must run where the kernel was never built.
     portable = context.module_context.lowering_parameters.for_export
@@ -108,7 +113,7 @@ def _transpose(cotangents: Any, *leaves: Any, task: Curvature, tree: Any) -> lis
 
 
 _sweep.def_abstract_eval(_result_types)
-_sweep.def_impl(lambda *leaves, **params: _run(jax.default_backend(), False, *leaves, **params))
+_sweep.def_impl(_run_eagerly)
 batching.primitive_batchers[_sweep] = _add_axis
 ad.primitive_jvps[_sweep] = _differentiate
 ad.primitive_transposes[_sweep] = _transpose

@@ -53,7 +53,7 @@ def compile_with(*arguments: str) -> None:
         raise BuildError(f"the C++ compiler {command[0]!r} cannot be run; {advice}") from error
     if done.returncode:
         cause = first_error(done.stderr) or f"status {done.returncode}"
-        raise BuildError(f"{command[0]} failed ({cause})")
+        raise BuildError(f"{shlex.join(compiler())} failed ({cause})")
 
 
 def first_error(log: str) -> str | None:

@@ -101,11 +101,12 @@ def library() -> ctypes.CDLL | None:
     if chosen_sweep() == "scan":
         return None
     found = _load()
-    if isinstance(found, str):
+    if not isinstance(found, str):
+        return found
+    if chosen_sweep() == "auto":  # any other choice asks for JAX
         warn_once(
             "jaxsp is compiling its default model with JAX, which is slow to start. It has no "
             f"native library, because {found}. Install it again with a compiler, or set "
             f"{SWITCH}=scan to silence this."
         )
-        return None
-    return found
+    return None

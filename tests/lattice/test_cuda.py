@@ -130,7 +130,7 @@ def test_several_passes_and_several_pairs_for_each_block(
 ):
     monkeypatch.setattr(plan, "MOST_THREADS", 32)
     monkeypatch.setattr(plan, "BUSY_THREADS", 16)
-    monkeypatch.setattr(plan, "_columns_for_each_thread", lambda *_: columns)
+    monkeypatch.setattr(plan, "_column_counts", lambda *_: [columns])
     shape = 23, 70 * columns
     batches = [
         stacked(
@@ -338,11 +338,13 @@ def test_the_readmes_lattice_example(switch, launches, capsys):
 def test_the_experiment_checks_and_times_beside_a_peer(switch, monkeypatch, capsys):
     name, case = next(iter(accelerator.CASES.items()))
     monkeypatch.setattr(accelerator, "CASES", {name: case})
-    accelerator.require_agreement(accelerator.lattices(switch, 0, small=True, timing=True))
+    accelerator.require_agreement(switch, accelerator.lattices(switch, 0, small=True, timing=True))
     output = capsys.readouterr().out
     assert output.count("optax") == 2 and f"compiled, on {jax.devices()[0].device_kind}" in output
     with pytest.raises(SystemExit, match="differs"):
-        accelerator.require_agreement([0, accelerator.difference(np.array([np.nan]), np.ones(1))])
+        accelerator.require_agreement(
+            switch, [0, accelerator.difference(np.array([np.nan]), np.ones(1))]
+        )
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import logging
 import re
 import sys
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -72,6 +73,22 @@ def test_any_machine_compiles(machine):
     assert binary.startswith(b"\x7fELF") and "warning" not in log
 
 
+def test_long_gradients_fill_a_card_within_their_memory():
+    job, limit = Totals(False, (True,)).for_kernel(), 2**31
+
+    def planned(pairs, length):
+        def one(x):
+            return check(Lattice.from_tokens(x, x, gap_open=-1.0))
+
+        batch = jax.eval_shape(jax.vmap(one), jax.ShapeDtypeStruct((pairs, length), np.int32))
+        return plan_launch(batch, job, limit)
+
+    for pairs, length in [(2**20, 24), (4096, 300), (1024, 1000), (256, 2000)]:
+        plan = planned(pairs, length)
+        assert plan.blocks >= 132 and 4 * sum(plan.scratch) <= limit
+    assert planned(1, 50_000).blocks == 1 and planned(1, 10**6) is None
+
+
 def test_a_binary_is_cached_and_repaired(tmp_path, monkeypatch):
     compiled, compile_sweep = [], nvrtc.compile_sweep
     monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
@@ -85,10 +102,14 @@ def test_a_binary_is_cached_and_repaired(tmp_path, monkeypatch):
     assert nvrtc.cached_binary(headers, "sm_80")[0] != first[0]
 
 
+def two_gpus(capability):
+    return [mock.Mock(compute_capability=capability, local_hardware_id=k) for k in range(2)]
+
+
 @pytest.fixture
 def as_if_on_a_gpu(monkeypatch):
     monkeypatch.setenv("JAXSP_SWEEP", "cuda")
-    monkeypatch.setattr(build, "architecture", lambda: "sm_90")
+    monkeypatch.setattr(build, "gpus", lambda: two_gpus("9.0"))
     build.load.cache_clear()
     warn_once.cache_clear()
     yield
@@ -111,37 +132,34 @@ def warnings_of(caplog):
     return messages
 
 
-class Driver:
-    """Stands in for libcuda, whose functions return a status."""
-
-    cuLaunchKernel = cuGetErrorName = None
-
-    def __init__(self, status):
-        self.status, self.binaries = status, []
-        self.cuLibraryGetKernel = lambda *_: 0
-        if status:
-            self.cuGetErrorName = lambda *_: 0
-
-    def cuLibraryLoadData(self, library, binary, *options):
-        self.binaries.append(binary)
-        return self.status
+def driver_of(status):
+    """Stands in for libcuda. Loading a kernel onto a device gives this status."""
+    succeeding = "LibraryLoadData LibraryGetKernel DeviceGet DevicePrimaryCtxRetain".split()
+    succeeding += ["CtxPushCurrent_v2", "CtxPopCurrent_v2"]
+    driver = mock.Mock(**{f"cu{name}.return_value": 0 for name in succeeding}, cuLaunchKernel=None)
+    driver.cuKernelGetFunction.return_value = status
+    if status == 0:
+        driver.cuGetErrorName = None  # the launcher takes a null pointer, but not a mock
+    return driver
 
 
 @needs_compiler
 def test_a_program_for_a_gpu_calls_the_launcher(as_if_on_a_gpu, monkeypatch):
-    driver = Driver(status=0)
+    driver = driver_of(0)
     monkeypatch.setattr(build, "_driver", lambda: driver)
     text = lowered_for_a_gpu()
     assert text.count("custom_call @jaxsp_cuda") == 2 and "stablehlo.while" not in text
-    assert [binary[:4] for binary in driver.binaries] == [b"\x7fELF"] * 2
+    assert [call.args[1][:4] for call in driver.cuLibraryLoadData.mock_calls] == [b"\x7fELF"] * 2
+    assert [call.args[1] for call in driver.cuDeviceGet.mock_calls] == [0, 1] * 2
+    assert driver.cuCtxPushCurrent_v2.call_count == driver.cuCtxPopCurrent_v2.call_count == 4
 
 
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
         (lambda patch: patch.setitem(sys.modules, "cuda.bindings", None), "NVRTC is missing"),
-        (lambda patch: patch.setattr(build, "architecture", lambda: "sm_10"), "NVRTC failed"),
-        (lambda patch: patch.setattr(build, "_driver", lambda: Driver(209)), "driver refused"),
+        (lambda patch: patch.setattr(build, "gpus", lambda: two_gpus("1.0")), "NVRTC failed"),
+        (lambda patch: patch.setattr(build, "_driver", lambda: driver_of(209)), "driver refused"),
     ],
     ids=["no NVRTC", "a failed compile", "a refusal"],
 )
@@ -159,4 +177,4 @@ def test_asking_for_it_on_a_cpu_gives_one_warning_and_the_right_answer(as_if_on_
             total = jax.jit(lambda lattice: jaxsp.log_partition(lattice))(lattice)
             assert np.exp(total) == pytest.approx(paths, 1e-5)
     (message,) = [message for message in warnings_of(caplog) if "slower scan" not in message]
-    assert "ignoring JAXSP_SWEEP=cuda" in message
+    assert "not running this on an NVIDIA GPU" in message

@@ -2,7 +2,9 @@
 
 import ctypes
 import functools
+from ctypes import byref
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -14,13 +16,16 @@ from jaxsp.native.build import BuildError
 FOLDER = Path(__file__).parent
 
 
-def architecture() -> str:
-    """That of this process's GPUs, as NVRTC names it."""
+def gpus() -> list[Any]:
     try:
-        devices = jax.local_devices(backend="cuda")
+        return jax.local_devices(backend="cuda")
     except RuntimeError as error:
         raise BuildError("JAX finds no NVIDIA GPU") from error
-    capabilities = {device.compute_capability for device in devices}
+
+
+def _architecture() -> str:
+    """That of this process's GPUs, as NVRTC names it."""
+    capabilities = {gpu.compute_capability for gpu in gpus()}
     if len(capabilities) > 1:
         raise BuildError("the GPUs here are of several kinds; pick with CUDA_VISIBLE_DEVICES")
     return "sm_" + capabilities.pop().replace(".", "")
@@ -52,17 +57,32 @@ def load(headers: cache.Headers, emulated: bool) -> str:
     if emulated:
         (name, driver), binary = shared_library(FOLDER / "emulator.cc", headers), b""
     else:
-        (name, binary), driver = nvrtc.cached_binary(headers, architecture()), _driver()
-
-    def check(status: int) -> None:
-        if status:
-            cause = ctypes.c_char_p()
-            driver.cuGetErrorName(status, ctypes.byref(cause))
-            raise BuildError(f"the NVIDIA driver refused it ({(cause.value or b'?').decode()})")
-
+        (name, binary), driver = nvrtc.cached_binary(headers, _architecture()), _driver()
     # The driver copies the binary. Unlike a module's, a library's kernel serves every device.
     library, kernel = ctypes.c_void_p(), ctypes.c_void_p()
-    check(driver.cuLibraryLoadData(ctypes.byref(library), binary, None, None, 0, None, None, 0))
-    check(driver.cuLibraryGetKernel(ctypes.byref(kernel), library, b"sweep"))
+    _call(driver, "cuLibraryLoadData", byref(library), binary, None, None, 0, None, None, 0)
+    _call(driver, "cuLibraryGetKernel", byref(kernel), library, b"sweep")
+    for gpu in [] if emulated else gpus():
+        _load_onto(driver, gpu.local_hardware_id, kernel)
     _launcher().add_sweep(name.encode(), kernel, driver.cuLaunchKernel, driver.cuGetErrorName)
     return name
+
+
+def _load_onto(driver: ctypes.CDLL, ordinal: int, kernel: ctypes.c_void_p) -> None:
+    """Left to the first launch, a load could not fall back, and could wait on a collective."""
+    device, context, function = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_void_p()
+    _call(driver, "cuDeviceGet", byref(device), ordinal)
+    _call(driver, "cuDevicePrimaryCtxRetain", byref(context), device)  # the one that XLA uses
+    _call(driver, "cuCtxPushCurrent_v2", context)
+    try:
+        _call(driver, "cuKernelGetFunction", byref(function), kernel)
+    finally:
+        _call(driver, "cuCtxPopCurrent_v2", byref(context))
+
+
+def _call(driver: ctypes.CDLL, function: str, *arguments: object) -> None:
+    if status := getattr(driver, function)(*arguments):
+        name = ctypes.c_char_p()
+        driver.cuGetErrorName(status, byref(name))
+        cause = name.value.decode() if name.value else f"error {status}"
+        raise BuildError(f"the NVIDIA driver refused it ({cause} in {function})")

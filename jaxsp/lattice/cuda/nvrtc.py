@@ -1,5 +1,7 @@
 """Compiles sweep.cu with NVIDIA's run-time compiler, which needs neither a toolkit nor a GPU."""
 
+import contextlib
+import ctypes
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,10 +22,15 @@ def _nvrtc() -> tuple[Any, tuple[int, int]]:
     """Its bindings, and its version."""
     try:
         from cuda.bindings import nvrtc
+        from cuda.pathfinder import load_nvidia_dynamic_lib
 
         _, major, minor = nvrtc.nvrtcVersion()  # the first call loads the library
     except (ImportError, RuntimeError) as error:
         raise BuildError("NVRTC is missing; install jaxsp with its `cuda` extra") from error
+    # The wheel of NVRTC 13.0, which PyTorch pins, cannot find the built-ins that lie beside it.
+    library = Path(load_nvidia_dynamic_lib("nvrtc").abs_path)
+    with contextlib.suppress(OSError):
+        ctypes.CDLL(str(library.with_name(f"libnvrtc-builtins.so.{major}.{minor}")))
     return nvrtc, (major, minor)
 
 

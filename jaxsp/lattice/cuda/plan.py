@@ -17,12 +17,16 @@ WARP = 32
 MOST_THREADS = 256
 # Small blocks wait less at their barriers, but a multiprocessor holds at most 16 on some cards.
 USUAL_THREADS = 128
-# About four warps for each scheduler of a card with 132 multiprocessors.
+# Those of an H100. A smaller card is kept busy by the same plan.
+MULTIPROCESSORS = 132
+# About four warps for each of their schedulers.
 BUSY_THREADS = 2**16
 # The most shared memory that a kernel may declare.
 SHARED_BYTES = 48 * 1024
 # A narrower pass over a band would spend most of its steps starting and ending.
 NARROWEST_PASS = 64
+# For each thread. A gradient at four already uses most of its registers.
+MOST_COLUMNS = 4
 # Columns times a cell's edits and terms. Past this, they spill more and are slow to compile.
 MOST_PARTS = 64
 
@@ -72,23 +76,33 @@ class Plan(NamedTuple):
 def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | None:
     """None if even one block would need more memory than it may have."""
     form, sizes = one_of(batch), batch_shape(batch)
-    pairs, all_columns = math.prod(sizes), form.shape[1] + 1
+    pairs = math.prod(sizes)
     most_threads = _most_threads(form)
     if most_threads == 0 or max(pairs, *form.shape) >= 2**30:  # the kernel counts in 32 bits
         return None
 
-    width = all_columns
-    if form.band is not None:
-        width = min(width, max(2 * form.band + 1, NARROWEST_PASS))
-    columns = _columns_for_each_thread(
-        form, max(pairs * width / BUSY_THREADS, width / most_threads)
-    )
-    passes = math.ceil(all_columns / min(width, columns * most_threads))
+    # Fewer columns make a smaller chart, so that more blocks fit in memory at once.
+    for columns in _column_counts(form, pairs, most_threads):
+        block = _one_block(form, job, pairs, Variant(columns, most_threads, max(len(sizes), 1)))
+        blocks = math.ceil(pairs / (block.threads // block.group))
+        if not any(block.scratch):
+            return block._replace(blocks=blocks)
+        fitting = scratch_bytes // (4 * sum(block.scratch))
+        if fitting >= min(blocks, MULTIPROCESSORS):
+            break
+    # More blocks than this could not run at once, and would only take memory.
+    blocks = min(blocks, fitting, math.ceil(4 * BUSY_THREADS / block.threads))
+    scratch = tuple(blocks * floats for floats in block.scratch)
+    return block._replace(blocks=blocks, scratch=scratch) if blocks else None
+
+
+def _one_block(form: Checked, job: KernelTask, pairs: int, variant: Variant) -> Plan:
+    columns, all_columns = variant.columns, form.shape[1] + 1
+    passes = math.ceil(all_columns / min(_widest_pass(form), columns * variant.most_threads))
     group = math.ceil(all_columns / (passes * columns))
     # A small batch is spread over as many multiprocessors as it can be.
-    filled = min(USUAL_THREADS, most_threads) if pairs * group > BUSY_THREADS else WARP
+    filled = min(USUAL_THREADS, variant.most_threads) if pairs * group > BUSY_THREADS else WARP
     threads = WARP * math.ceil(group * max(filled // group, 1) / WARP)
-    seats = threads // group
 
     rows = _pass_rows(form, group * columns)
     sweeps_back, number_size = job.name != "TOTAL", 1 if job.best else 2
@@ -96,19 +110,10 @@ def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | N
     if sweeps_back:
         chart = threads * (rows + group - 1) * columns * len(form.edits) * number_size
     if passes > 1:
-        one_list = seats * rows * _y_registers(form)
+        one_list = threads // group * rows * _y_registers(form)
         edges = one_list * (passes if sweeps_back else 2) * number_size
         edge_flows = one_list * 2 if sweeps_back else 0
-
-    blocks = math.ceil(pairs / seats)
-    if block_bytes := 4 * (chart + edges + edge_flows):
-        # More blocks than this could not run at once, and would only take memory.
-        blocks = min(blocks, scratch_bytes // block_bytes, math.ceil(4 * BUSY_THREADS / threads))
-    if blocks == 0:
-        return None
-    variant = Variant(columns, most_threads, max(len(sizes), 1))
-    scratch = tuple(blocks * floats for floats in (chart, edges, edge_flows))
-    return Plan(variant, blocks, threads, group, passes, rows, scratch)
+    return Plan(variant, 1, threads, group, passes, rows, (chart, edges, edge_flows))
 
 
 def _registers(span: Span) -> int:
@@ -127,11 +132,19 @@ def _most_threads(form: Checked) -> int:
     return min(MOST_THREADS, SHARED_BYTES // (2 * 4 * floats) // WARP * WARP)
 
 
-def _columns_for_each_thread(form: Checked, wanted: float) -> int:
-    """More columns share a row's work, but leave fewer threads. Each count is a compilation."""
+def _column_counts(form: Checked, pairs: int, most_threads: int) -> list[int]:
+    """For each thread, best first. More columns share a row's work, but leave fewer threads."""
     parts = sum(1 + len(edit.weights) for edit in form.edits)
-    allowed = [columns for columns in (1, 2, 4) if columns == 1 or columns * parts <= MOST_PARTS]
-    return next((columns for columns in allowed if columns >= wanted), allowed[-1])
+    wanted = _widest_pass(form) * max(pairs / BUSY_THREADS, 1 / most_threads)
+    counts = [1]
+    while counts[0] < min(wanted, MOST_COLUMNS) and 2 * counts[0] * parts <= MOST_PARTS:
+        counts.insert(0, 2 * counts[0])
+    return counts
+
+
+def _widest_pass(form: Checked) -> int:
+    columns = form.shape[1] + 1
+    return columns if form.band is None else min(columns, max(2 * form.band + 1, NARROWEST_PASS))
 
 
 def _pass_rows(form: Checked, width: int) -> int:

@@ -29,9 +29,9 @@ struct Machine {
     constexpr int size = ENTERING[STATE].size;
     if constexpr (size > 0) {
       Number terms[size];
-      float shares[size] = {flow};
+      float shares[size];
       entering<STATE>(cell, terms);
-      if constexpr (size > 1) Number::split(terms, flow, shares);
+      divide(terms, flow, shares);
       unroll<size>([&](auto k) {
         constexpr int edit = ENTERING[STATE].at[k];
         of_arrivals[edit] = shares[k];
@@ -50,9 +50,9 @@ struct Machine {
                   float (&of_arcs)[ARCS]) const {
     constexpr int size = SOURCES[EDIT].size;
     Number terms[size];
-    float shares[size] = {flow};
+    float shares[size];
     departures<EDIT>(states, terms);
-    if constexpr (size > 1) Number::split(terms, flow, shares);
+    divide(terms, flow, shares);
     unroll<size>([&](auto k) {
       constexpr int source = SOURCES[EDIT].at[k];
       of_states[source] += shares[k];
@@ -72,6 +72,12 @@ struct Machine {
   }
 
  private:
+  // Flow reaches only a sum that is not zero, so a lone term takes it all.
+  template <int SIZE>
+  static void divide(const Number (&terms)[SIZE], float flow, float (&shares)[SIZE]) {
+    if constexpr (SIZE == 1) shares[0] = flow;
+    else Number::split(terms, flow, shares);
+  }
   template <int STATE>
   static Number entered(const Cell& cell) {
     if constexpr (ENTERING[STATE].size == 0) {

@@ -27,9 +27,8 @@ def _texts(folder: Path) -> list[str]:
 
 def key_of(folder: Path, *settings: object) -> str:
     """Stands for a folder's sources, the kernel's headers that they share, and the settings."""
-    return hashlib.sha256(repr((_texts(folder), _texts(KERNEL), settings)).encode()).hexdigest()[
-        :32
-    ]
+    everything = repr((_texts(folder), _texts(KERNEL), settings))
+    return hashlib.sha256(everything.encode()).hexdigest()[:32]
 
 
 def opened(
