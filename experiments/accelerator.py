@@ -100,7 +100,11 @@ def timed(calls: dict[str, Callable[[], Any]], count: int) -> list[str]:
 
 def restaurants(kernel: str, seed: int, small: bool, timing: bool) -> list[float]:
     """Each back end trains the edit CRF from strings, and scores the held-out pairs."""
-    (split,) = splits(datasets.restaurant("name"), seed, 1, max_test=60 if small else None)
+    try:
+        records = datasets.restaurant("name")
+    except OSError:
+        sys.exit("error: The Restaurant data cannot be downloaded. Set JAXSP_DATA to a copy of it.")
+    (split,) = splits(records, seed, 1, max_test=60 if small else None)
     model = CRF().adapt([string.lower() for string in split.strings])
     loss = jax.vmap(recipe.log_loss(recipe.enumeration(model.score, np.arange(2))), (None, 0, 0))
     examples = encoded_pairs(split.train_pairs), split.train_labels
@@ -114,7 +118,9 @@ def restaurants(kernel: str, seed: int, small: bool, timing: bool) -> list[float
             trained = matchers[choice].decision_function(split.test_pairs)
             seconds[choice] = time.perf_counter() - start
             mean_loss = jax.jit(jax.value_and_grad(lambda *arrays: loss(*arrays).mean()))
-            scores = matchers["scan"].decision_function(split.test_pairs)
+            scores = trained
+            if choice != "scan":
+                scores = matchers["scan"].decision_function(split.test_pairs)
             results[choice] = scores, mean_loss(matchers["scan"].params_, *examples), trained
     names = (
         f"Log-odds of {len(split.test_pairs):,} pairs, at the same weights",
@@ -154,10 +160,6 @@ def main() -> None:
     require_agreement(
         kernel, lattices(kernel, args.seed, args.quick or not has_gpu, timing=has_gpu)
     )
-    try:
-        datasets.restaurant("name")
-    except OSError:
-        sys.exit("error: The Restaurant data cannot be downloaded. Set JAXSP_DATA to a copy of it.")
     require_agreement(kernel, restaurants(kernel, args.seed, args.quick, timing=has_gpu))
 
 

@@ -1,9 +1,12 @@
 """Holds a compiled kernel to the scan."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
+import jaxsp
 from jaxsp.lattice.checked import check, log_weights
+from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.totals import total
 from tests.enumeration import random_lattice
 
@@ -27,9 +30,19 @@ def value_and_counts(best):
     return jax.vmap(of)
 
 
-def batch_of(machine, seed, shape, size, **options):
-    lattices = [random_lattice(machine, 100 * seed + k, shape, **options) for k in range(size)]
+def with_best_path(batch):
+    """The totals and the scores along the best paths, and the totals' counts."""
+    value, counts = value_and_counts(False)(batch)
+    best = jax.vmap(lambda one: path_score(check(one), *jaxsp.viterbi(one)[1:]))(batch)
+    return jnp.append(value, best), counts
+
+
+def stacked(lattices):
     return jax.tree.map(lambda *arrays: np.stack(arrays), *lattices)
+
+
+def batch_of(machine, seed, shape, size, **options):
+    return stacked(random_lattice(machine, 100 * seed + k, shape, **options) for k in range(size))
 
 
 def assert_agree(kernel, scan, batch, tolerance):

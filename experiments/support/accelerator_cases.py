@@ -26,24 +26,25 @@ class Case(NamedTuple):
     peers: tuple[tuple[str, Peer], ...] = ()
 
 
-def _with_gradient(one: Callable[..., jax.Array], axes: Any = 0) -> Callable[..., Any]:
-    """Each example's value, and the gradient of their sum by the first argument."""
+def _gradient_of_sum(batched: Callable[..., jax.Array]) -> Callable[..., Any]:
+    """The gradient of a batch's summed values by the first argument, and those values."""
 
     def summed(*arguments: Any) -> tuple[jax.Array, jax.Array]:
-        values = jax.vmap(one, axes)(*arguments)
+        values = batched(*arguments)
         return values.sum(), values
 
     return jax.grad(summed, has_aux=True)
 
 
-def _optax_ctc(logits: jax.Array, labels: jax.Array) -> Callable[[], Any]:
-    def summed(logits: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
-        values = optax.ctc_loss(
-            logits, jnp.zeros(logits.shape[:2]), labels, jnp.zeros(labels.shape)
-        )
-        return values.sum(), values
+def _with_gradient(one: Callable[..., jax.Array], axes: Any = 0) -> Callable[..., Any]:
+    return _gradient_of_sum(jax.vmap(one, axes))
 
-    return functools.partial(jax.jit(jax.grad(summed, has_aux=True)), logits, labels)
+
+def _optax_ctc(logits: jax.Array, labels: jax.Array) -> Callable[[], Any]:
+    def losses(logits: jax.Array, labels: jax.Array) -> jax.Array:
+        return optax.ctc_loss(logits, jnp.zeros(logits.shape[:2]), labels, jnp.zeros(labels.shape))
+
+    return functools.partial(jax.jit(_gradient_of_sum(losses)), logits, labels)
 
 
 def _in_torch(loss: Callable[..., Any], *arrays: jax.Array) -> Callable[[], Any]:

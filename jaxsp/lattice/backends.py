@@ -28,7 +28,7 @@ class Backend(Protocol):
         """Its spare cells cost about as much to sweep as one more shape costs to compile."""
 
     def supports(self, task: Task, batch: Checked | None = None) -> bool:
-        """Raises BuildError if it should, but cannot be compiled or loaded here.
+        """Raises BuildError if the task suits it, but it cannot be compiled or loaded here.
 
         Only the batch's shapes matter. Without it, the answer costs no compilation.
         """

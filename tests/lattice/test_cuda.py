@@ -19,7 +19,14 @@ from jaxsp.lattice.checked import check
 from jaxsp.lattice.cuda import backend, plan
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.terms import map_arrays
-from tests.back_ends import assert_agree, batch_of, both_ways, value_and_counts
+from tests.back_ends import (
+    assert_agree,
+    batch_of,
+    both_ways,
+    stacked,
+    value_and_counts,
+    with_best_path,
+)
 from tests.conftest import example_pairs, needs_compiler
 from tests.enumeration import all_paths, cell_marginals, key_of, log_sum, random_lattice
 from tests.test_docs import code_of
@@ -55,10 +62,6 @@ def launches(monkeypatch):
     return plans
 
 
-def stacked(lattices):
-    return jax.tree.map(lambda *arrays: np.stack(arrays), *lattices)
-
-
 def with_junk_in_the_padding(lattice):
     def spoil(array, axis, weight):
         if axis == "table":
@@ -71,13 +74,6 @@ def with_junk_in_the_padding(lattice):
         for edit in lattice.edits
     ]
     return dataclasses.replace(lattice, edits=tuple(edits))
-
-
-def with_best_path(lattice):
-    """The total and the score along the best path, and the total's counts."""
-    value, counts = value_and_counts(False)(lattice)
-    best = jax.vmap(lambda one: path_score(check(one), *jaxsp.viterbi(one)[1:]))(lattice)
-    return jnp.append(value, best), counts
 
 
 @pytest.mark.parametrize(

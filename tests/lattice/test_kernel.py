@@ -16,7 +16,7 @@ from jaxsp.lattice.checked import check, log_weights, with_log_weights
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.totals import total
 from jaxsp.native.build import compiler
-from tests.back_ends import assert_agree, batch_of, both_ways, value_and_counts
+from tests.back_ends import assert_agree, batch_of, both_ways, value_and_counts, with_best_path
 from tests.conftest import needs_compiler
 
 
@@ -101,13 +101,8 @@ def test_bands(shape, size, band, monkeypatch):
         lengths = shape - np.random.default_rng(seed).integers(0, 6, (size, 2))
         return dataclasses.replace(batch, band=band, lengths=lengths)
 
-    def with_path(batch):
-        value, counts = value_and_counts(False)(batch)
-        best = jax.vmap(lambda one: path_score(check(one), *jaxsp.viterbi(one)[1:]))(batch)
-        return jnp.append(value, best), counts
-
     batches = [banded(seed, scale) for seed, scale in enumerate([0.3, 3, 100])]
-    kernel, scan = both_ways(with_path, batches[:1], monkeypatch)
+    kernel, scan = both_ways(with_best_path, batches[:1], monkeypatch)
     for batch in batches:
         assert_agree(kernel, scan, batch, 2e-6)
 

@@ -2,8 +2,6 @@
 #pragma once
 
 #include "form.h"
-
-enum Task { TOTAL, COUNTS, PATH };
 #include "task.h"  // TASK and BEST, written by kernel/machine.py
 #include "plan.h"  // COLUMNS, MOST_THREADS and RANK, written by plan.py
 

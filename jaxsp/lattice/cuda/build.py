@@ -69,7 +69,10 @@ def load(headers: cache.Headers, emulated: bool) -> str:
 
 
 def _load_onto(driver: ctypes.CDLL, ordinal: int, kernel: ctypes.c_void_p) -> None:
-    """Left to the first launch, a load could not fall back, and could wait on a collective."""
+    """Loads the kernel onto one GPU now. The driver would wait for the first launch.
+
+    By then it is too late to use the scan, and a load could deadlock with an exchange between GPUs.
+    """
     device, context, function = ctypes.c_int(), ctypes.c_void_p(), ctypes.c_void_p()
     _call(driver, "cuDeviceGet", byref(device), ordinal)
     _call(driver, "cuDevicePrimaryCtxRetain", byref(context), device)  # the one that XLA uses

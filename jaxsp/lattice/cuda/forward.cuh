@@ -6,7 +6,8 @@
 #include "states.cuh"
 #include "terms.cuh"
 
-// Rows take turns at its two halves, so that one barrier a step is enough.
+// Even rows use one half and odd rows the other. A thread can then write a row's edge while its
+// neighbour reads the last one, so each step needs only one barrier.
 using SharedEdges = Number[2][Y_REGISTERS][MOST_THREADS];
 
 class Forward {

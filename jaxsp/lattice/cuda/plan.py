@@ -17,17 +17,18 @@ WARP = 32
 MOST_THREADS = 256
 # Small blocks wait less at their barriers, but a multiprocessor holds at most 16 on some cards.
 USUAL_THREADS = 128
-# Those of an H100. A smaller card is kept busy by the same plan.
+# An H100 has this many. A plan that fills it also fills a smaller card.
 MULTIPROCESSORS = 132
-# About four warps for each of their schedulers.
+# Enough threads to keep such a card busy: about 16 warps on each multiprocessor.
 BUSY_THREADS = 2**16
 # The most shared memory that a kernel may declare.
 SHARED_BYTES = 48 * 1024
 # A narrower pass over a band would spend most of its steps starting and ending.
 NARROWEST_PASS = 64
-# For each thread. A gradient at four already uses most of its registers.
+# The most columns that one thread sweeps. A gradient with four uses most of its registers.
 MOST_COLUMNS = 4
-# Columns times a cell's edits and terms. Past this, they spill more and are slow to compile.
+# The most edits and terms that a thread holds, over all its columns. With more, the kernel spills
+# more registers and is slow to compile.
 MOST_PARTS = 64
 
 
@@ -133,7 +134,10 @@ def _most_threads(form: Checked) -> int:
 
 
 def _column_counts(form: Checked, pairs: int, most_threads: int) -> list[int]:
-    """For each thread, best first. More columns share a row's work, but leave fewer threads."""
+    """How many columns a thread could sweep, best first.
+
+    With more, a thread reads each row once for more cells, but a pair keeps fewer threads busy.
+    """
     parts = sum(1 + len(edit.weights) for edit in form.edits)
     wanted = _widest_pass(form) * max(pairs / BUSY_THREADS, 1 / most_threads)
     counts = [1]

@@ -3,13 +3,6 @@
 
 #include "pair.cuh"
 
-constexpr int longest_y_span() {
-  int longest = 0;
-  for (int e = 0; e < EDIT_COUNT; e++) longest = EDITS[e].y.length > longest ? EDITS[e].y.length : longest;
-  return longest;
-}
-constexpr int LONGEST_Y_SPAN = longest_y_span();
-
 struct Strip {
   const Pair& pair;
   int pass;
@@ -46,7 +39,8 @@ struct Strip {
     return true;
   }
 
-  // Where a row's edge waits between passes. A buffer has several lists for each seat.
+  // Where row i's edge is kept between passes. Each group has `lists` lists of rows in the buffer.
+  // A band's rows wrap around a list, which is only as long as one pass needs.
   template <class Edge>
   Edge& waiting(const Buffer& buffer, int lists, int list, int i) const {
     const int rows = pair.given.pass_rows;

@@ -3,9 +3,6 @@
 
 #include "strip.cuh"
 
-// A term's weights are its first operand, or follow its codes of x and of y.
-constexpr int weights_of(Term term) { return term.operand + (term.kind == ON_X || term.kind == ON_Y ? 0 : 2); }
-
 template <int CODES>
 __forceinline__ bool codes_equal(const Position<X>& x, const Position<Y>& y) {
   constexpr int x_slot = OPERANDS[CODES].slot, y_slot = OPERANDS[CODES + 1].slot;

@@ -164,7 +164,7 @@ struct Backward : Forward<Number> {
   void credit(Value flow, const Position<X>& x, const Position<Y>& y, int c, Value* on_x,
               Value* on_y) {
     constexpr Kind kind = TERMS[TERM].kind;
-    constexpr int operand = TERMS[TERM].operand + (kind == ON_X || kind == ON_Y ? 0 : 2);
+    constexpr int operand = weights_of(TERMS[TERM]);
     constexpr int slot = OPERANDS[operand].slot;
     if constexpr (kind == COMPARE) {
       const Ints equal = F::template codes_equal<TERM>(x, y);

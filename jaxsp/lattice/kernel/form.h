@@ -5,6 +5,7 @@ enum Axis { X, Y, NO_AXIS };
 // An array IN_PLACE is read where it lies. So is one of ZEROS, which is there only for its counts.
 enum Role { WEIGHT, CODE, MARKS, IN_PLACE, ZEROS };
 enum Kind { ON_X, ON_Y, COMPARE, TABLE };
+enum Task { TOTAL, COUNTS, CURVATURE, PATH };
 constexpr int BETWEEN_MARKS = -1;
 
 struct Operand {
@@ -47,3 +48,13 @@ constexpr int BAND_FIRST = 0, BAND_LAST = 1;
 constexpr int MOST_ARGUMENTS = 2 * count(OPERANDS), DRAWS = count(OPERANDS);
 
 constexpr bool wanted(int operand) { return OPERANDS[operand].result >= 0; }
+
+// A term's weights are its first operand, or follow its codes of x and of y.
+constexpr int weights_of(Term term) { return term.operand + (term.kind == ON_X || term.kind == ON_Y ? 0 : 2); }
+
+constexpr int longest_y_span() {
+  int longest = 0;
+  for (int e = 0; e < EDIT_COUNT; e++) longest = EDITS[e].y.length > longest ? EDITS[e].y.length : longest;
+  return longest;
+}
+constexpr int LONGEST_Y_SPAN = longest_y_span();

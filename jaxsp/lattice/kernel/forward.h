@@ -132,7 +132,7 @@ struct Forward {
     unroll<EDITS[EDIT].terms>([&](auto k) {
       constexpr int t = EDITS[EDIT].first_term + k;
       constexpr Kind kind = TERMS[t].kind;
-      constexpr int slot = OPERANDS[TERMS[t].operand + (kind == ON_X || kind == ON_Y ? 0 : 2)].slot;
+      constexpr int slot = OPERANDS[weights_of(TERMS[t])].slot;
       Number factor;
       if constexpr (kind == ON_X) factor = x.weights[slot];
       else if constexpr (kind == ON_Y) factor = y.weights[slot];

@@ -6,8 +6,6 @@
 #include "backward.h"
 #include "paths.h"
 
-enum Task { TOTAL, COUNTS, CURVATURE, PATH };
-
 constexpr int64_t CELLS_WORTH_FREEING = 1'000'000;
 
 // Some emulators never raise the flags that narrow numbers rely on.

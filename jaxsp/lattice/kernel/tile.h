@@ -194,15 +194,13 @@ struct Layout {
 
   // The rows in which an edit can end in a strip, or cross it on its way to the next.
   Steps steps_in_band(int pass) const {
-    int longest_span = 0;
-    for (const Edit& edit : EDITS) longest_span = std::max(longest_span, edit.y.length);
     Steps found{steps, 0};
     for (int lane = 0; lane < used; lane++) {
       const int32_t* firsts = tile.operands[BAND_FIRST].of<int32_t>(pair[lane]);
       const int32_t* lasts = tile.operands[BAND_LAST].of<int32_t>(pair[lane]);
       const int left = first_column(pass, lane), rows = lengths[X][lane] + 1;
       const int first = std::lower_bound(lasts, lasts + rows, left) - lasts;
-      const int stop = std::lower_bound(firsts, firsts + rows, left + width + longest_span) - firsts;
+      const int stop = std::lower_bound(firsts, firsts + rows, left + width + LONGEST_Y_SPAN) - firsts;
       if (left > lengths[Y][lane] || first >= stop) continue;
       found.first = std::min<int>(found.first, first - offsets[X][lane]);
       found.stop = std::max<int>(found.stop, stop - offsets[X][lane]);
