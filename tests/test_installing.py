@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from jaxsp.native import build
 from tests.conftest import EXAMPLES, needs_compiler
 
 ROOT = EXAMPLES.parent
@@ -50,3 +51,15 @@ def test_a_git_url_installs_with_no_compiler_and_scores_in_jax(tmp_path):
 def test_the_compiler_that_the_cuda_extra_brings_builds_the_launcher(tmp_path):
     bare = {"PATH": "", "CXX": "", "XDG_CACHE_HOME": str(tmp_path), "JAXSP_SWEEP": "emulated"}
     assert "emulated CUDA kernel" in python("-m", "jaxsp", "info", cwd=tmp_path, **bare)
+
+
+@pytest.mark.skipif(not build.IS_X86, reason="names x86's instructions")
+@pytest.mark.parametrize(("width", "widest"), [(16, "SSE2"), (32, "AVX2"), (64, "AVX512F")])
+def test_that_compiler_uses_only_the_instructions_asked_for(width, widest, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setenv("CXX", "")
+    (tmp_path / "empty.cc").touch()
+    command = [*build.compiler(), *build.INSTRUCTIONS[width], "-dM", "-E", tmp_path / "empty.cc"]
+    macros = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    used = [name for name in ("SSE2", "AVX2", "AVX512F") if f"__{name}__" in macros]
+    assert used[-1] == widest

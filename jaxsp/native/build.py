@@ -38,7 +38,8 @@ def compiler() -> list[str]:
         return chosen
     # The `cuda` extra brings Zig's clang, for a machine that has no compiler of its own.
     if not shutil.which("c++") and importlib.util.find_spec("ziglang"):
-        return [sys.executable, "-m", "ziglang", "c++"]
+        # Unlike other compilers, Zig builds for this very processor unless told otherwise.
+        return [sys.executable, "-m", "ziglang", "c++", "-mcpu=baseline"]
     return ["c++"]
 
 
