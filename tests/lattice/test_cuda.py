@@ -169,6 +169,20 @@ def test_a_band_in_narrow_passes(machine, shape, band, slanted, switch, launches
     assert min(launch.passes for launch in launches) > 3
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("band", [None, 4])
+def test_a_large_batch_whose_groups_straddle_warps(band, switch, launches, monkeypatch):
+    monkeypatch.setattr(plan, "BUSY_THREADS", 64)
+    monkeypatch.setattr(plan, "NARROWEST_PASS", 1)
+    batch = batch_of(1, 0, (24, 24), 101, forbid=0.002, marks=False)
+    batch = dataclasses.replace(batch, band=band)
+    kernel, scan = both_ways(with_best_path, [batch], monkeypatch, switch)
+    assert_agree(kernel, scan, batch, 2e-6)
+    for launch in launches:
+        assert launch.threads == plan.USUAL_THREADS and plan.WARP % launch.group
+        assert (launch.passes > 1) == (band is not None)
+
+
 def _plain(scores, labels, lengths, **options):
     return Lattice.from_scores(scores, scores[:, 0] - 1, scores[0] - 1, lengths, **options)
 
@@ -200,6 +214,8 @@ def test_each_family_with_masks_and_nan_in_its_padding(family, switch, monkeypat
     if family == "rnnt":  # a mask would be negated
         scores = np.maximum(scores, -50)
     lengths = np.array([(0, 0), (0, 3), (3, 0), (14, 9), *rng.integers([9, 1], [15, 10], (20, 2))])
+    small = range(4, 8)  # few enough paths to list
+    lengths[small] = [(1, 1), (4, 2), (5, 3), (4, 4)]
     for one, (n, m) in zip(scores, lengths, strict=True):
         one[max(n, 1) :], one[:, max(m, 1) :] = np.nan, np.nan
     arrays = scores, rng.integers(1, 3, (24, 9)), lengths
@@ -217,6 +233,16 @@ def test_each_family_with_masks_and_nan_in_its_padding(family, switch, monkeypat
     np.testing.assert_allclose(found[0], truth[0], 1e-5, 1e-5)
     for ours, theirs in zip(found[1:], truth[1:], strict=True):
         np.testing.assert_allclose(ours[unmasked], theirs[unmasked], 1e-5, 1e-5)
+
+    monkeypatch.setenv("JAXSP_SWEEP", switch)
+    alone = jax.jit(results)
+    for k in small:
+        one = [array[k] for array in arrays]
+        value, gradient, best, _ = alone(*one)
+        paths = all_paths(jax.tree.map(np.asarray, lattice(*one)))
+        best_listed = max((path.score for path in paths), default=-np.inf)
+        np.testing.assert_allclose([value, best], [log_sum(paths), best_listed], 1e-5, 1e-5)
+        np.testing.assert_allclose(gradient, found[1][k], 1e-5, 1e-5)
 
 
 def test_nested_batches_that_share_arrays_and_bad_input_that_gives_nan(switch, monkeypatch):
@@ -321,7 +347,7 @@ def test_a_matcher_trains_and_scores_through_it(model, switch, launches, monkeyp
     found = trained()
     assert {any(launch.scratch) for launch in launches} == {True, False}
     monkeypatch.setenv("JAXSP_SWEEP", "scan")
-    np.testing.assert_allclose(found, trained(), 1e-3, 1e-3)
+    np.testing.assert_allclose(found, trained(), 1e-4, 1e-4)
 
 
 def test_the_readmes_lattice_example(switch, launches, capsys):

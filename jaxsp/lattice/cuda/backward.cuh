@@ -6,7 +6,7 @@
 #include "terms.cuh"
 
 // A row's counts travel with its flows, so that they add up in a fixed order.
-using SharedFlows = float[2][Y_REGISTERS + X_WEIGHTS][SWEEPS_BACK ? MOST_THREADS : 1];
+using SharedFlows = PerThread<float, SWEEPS_BACK ? MOST_THREADS : 1>[2][Y_REGISTERS + X_WEIGHTS];
 
 class Backward {
  public:

@@ -48,6 +48,17 @@ struct Array {
   }
 };
 
+// One entry for each thread of a block, in shared memory.
+template <class T, int THREADS = MOST_THREADS>
+struct PerThread {
+  T entries[THREADS];
+
+  T& operator[](unsigned thread) {
+    check_access(thread < THREADS && thread < blockDim.x);
+    return entries[thread];
+  }
+};
+
 struct Buffer {
   void* data;
   Index bytes;

@@ -58,7 +58,7 @@ def load(headers: cache.Headers, emulated: bool) -> str:
         (name, driver), binary = shared_library(FOLDER / "emulator.cc", headers), b""
     else:
         (name, binary), driver = nvrtc.cached_binary(headers, _architecture()), _driver()
-    # The driver copies the binary. Unlike a module's, a library's kernel serves every device.
+    # The driver copies the binary. A CUlibrary serves every device, where a CUmodule serves one.
     library, kernel = ctypes.c_void_p(), ctypes.c_void_p()
     _call(driver, "cuLibraryLoadData", byref(library), binary, None, None, 0, None, None, 0)
     _call(driver, "cuLibraryGetKernel", byref(kernel), library, b"sweep")

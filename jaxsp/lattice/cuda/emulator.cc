@@ -85,7 +85,12 @@ void run_thread() {
   running->barrier = FINISHED;
 }
 
+void fill_with_nan(const Buffer& buffer) {
+  if (buffer.bytes) std::memset(buffer.data, 0xff, buffer.bytes);
+}
+
 void run_block(std::vector<Thread>& threads, char* stacks) {
+  fill_with_nan({&shared, sizeof shared});
   for (Thread& thread : threads) {
     getcontext(&thread.context);
     thread.context.uc_stack.ss_sp = stacks;
@@ -108,10 +113,6 @@ void run_block(std::vector<Thread>& threads, char* stacks) {
     }
     upward = !upward;
   } while (!error && threads[0].barrier != FINISHED);
-}
-
-void fill_with_nan(const Buffer& buffer) {
-  if (buffer.bytes) std::memset(buffer.data, 0xff, buffer.bytes);
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 
 // Even rows use one half and odd rows the other. A thread can then write a row's edge while its
 // neighbour reads the last one, so each step needs only one barrier.
-using SharedEdges = Number[2][Y_REGISTERS][MOST_THREADS];
+using SharedEdges = PerThread<Number>[2][Y_REGISTERS];
 
 class Forward {
  public:

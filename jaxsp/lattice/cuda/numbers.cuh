@@ -9,7 +9,8 @@ constexpr int MANTISSA_BITS = 23, EXPONENT_BIAS = 127;
 __forceinline__ float infinity() { return __int_as_float(0x7f800000); }
 __forceinline__ float not_a_number() { return __int_as_float(0x7fc00000); }
 
-// For whole numbers. Tiny powers give 0, and so does NaN, which is one zero's exponent less another's.
+// 2 ** exponent, for a whole exponent. One below a float's range gives 0. So does NaN, which arises
+// when two zeros are added: the exponent of each is -inf, and their difference is NaN.
 __forceinline__ float power_of_two(float exponent) {
   // Adding 2 ** MANTISSA_BITS leaves the whole number in the float's lowest bits.
   const float biased = fmaxf(exponent, -EXPONENT_BIAS) + float(EXPONENT_BIAS + (1 << MANTISSA_BITS));

@@ -57,7 +57,7 @@ struct Pair {
     return result<float>(which, given.layouts[OPERAND].entries);
   }
 
-  // Gives the results of a lattice that has no path, since the sweep may skip any cell.
+  // Sets the results to those for no path. The sweep then writes only what it reaches.
   void clear_results() const {
     if (n < 0) return;
     fill(result<float>(TOTAL_RESULT), -infinity());

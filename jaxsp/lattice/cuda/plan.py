@@ -13,7 +13,7 @@ from jaxsp.lattice.kernel.machine import KernelTask
 from jaxsp.lattice.terms import Compare, OnX
 
 WARP = 32
-# A block has 65,536 registers, so each of this many threads may use all the 255 that it can name.
+# A block has 65,536 registers, which leaves this many threads 255 each, the most that one may use.
 MOST_THREADS = 256
 # Small blocks wait less at their barriers, but a multiprocessor holds at most 16 on some cards.
 USUAL_THREADS = 128

@@ -10,8 +10,9 @@ union Shared {
   SharedEdges edges;
   SharedFlows flows;
 };
+__shared__ Shared shared;
 
-__forceinline__ void sweep_pair(const Pair& pair, Shared& shared) {
+__forceinline__ void sweep_pair(const Pair& pair) {
   pair.clear_results();
   const Machine machine(pair);
   const int last_pass = pair.given.passes - 1;
@@ -27,11 +28,10 @@ __forceinline__ void sweep_pair(const Pair& pair, Shared& shared) {
 // A block takes its share of the pairs in turn, so scratch memory is sized by the grid, not the batch.
 // The bound of one block to a multiprocessor lets the compiler use every register before it spills.
 extern "C" __global__ void __launch_bounds__(MOST_THREADS, 1) sweep(const __grid_constant__ Arguments given) {
-  __shared__ Shared shared;
   const unsigned group = given.group, groups = blockDim.x / group;
   const unsigned place = threadIdx.x / group, member = threadIdx.x % group;
   for (Index first = blockIdx.x * groups; first < given.pairs; first += gridDim.x * groups) {
     const unsigned number = place < groups ? first + place : given.pairs;  // spare threads have no pair
-    sweep_pair(Pair(given, number, blockIdx.x * groups + place, member), shared);
+    sweep_pair(Pair(given, number, blockIdx.x * groups + place, member));
   }
 }
