@@ -98,7 +98,7 @@ def backend_for(
         return kernel if kernel.supports(task, batch) else scan
     except BuildError as error:
         warn_once(
-            f"jaxsp is using the slower scan instead of its {kernel.name}, because {error}. "
+            f"jaxsp is using the scan instead of its {kernel.name}, because {error}. "
             f"Set {SWITCH}=scan to silence this."
         )
         return scan

@@ -176,5 +176,5 @@ def test_asking_for_it_on_a_cpu_gives_one_warning_and_the_right_answer(as_if_on_
             lattice = Lattice.from_scores(np.zeros((n, n)), np.zeros(n), np.zeros(n))
             total = jax.jit(lambda lattice: jaxsp.log_partition(lattice))(lattice)
             assert np.exp(total) == pytest.approx(paths, 1e-5)
-    (message,) = [message for message in warnings_of(caplog) if "slower scan" not in message]
+    (message,) = [message for message in warnings_of(caplog) if "using the scan" not in message]
     assert "not running this on an NVIDIA GPU" in message

@@ -142,7 +142,7 @@ def start(**environment):
 def test_without_a_compiler_it_scans_and_says_so_once():
     output, errors = start(CXX="no-such-compiler").communicate()
     assert output.split() == ["13", "63"]
-    assert errors.count("slower scan") == 1
+    assert errors.count("using the scan") == 1
     assert "no-such-compiler" in errors
 
 
@@ -159,7 +159,7 @@ def test_the_cache_is_shared_spares_the_compiler_and_is_repaired(tmp_path):
         settings = {"XDG_CACHE_HOME": str(tmp_path), "CXX": str(wrapper)}
         for process in [start(**settings) for _ in range(processes)]:
             output, errors = process.communicate()
-            assert (output.split(), "slower scan" in errors) == (["13", "63"], False)
+            assert (output.split(), "using the scan" in errors) == (["13", "63"], False)
         return len(log.read_text())
 
     assert compilations(2) >= 1
