@@ -9,8 +9,8 @@ constexpr int MANTISSA_BITS = 23, EXPONENT_BIAS = 127;
 __forceinline__ float infinity() { return __int_as_float(0x7f800000); }
 __forceinline__ float not_a_number() { return __int_as_float(0x7fc00000); }
 
-// 2 ** exponent, for a whole exponent. One below a float's range gives 0. So does NaN, which arises
-// when two zeros are added: the exponent of each is -inf, and their difference is NaN.
+// 2 ** exponent, for a whole exponent. It gives 0 if that is too small for a float. It also gives 0 for
+// NaN, which arises when two zeros are added: the exponent of each is -inf, and their difference is NaN.
 __forceinline__ float power_of_two(float exponent) {
   // Adding 2 ** MANTISSA_BITS leaves the whole number in the float's lowest bits.
   const float biased = fmaxf(exponent, -EXPONENT_BIAS) + float(EXPONENT_BIAS + (1 << MANTISSA_BITS));

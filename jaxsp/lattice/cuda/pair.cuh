@@ -57,7 +57,7 @@ struct Pair {
     return result<float>(which, given.layouts[OPERAND].entries);
   }
 
-  // Sets the results to those for no path. The sweep then writes only what it reaches.
+  // Starts with a total of -inf, zero counts and an empty path, since the sweep may skip any cell.
   void clear_results() const {
     if (n < 0) return;
     fill(result<float>(TOTAL_RESULT), -infinity());
