@@ -50,13 +50,13 @@ lint: $(VENVS)/lint/ready
 	$(<D)/bin/mypy
 	$(<D)/bin/lint-imports
 
-EXPERIMENTS := $(filter-out __init__ datasets,$(basename $(notdir $(wildcard experiments/*.py))))
+EXPERIMENTS := $(filter-out __init__,$(basename $(notdir $(wildcard experiments/*.py))))
 experiment: $(if $(filter $(EXPERIMENTS),$(NAME)),$(VENVS)/$(EXTRA)/ready)
 	$(if $<,,$(error Give NAME= one of: $(EXPERIMENTS)))
 	$(<D)/bin/python -m experiments.$(NAME) $(ARGS)
 
 # Installing builds the native library, so a change to its sources installs again.
-NATIVE := $(wildcard jaxsp/native/*.h jaxsp/native/*.cc jaxsp/native/build.py jaxsp/lattice/kernel/*.h)
+NATIVE := $(wildcard jaxsp/csrc/word_crf/*.h jaxsp/csrc/word_crf/*.cc jaxsp/csrc/cpu/*.h jaxsp/csrc/build.py)
 $(VENVS)/%/ready: pyproject.toml $(NATIVE)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(PIP_ARGS) --editable ".[$*]"

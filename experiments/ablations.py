@@ -8,10 +8,10 @@ import jax
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments import datasets
+from experiments.data import datasets
+from experiments.data.names import generated_names
+from experiments.data.protocol import Split, matcher_scores, splits
 from experiments.support import report
-from experiments.support.names import generated_names
-from experiments.support.protocol import Split, matcher_scores, splits
 from jaxsp import recipe
 from jaxsp.models import (
     ALL_EDITS,

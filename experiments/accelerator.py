@@ -17,11 +17,11 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 import jaxsp
-from experiments import datasets
+from experiments.benchmarks.accelerator_cases import CASES, Case
+from experiments.benchmarks.speed_cases import encoded_pairs
+from experiments.data import datasets
+from experiments.data.protocol import splits
 from experiments.support import report
-from experiments.support.accelerator_cases import CASES, Case
-from experiments.support.protocol import splits
-from experiments.support.speed_cases import encoded_pairs
 from jaxsp import recipe
 from jaxsp.models import CRF
 

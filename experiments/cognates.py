@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import average_precision_score, precision_recall_curve
 
 import jaxsp
-from experiments import datasets
+from experiments.data import datasets
 from experiments.support import report
 from jaxsp.models import CHARACTER_EDITS, CRF, PAPER_FEATURES
 

@@ -9,7 +9,7 @@ import optax
 from matplotlib.figure import Figure
 from rapidfuzz import distance, process
 
-from experiments import datasets
+from experiments.data import datasets
 from experiments.support import report
 from jaxsp import recipe
 from jaxsp.models import NeuralTransduction, encode

@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from sklearn.metrics import f1_score
 
 import jaxsp
-from experiments.support import report, suite, tables
-from experiments.support.growing import build_up_in_parts
-from experiments.support.large_index import time_large_index
-from experiments.support.large_links import time_large_links
-from experiments.support.priors import table_prior_without
-from jaxsp.word_weights import PRETRAINED
+from experiments.benchmarks.growing import build_up_in_parts
+from experiments.benchmarks.large_index import time_large_index
+from experiments.benchmarks.large_links import time_large_links
+from experiments.data import suite, tables
+from experiments.pretraining.priors import table_prior_without
+from experiments.support import report
+from jaxsp.models.word_crf.weights import PRETRAINED
 
 Figures = dict[str, dict[str, float]]  # by task and then by method
 
@@ -54,7 +55,7 @@ def against_peers(name: str, args: argparse.Namespace) -> dict[str, float]:
     problem = tables.PROBLEMS[name](args.seed, args.validate)
     found = {}
     if not args.no_peers:
-        from experiments.support import peers
+        from experiments.baselines import peers
 
         found = {"Splink": peers.splink_pairs(problem), "dedupe": peers.dedupe_pairs(problem)}
     prior = table_prior_without(name, args.out)

@@ -14,8 +14,10 @@ from scipy.special import expit
 from sklearn.metrics import f1_score
 
 import jaxsp
-from experiments.support import forest, report, suite
-from experiments.support.string_priors import prior_without
+from experiments.baselines import forest
+from experiments.data import suite
+from experiments.pretraining.string_priors import prior_without
+from experiments.support import report
 
 LABELS = (20, 100, 500)
 QUICK_TASKS = ("restaurant name", "restaurant address", "business")

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import precision_recall_curve
 
-from experiments import datasets
+from experiments.data import datasets
+from experiments.data.protocol import Split, matcher_scores, splits
 from experiments.support import report
-from experiments.support.protocol import Split, matcher_scores, splits
 from jaxsp.models import CRF, AffineGap, Levenshtein, PairHMM, RistadYianilos
 
 SPLITS = 10

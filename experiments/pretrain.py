@@ -1,12 +1,13 @@
 """Rebuilds the weights that jaxsp ships, from the permissively licensed sets and generated ones.
 
-Copy the file that it writes over jaxsp/matching/pretrained.jaxsp. Then delete any held-out weights
-that other experiments have kept in the output folder.
+Copy the file that it writes over jaxsp/models/word_crf/pretrained.jaxsp. Then delete any
+held-out weights that other experiments have kept in the output folder.
 """
 
 from matplotlib.figure import Figure
 
-from experiments.support import priors, report, string_priors
+from experiments.pretraining import priors, string_priors
+from experiments.support import report
 
 
 def main() -> None:

@@ -4,9 +4,9 @@ from matplotlib.figure import Figure
 from rapidfuzz import distance, process
 from sklearn.metrics import precision_recall_curve
 
-from experiments import datasets
+from experiments.data import datasets
+from experiments.data.protocol import Split, matcher_scores, splits
 from experiments.support import report
-from experiments.support.protocol import Split, matcher_scores, splits
 
 
 def levenshtein(split: Split) -> object:

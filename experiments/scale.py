@@ -18,10 +18,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 import jaxsp
 import jaxsp.spark
+from experiments.benchmarks.cluster import EXECUTORS, local_cluster
+from experiments.data.people import ON, generated_people
+from experiments.data.tables import pairs_in_clusters
 from experiments.support import report
-from experiments.support.cluster import EXECUTORS, local_cluster
-from experiments.support.people import ON, generated_people
-from experiments.support.tables import pairs_in_clusters
 
 DEVICES, STEPS = 3, 10
 KEYS = ["left_id", "right_id"]

@@ -10,10 +10,12 @@ import sys
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.support import report, string_priors, suite
-from experiments.support.string_training import SCORERS, encoded, rarity_in, train
+from experiments.data import suite
+from experiments.pretraining import string_priors
+from experiments.pretraining.string_training import SCORERS, encoded, rarity_in, train
+from experiments.support import report
 from jaxsp.matching.priors import prior_width
-from jaxsp.word_weights import PRETRAINED, SHAPES, Params, hand_set, saved_weights
+from jaxsp.models.word_crf.weights import PRETRAINED, SHAPES, Params, hand_set, saved_weights
 
 QUICK_TASKS = ("restaurant name", "business")
 PRETRAINING, TRAINING = (50, 2e-4), (100, 1e-3)  # the most steps, and the tolerance

@@ -13,12 +13,13 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from experiments.support import lattice_cases, report
-from experiments.support.commands import time_commands
-from experiments.support.peak import peak_multiply_adds
-from experiments.support.processes import in_a_process
-from experiments.support.screening import measure_screening
-from jaxsp.cpus import thread_limit
+from experiments.benchmarks import lattice_cases
+from experiments.benchmarks.commands import time_commands
+from experiments.benchmarks.peak import peak_multiply_adds
+from experiments.benchmarks.processes import in_a_process
+from experiments.benchmarks.screening import measure_screening
+from experiments.support import report
+from jaxsp._runtime.cpus import thread_limit
 
 # For each row, its case and its sweep.
 ROWS = {
@@ -56,12 +57,12 @@ def measure(row: str, length: str, seed: int, folder: Path) -> dict[str, float]:
     job = json.dumps([case, length, seed])
     cache = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
     return json.loads(
-        in_a_process("experiments.support.speed_cases", job, **cache).splitlines()[-1]
+        in_a_process("experiments.benchmarks.speed_cases", job, **cache).splitlines()[-1]
     )
 
 
 def small_calls(args: argparse.Namespace, folder: Path) -> None:
-    found = json.loads(in_a_process("experiments.support.latency", args.seed))
+    found = json.loads(in_a_process("experiments.benchmarks.latency", args.seed))
     rows = [[name, f"{value:.2f}"] for name, value in found.items()]
     report.print_table("Small calls of predict_proba", ["", "milliseconds"], rows)
 
@@ -73,7 +74,7 @@ def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
         rows.append([name])
         for sweep in ("auto", "scan"):
             settings = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
-            said = in_a_process("experiments.support.lattice_cases", name, args.seed, **settings)
+            said = in_a_process("experiments.benchmarks.lattice_cases", name, args.seed, **settings)
             rows[-1] += [f"{value:,.1f}" for value in json.loads(said.splitlines()[-1]).values()]
     figures = ["ms", "s to compile", "MB planned by XLA", "peak MB"]
     report.print_table("Jitted calls", ["", *figures, *(f"scan: {f}" for f in figures)], rows)

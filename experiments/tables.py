@@ -13,11 +13,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import jaxsp
+from experiments.baselines.whole_rows import best_tfidf_f1
+from experiments.benchmarks.page import asked_pairs
+from experiments.data.table_suite import SUITE, Job, pairs_within
+from experiments.pretraining.priors import table_prior_without
 from experiments.support import report
-from experiments.support.page import asked_pairs
-from experiments.support.priors import table_prior_without
-from experiments.support.table_suite import SUITE, Job, pairs_within
-from experiments.support.whole_rows import best_tfidf_f1
 
 LABELS = 50
 QUICK_TABLES = ("restaurant", "Abt-Buy")  # no weights were pretrained on these
@@ -58,7 +58,7 @@ def jaxsp_figures(job: Job, prior: Path) -> dict[str, float]:
 
 def splink_f1(name: str, job: Job) -> float:
     """It is told the true share of matches, and gets the better of two cuts."""
-    from experiments.support import splink_em
+    from experiments.baselines import splink_em
 
     if name not in splink_em.SETUPS:
         return np.nan

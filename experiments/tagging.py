@@ -15,8 +15,8 @@ import pycrfsuite
 from matplotlib.figure import Figure
 
 import jaxsp
-from experiments import datasets
-from experiments.datasets import Sentence
+from experiments.data import datasets
+from experiments.data.datasets import Sentence
 from experiments.support import report
 from jaxsp import recipe
 

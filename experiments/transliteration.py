@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from rapidfuzz import distance, process
 
 import jaxsp
-from experiments import datasets
+from experiments.data import datasets
 from experiments.support import report
 
 WIDTHS = {"greedy": 1, "beam of 8": 8}

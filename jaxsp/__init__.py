@@ -1,19 +1,19 @@
 """Structured prediction and learnable string edit distance in JAX."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from jaxsp._runtime.lazy import lazy_getattr
 
 if TYPE_CHECKING:
     from jaxsp import lattice, models, recipe
     from jaxsp.lattice.alignment import Alignment
-    from jaxsp.lattice.chain import Chain
     from jaxsp.lattice.expectations import entropy, expected_cost, kl_divergence
     from jaxsp.lattice.free_ends import local, semi_global
     from jaxsp.lattice.inference import log_partition, marginals, semiring_sum
     from jaxsp.lattice.paths import log_probability, sample, top_k, viterbi
+    from jaxsp.lattice.plot import plot_posterior
     from jaxsp.lattice.restrictions import constrain, diagonal_band
     from jaxsp.lattice.structure import Lattice
-    from jaxsp.lattice.taggings import Tagging
     from jaxsp.linking.decide.consolidation import consolidate
     from jaxsp.linking.index.index import Index
     from jaxsp.linking.joins import dedupe, link
@@ -21,8 +21,9 @@ if TYPE_CHECKING:
     from jaxsp.matching.matcher import Matcher
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
     from jaxsp.matching.transducer import Transducer
-    from jaxsp.plot import plot_posterior
     from jaxsp.recipe.sharding import sharded
+    from jaxsp.structures.chain import Chain
+    from jaxsp.structures.taggings import Tagging
 
 __all__ = [
     "Alignment",
@@ -59,18 +60,16 @@ __all__ = [
     "viterbi",
 ]
 
-# JAX and scikit-learn each take seconds to import, so a name is loaded when it is first used.
-_SUBPACKAGES = ("lattice", "models", "recipe")
 _NAMES_IN = {
     "lattice.alignment": ("Alignment",),
-    "lattice.chain": ("Chain",),
+    "structures.chain": ("Chain",),
     "lattice.expectations": ("entropy", "expected_cost", "kl_divergence"),
     "lattice.free_ends": ("local", "semi_global"),
     "lattice.inference": ("log_partition", "marginals", "semiring_sum"),
     "lattice.paths": ("log_probability", "sample", "top_k", "viterbi"),
     "lattice.restrictions": ("constrain", "diagonal_band"),
     "lattice.structure": ("Lattice",),
-    "lattice.taggings": ("Tagging",),
+    "structures.taggings": ("Tagging",),
     "linking.decide.consolidation": ("consolidate",),
     "linking.index.index": ("Index",),
     "linking.joins": ("dedupe", "link"),
@@ -78,19 +77,10 @@ _NAMES_IN = {
     "matching.matcher": ("Matcher",),
     "matching.mining": ("pairs_from_clusters", "pairs_from_matches"),
     "matching.transducer": ("Transducer",),
-    "plot": ("plot_posterior",),
+    "lattice.plot": ("plot_posterior",),
     "recipe.sharding": ("sharded",),
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return importlib.import_module(f"jaxsp.{name}")
-    for module, names in _NAMES_IN.items():
-        if name in names:
-            globals()[name] = getattr(importlib.import_module(f"jaxsp.{module}"), name)
-            return globals()[name]
-    raise AttributeError(f"module 'jaxsp' has no attribute {name!r}")
+__getattr__ = lazy_getattr(__name__, _NAMES_IN)
 
 
 def __dir__() -> list[str]:

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import jaxsp
-from jaxsp.native.build import compiler
-from jaxsp.native.library import why_no_library
+from jaxsp.csrc.build import compiler
+from jaxsp.csrc.library import why_no_library
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 HAS_COMPILER = shutil.which(compiler()[0]) is not None

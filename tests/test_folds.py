@@ -1,4 +1,4 @@
-from experiments.support.folds import folds_of
+from experiments.pretraining.folds import folds_of
 
 
 def test_tasks_that_share_strings_are_held_out_together():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxsp.native import build
+from jaxsp.csrc import build
 from tests.conftest import EXAMPLES, needs_compiler
 
 ROOT = EXAMPLES.parent

@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import jaxsp
-from jaxsp import cpus
+from jaxsp._runtime import cpus
 from jaxsp.linking.compare import comparisons
 from jaxsp.matching.native_comparer import NativeComparer
 from jaxsp.text.words import WordPool
@@ -149,7 +149,7 @@ def test_threads_obey_the_cpu_limit(monkeypatch):
     program = """
 import os
 os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
-from jaxsp.cpus import thread_limit
+from jaxsp._runtime.cpus import thread_limit
 assert thread_limit() == 1
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import jaxsp
-from jaxsp.archive import VERSION
+from jaxsp._io.archive import VERSION
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 from jaxsp.matching.model_file import MODELS
 

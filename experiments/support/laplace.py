@@ -8,7 +8,7 @@ import jax.flatten_util
 import numpy as np
 
 import jaxsp
-from experiments import datasets
+from experiments.data import datasets
 from jaxsp import recipe
 from jaxsp.models import CHARACTER_EDITS, CRF, encode
 

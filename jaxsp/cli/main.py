@@ -34,11 +34,11 @@ def info() -> None:
 
     import jax
 
-    from jaxsp.cpus import thread_limit
-    from jaxsp.lattice.backends import what_sweeps
-    from jaxsp.lattice.kernel.cache import cache_folder
-    from jaxsp.native.library import why_no_library
-    from jaxsp.switches import SWITCH, chosen_sweep
+    from jaxsp._runtime.cpus import thread_limit
+    from jaxsp._runtime.switches import SWITCH, chosen_sweep
+    from jaxsp.csrc.cache import cache_folder
+    from jaxsp.csrc.library import why_no_library
+    from jaxsp.lattice.dispatch.backends import what_sweeps
 
     choice = chosen_sweep()
     no_library = why_no_library() if choice == "auto" else f"{SWITCH}={choice} is set"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 import jaxsp
-from jaxsp.atomic import check_outputs
+from jaxsp._io.atomic import check_outputs
 from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.options import Encoding, Exact, Output, Separator
 
@@ -35,7 +35,7 @@ ModelName = Literal[
 
 @contextlib.contextmanager
 def _naming_rows_of(table: "Frame") -> Iterator[None]:
-    from jaxsp.inputs import RowError
+    from jaxsp._io.inputs import RowError
 
     try:
         yield
@@ -146,8 +146,8 @@ def evaluate(
     separator: Separator = None,
 ) -> None:
     """Measure a matcher on labelled pairs."""
+    from jaxsp._io.inputs import read_labels
     from jaxsp.cli.printing import print_evaluation
-    from jaxsp.inputs import read_labels
 
     table = read_table(pairs, [left, right, label], encoding, separator)
     if not len(table):
@@ -164,8 +164,8 @@ def explain(
     model: Saved = None,
 ) -> None:
     """Show the best alignment of two strings, and what each part adds to the log-odds."""
+    from jaxsp._io.inputs import RowError
     from jaxsp.cli.printing import print_explanation
-    from jaxsp.inputs import RowError
 
     try:
         print_explanation(_load(model).explain(left, right))
@@ -222,7 +222,7 @@ def mine(
     """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
     import pyarrow as pa
 
-    from jaxsp.inputs import read_labels
+    from jaxsp._io.inputs import read_labels
 
     check_outputs([output], [table_path])
     table = read_table(

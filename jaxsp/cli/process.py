@@ -39,7 +39,7 @@ def limit_threads() -> None:
     """XLA and Arrow would take every core that they can see, whatever a container's quota."""
     # Nothing here multiplies large matrices, and BLAS's idle threads spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from jaxsp.cpus import XLA_LIMIT, thread_limit
+    from jaxsp._runtime.cpus import XLA_LIMIT, thread_limit
 
     for name in (XLA_LIMIT, "OMP_NUM_THREADS"):
         os.environ.setdefault(name, str(thread_limit()))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import jaxsp
-from jaxsp.atomic import check_outputs
+from jaxsp._io.atomic import check_outputs
 from jaxsp.cli import table_options as options
 from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.options import Encoding, Exact, Output, Separator

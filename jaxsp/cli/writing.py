@@ -13,9 +13,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from jaxsp.atomic import replacing
+from jaxsp._io.atomic import replacing
+from jaxsp._io.inputs import string_cells
 from jaxsp.cli.reading import JSON_LINES, PARQUET
-from jaxsp.inputs import string_cells
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.headers import distinct_names
 

@@ -8,13 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-from jaxsp.lattice.chain import Chain, chain_total, check_chain
+from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice.checked import Checked, check, log_weights, with_log_weights
-from jaxsp.lattice.devices import on_its_mesh
+from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.inference import checked_with_total, marginals
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.totals import inner_product, total
-from jaxsp.varying import varying_like
+from jaxsp.structures.chain import Chain, chain_total, check_chain
 
 
 def entropy(lattice: Lattice | Chain) -> Float[Array, ""]:

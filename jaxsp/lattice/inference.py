@@ -9,16 +9,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PyTree
 
-from jaxsp.lattice.chain import Chain, ChainSweep, chain_marginals, chain_total, check_chain, or_nan
+from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice.checked import Checked, check
-from jaxsp.lattice.devices import on_its_mesh
-from jaxsp.lattice.forward import Forward
+from jaxsp.lattice.dispatch.devices import on_its_mesh
+from jaxsp.lattice.scan.forward import Forward
 from jaxsp.lattice.semirings import Semiring, select
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.temperature import Temperature, at_temperature
 from jaxsp.lattice.terms import Probe
 from jaxsp.lattice.totals import total
-from jaxsp.varying import varying_like
+from jaxsp.structures.chain import (
+    Chain,
+    ChainSweep,
+    chain_marginals,
+    chain_total,
+    check_chain,
+    or_nan,
+)
 
 
 def checked_with_total(lattice: Lattice | Chain) -> tuple[Any, Callable[..., Array]]:

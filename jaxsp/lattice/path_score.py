@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.lattice.checked import Checked
-from jaxsp.lattice.devices import on_its_mesh
+from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.edit import Span
 from jaxsp.lattice.terms import Compare, OnX, OnY, Term
 

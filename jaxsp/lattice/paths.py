@@ -12,17 +12,17 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from jaxsp.lattice.alignment import Alignment
-from jaxsp.lattice.batching import sweep
-from jaxsp.lattice.chain import Chain, chain_total, check_chain
 from jaxsp.lattice.checked import Checked, check
-from jaxsp.lattice.devices import on_its_mesh
+from jaxsp.lattice.dispatch.batching import sweep
+from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.path_score import path_score
+from jaxsp.lattice.scan.tasks import Task
+from jaxsp.lattice.scan.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
 from jaxsp.lattice.structure import Lattice
-from jaxsp.lattice.taggings import Tagging, best_taggings, sample_tagging, tagging_score
-from jaxsp.lattice.tasks import Task
 from jaxsp.lattice.temperature import Temperature, at_temperature
 from jaxsp.lattice.totals import total
-from jaxsp.lattice.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
+from jaxsp.structures.chain import Chain, chain_total, check_chain
+from jaxsp.structures.taggings import Tagging, best_taggings, sample_tagging, tagging_score
 
 
 def viterbi(lattice: Lattice | Chain) -> Any:

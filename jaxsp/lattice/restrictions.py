@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Int
 
-from jaxsp.lattice.chain import Chain, check_chain
 from jaxsp.lattice.checked import check
 from jaxsp.lattice.edit import Edit, Span
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.terms import Compare, OnX
+from jaxsp.structures.chain import Chain, check_chain
 
 Structure = TypeVar("Structure", Lattice, Chain)
 

@@ -15,10 +15,10 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
-from jaxsp.lattice.batching import sweep
 from jaxsp.lattice.checked import Checked, log_weights
-from jaxsp.lattice.devices import on_its_mesh
-from jaxsp.lattice.tasks import Curvature, Flags, Totals, replacing
+from jaxsp.lattice.dispatch.batching import sweep
+from jaxsp.lattice.dispatch.devices import on_its_mesh
+from jaxsp.lattice.scan.tasks import Curvature, Flags, Totals, replacing
 from jaxsp.lattice.terms import Table, Term
 
 # Gathering a cell's weight and scattering its count cost about as much as this many counts of a

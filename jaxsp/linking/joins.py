@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import expit
 
-from jaxsp.archive import Path
-from jaxsp.atomic import check_outputs
+from jaxsp._io.archive import Path
+from jaxsp._io.atomic import check_outputs
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, column_names

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from jaxsp.archive import Path
+from jaxsp._io.archive import Path
+from jaxsp._runtime.progress import progress
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, column_names
@@ -20,7 +21,6 @@ from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.search.candidates import invert
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import Labels, ids_without_a_table, read_id_labels, read_ids
-from jaxsp.progress import progress
 
 
 class Linker:

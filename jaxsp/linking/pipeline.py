@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from jaxsp.archive import Path
-from jaxsp.inputs import require_count
+from jaxsp._io.archive import Path
+from jaxsp._io.inputs import require_count
+from jaxsp._runtime.progress import progress
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, Table
@@ -24,7 +25,6 @@ from jaxsp.linking.search.candidates import (
 )
 from jaxsp.linking.tables.labels import Labels
 from jaxsp.linking.training import fitting
-from jaxsp.progress import progress
 
 
 class Settings(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import expit
 
+from jaxsp._runtime.progress import Advance
 from jaxsp.matching.scoring import Scorer
-from jaxsp.progress import Advance
 
 BLOCK_PAIRS = 2**19
 MAX_MATRIX_CELLS = 2**28

@@ -11,9 +11,9 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Float, Int, PyTree
 
-from jaxsp.budget import Budget
-from jaxsp.forks import refuse_if_forked
-from jaxsp.lattice.backends import default_backend
+from jaxsp._runtime.budget import Budget
+from jaxsp._runtime.forks import refuse_if_forked
+from jaxsp.lattice.dispatch.backends import default_backend
 from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread

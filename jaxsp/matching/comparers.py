@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from jaxtyping import Float, Int
 
-from jaxsp.native.library import library
-from jaxsp.progress import Advance, no_progress
-from jaxsp.switches import active_mesh, chosen_sweep
+from jaxsp._runtime.progress import Advance, no_progress
+from jaxsp._runtime.switches import active_mesh, chosen_sweep
+from jaxsp.csrc.library import library
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import WordPool
 
@@ -79,7 +79,7 @@ def word_comparer(pool: WordPool, viterbi: bool = False) -> Comparer:
 
         return NativeComparer(pool, viterbi)
     from jaxsp.matching.traced_comparer import TracedComparer
-    from jaxsp.models.word_crf import WordCRF
+    from jaxsp.models.word_crf.model import WordCRF
 
     return TracedComparer(WordCRF(), pool, viterbi)
 

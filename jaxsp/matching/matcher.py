@@ -13,14 +13,15 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsp import archive, inputs, word_weights
-from jaxsp.inputs import require_count
+from jaxsp._io import archive, inputs
+from jaxsp._io.inputs import require_count
+from jaxsp._runtime.progress import Advance, progress
 from jaxsp.matching import all_pairs, decisions, explanation, model_file, training
 from jaxsp.matching.scoring import Scorer
 from jaxsp.matching.settings import checked_settings
 from jaxsp.models.base import Cost, Model
-from jaxsp.models.word_crf import WordCRF
-from jaxsp.progress import Advance, progress
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.model import WordCRF
 from jaxsp.recipe.result import Learner, Stop
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import Rarity

@@ -8,7 +8,7 @@ import scipy.sparse
 from jaxtyping import Int
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from jaxsp.inputs import Reading, RowError, as_cells, as_text, pair_cells, read_strings
+from jaxsp._io.inputs import Reading, RowError, as_cells, as_text, pair_cells, read_strings
 
 MAX_RECORDS = 100_000  # every record is compared with every other
 MAX_MATCHES = 1_000_000

@@ -13,11 +13,11 @@ import numpy as np
 from jaxtyping import PyTree
 
 from jaxsp import models
-from jaxsp.archive import Loaded, ModelFileError, Path, read_archive, read_array, write_archive
+from jaxsp._io.archive import Loaded, ModelFileError, Path, read_archive, read_array, write_archive
 from jaxsp.models import EditRule, Feature
 from jaxsp.models.base import Model
-from jaxsp.models.word_crf import WordCRF
-from jaxsp.word_weights import ADDED, read_weights
+from jaxsp.models.word_crf.model import WordCRF
+from jaxsp.models.word_crf.weights import ADDED, read_weights
 
 MODELS: dict[str, type[Model]] = {
     "word-crf": models.WordCRF,

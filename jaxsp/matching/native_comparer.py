@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jaxsp import word_weights
-from jaxsp.cpus import in_threads
+from jaxsp._runtime.cpus import in_threads
+from jaxsp._runtime.progress import Advance, no_progress
+from jaxsp.csrc.library import PoolPointers, library
 from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Outline, Scores
-from jaxsp.native.library import PoolPointers, library
-from jaxsp.progress import Advance, no_progress
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.weights import UNIT_VECTOR, Params
 from jaxsp.text.nicknames import nickname_table
 from jaxsp.text.words import WordPool, spelt_pieces
-from jaxsp.word_weights import UNIT_VECTOR, Params
 
 # A part is a few milliseconds of work: enough to repay a thread, and soon over on Ctrl-C. Parts
 # depend only on the pairs, so results do not depend on the number of threads.

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.matching.comparers import (
     MISSING_LOG_ODDS,
     Aligned,
@@ -13,7 +14,6 @@ from jaxsp.matching.comparers import (
     Orientation,
     Scores,
 )
-from jaxsp.progress import Advance, no_progress
 from jaxsp.text.symbols import Symbols
 
 PILOT = 256  # pairs: some twenty for each predictor

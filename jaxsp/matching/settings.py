@@ -5,11 +5,11 @@ import numbers
 import os
 from typing import Any, NamedTuple
 
-from jaxsp.inputs import require_count
+from jaxsp._io.inputs import require_count
 from jaxsp.matching.model_file import MODELS
 from jaxsp.models.base import Model
 from jaxsp.models.crf import CRF
-from jaxsp.models.word_crf import WordCRF
+from jaxsp.models.word_crf.model import WordCRF
 from jaxsp.recipe.checkpoints import Path
 from jaxsp.recipe.result import Learner
 

@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Array, PyTree
 
 from jaxsp import recipe
+from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.lattice.checked import check
 from jaxsp.lattice.path_score import step_scores
 from jaxsp.lattice.paths import viterbi
 from jaxsp.matching.batches import Batches, over_batch
 from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Scores
 from jaxsp.models.base import Model, total
-from jaxsp.models.overlaps import overlaps
-from jaxsp.progress import Advance, no_progress
+from jaxsp.models.word_crf.overlaps import overlaps
 from jaxsp.text.encoding import Encoded
 from jaxsp.text.symbols import Symbols
 

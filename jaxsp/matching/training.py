@@ -12,8 +12,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 from scipy.special import expit
 
-from jaxsp import descent, recipe, word_weights
-from jaxsp.inputs import Pairs
+from jaxsp import recipe
+from jaxsp._io.inputs import Pairs
+from jaxsp._optimize import descent
+from jaxsp._runtime.progress import Advance
 from jaxsp.matching.batches import Batches
 from jaxsp.matching.comparers import (
     Comparer,
@@ -28,8 +30,8 @@ from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models.base import Discriminative, Model
 from jaxsp.models.crf import CRF
 from jaxsp.models.generative import Generative
-from jaxsp.models.word_crf import WordCRF
-from jaxsp.progress import Advance
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.model import WordCRF
 from jaxsp.recipe.checkpoints import Checkpoint
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.result import Learner, OnStep

@@ -12,12 +12,13 @@ from jaxtyping import Array, Float, PyTree
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from jaxsp import archive, recipe
-from jaxsp.inputs import Pairs, Reading, read_strings, require_count, string_cells
+from jaxsp import recipe
+from jaxsp._io import archive
+from jaxsp._io.inputs import Pairs, Reading, read_strings, require_count, string_cells
+from jaxsp._runtime.progress import progress
 from jaxsp.matching import model_file, training
 from jaxsp.matching.batches import Batches
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction, Transduction
-from jaxsp.progress import progress
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import as_string
 

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
+from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.terms import Term
 from jaxsp.models.side import Side
-from jaxsp.varying import varying_like
 
 
 @dataclasses.dataclass(frozen=True)

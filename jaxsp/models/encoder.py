@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
-from jaxsp.varying import varying_like
+from jaxsp._runtime.varying import varying_like
 
 
 def init_linear(key: PRNGKeyArray, inputs: int, outputs: int, scale: float = 1.0) -> PyTree:

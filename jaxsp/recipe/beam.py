@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxsp._runtime.varying import varying_like
 from jaxsp.recipe.searches import Hypotheses, Score, Search
-from jaxsp.varying import varying_like
 
 END = 0
 

@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jaxtyping import PyTree
 
-from jaxsp.atomic import replacing
+from jaxsp._io.atomic import replacing
 
 Path = str | os.PathLike[str] | None
 _FORMAT = "jaxsp checkpoint 1"

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, PyTree
 
-from jaxsp.driver import RUNNING, Run, drive, has_settled
+from jaxsp._optimize.driver import RUNNING, Run, drive, has_settled
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Objective

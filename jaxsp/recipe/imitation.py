@@ -8,10 +8,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxsp._runtime.varying import varying_like
 from jaxsp.recipe.beam import END, Decoder
 from jaxsp.recipe.losses import Loss
 from jaxsp.recipe.searches import log_sum_exp
-from jaxsp.varying import varying_like
 
 
 class Oracle(NamedTuple):

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PyTree
 
-from jaxsp.driver import EAGER, RUNNING, Run, drive
+from jaxsp._optimize.driver import EAGER, RUNNING, Run, drive
+from jaxsp._runtime.varying import varying_like
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss
 from jaxsp.recipe.result import Learner, OnStep, Result, Stop, as_floats
 from jaxsp.recipe.tracing import control_for
-from jaxsp.varying import varying_like
 
 if TYPE_CHECKING:
     import optax

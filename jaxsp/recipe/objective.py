@@ -11,10 +11,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import Array, ArrayLike, Float, PyTree
 
-from jaxsp.forks import refuse_if_forked
+from jaxsp._runtime.forks import refuse_if_forked
+from jaxsp._runtime.varying import varying_like
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.sharding import current_mesh, map_rows, spread
-from jaxsp.varying import varying_like
 
 
 class Examples(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
-from jaxsp import descent
-from jaxsp.descent import Descent, Point, Vector
+from jaxsp._optimize import descent
+from jaxsp._optimize.descent import Descent, Point, Vector
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
 from jaxsp.recipe.objective import Examples, Objective, total_loss

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float, PyTree
 
-from jaxsp.driver import Stop
+from jaxsp._optimize.driver import Stop
 from jaxsp.recipe.objective import Objective
 
 OnStep = Callable[[PyTree, float], None]

@@ -8,7 +8,7 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from jaxtyping import PyTree
 
-from jaxsp.switches import active_mesh
+from jaxsp._runtime.switches import active_mesh
 
 _ROWS, _WHOLE = PartitionSpec("rows"), PartitionSpec()
 current_mesh = active_mesh.get

@@ -6,8 +6,8 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-from jaxsp.driver import EAGER, Control, State
-from jaxsp.varying import varying_like
+from jaxsp._optimize.driver import EAGER, Control, State
+from jaxsp._runtime.varying import varying_like
 
 
 class Traced(Control):

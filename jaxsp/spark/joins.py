@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 from scipy.special import logit
 
-from jaxsp import archive
+from jaxsp._io import archive
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import ColumnNames, Columns, column_names
 from jaxsp.linking.decide.links import checked_threshold

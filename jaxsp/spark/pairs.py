@@ -6,13 +6,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, StructField, StructType
 
-from jaxsp import archive
-from jaxsp.inputs import RowError
+from jaxsp._io import archive
+from jaxsp._io.inputs import RowError
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import position_of, positions_of
 from jaxsp.matching.matcher import Matcher
+from jaxsp.models.word_crf.weights import PRETRAINED
 from jaxsp.spark.workers import loaded, map_tables
-from jaxsp.word_weights import PRETRAINED
 
 
 def _read_matcher(path: Path) -> Matcher:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from jaxsp.inputs import RowError
+from jaxsp._io.inputs import RowError
 from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.names import ColumnNames, Columns

@@ -13,7 +13,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
-from jaxsp.cpus import XLA_LIMIT
+from jaxsp._runtime.cpus import XLA_LIMIT
 
 # Spark's batches are too small to repay reading and encoding each distinct string.
 ROWS_AT_ONCE = 50_000

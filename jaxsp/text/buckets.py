@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxsp.budget import Budget
+from jaxsp._runtime.budget import Budget
 
 # 6,144 holds the longest strings that users may give, and their spellings.
 SIZES = np.array(sorted([6144, *(2**power for power in range(4, 25))]))

@@ -10,8 +10,8 @@ import enum
 import numpy as np
 from jaxtyping import Int
 
-from jaxsp.cpus import in_threads
-from jaxsp.native.library import POOL_ARRAYS, PoolPointers, copy_with_room, with_room
+from jaxsp._runtime.cpus import in_threads
+from jaxsp.csrc.library import POOL_ARRAYS, PoolPointers, copy_with_room, with_room
 from jaxsp.text.encoding import hash_words
 from jaxsp.text.symbols import Kind
 

@@ -12,7 +12,7 @@ import numpy as np
 from anyascii import anyascii
 from jaxtyping import Float, Int, UInt8, UInt32
 
-from jaxsp.native.library import copy_with_room, library, with_room
+from jaxsp.csrc.library import copy_with_room, library, with_room
 from jaxsp.text import word_runs
 from jaxsp.text.encoding import Windows, character_arrays, lengths_and_starts
 from jaxsp.text.glyphs import glyph_of

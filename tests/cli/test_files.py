@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
-from jaxsp import atomic
+from jaxsp._io import atomic
 from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.main import run
 

@@ -14,9 +14,10 @@ from jax.sharding import PartitionSpec as P
 import jaxsp
 from experiments import accelerator
 from jaxsp import Lattice, models
-from jaxsp.lattice import backends
 from jaxsp.lattice.checked import check
-from jaxsp.lattice.cuda import backend, plan
+from jaxsp.lattice.dispatch import backends
+from jaxsp.lattice.dispatch import cuda_kernel as backend
+from jaxsp.lattice.dispatch import cuda_plan as plan
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.terms import map_arrays
 from tests.back_ends import (

@@ -12,13 +12,14 @@ import pytest
 
 import jaxsp
 from jaxsp import Lattice
+from jaxsp._runtime.switches import warn_once
+from jaxsp.csrc import cache, nvrtc
 from jaxsp.lattice.checked import check, log_weights
-from jaxsp.lattice.cuda import backend, build, nvrtc
-from jaxsp.lattice.cuda.plan import plan_launch
-from jaxsp.lattice.kernel import cache
-from jaxsp.lattice.tasks import Totals
-from jaxsp.lattice.traces import BestPath
-from jaxsp.switches import warn_once
+from jaxsp.lattice.dispatch import cuda_driver as build
+from jaxsp.lattice.dispatch import cuda_kernel as backend
+from jaxsp.lattice.dispatch.cuda_plan import plan_launch
+from jaxsp.lattice.scan.tasks import Totals
+from jaxsp.lattice.scan.traces import BestPath
 from tests.conftest import needs_compiler
 from tests.enumeration import random_lattice
 

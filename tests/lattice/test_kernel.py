@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 import jaxsp
+from jaxsp.csrc.build import compiler
 from jaxsp.lattice.checked import check, log_weights, with_log_weights
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.totals import total
-from jaxsp.native.build import compiler
 from tests.back_ends import assert_agree, batch_of, both_ways, value_and_counts, with_best_path
 from tests.conftest import needs_compiler
 

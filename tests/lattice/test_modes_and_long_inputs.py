@@ -11,7 +11,7 @@ from scipy.special import logsumexp
 
 import jaxsp
 from jaxsp import Lattice
-from jaxsp.lattice import backends
+from jaxsp.lattice.dispatch import backends
 from tests.enumeration import all_paths, cell_marginals, log_sum, random_lattice
 
 MODES = {"global": lambda lattice: lattice, "semi-global": jaxsp.semi_global, "local": jaxsp.local}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from jaxsp.lattice.kernel.cache import cache_folder
+from jaxsp.csrc.cache import cache_folder
 
 # One case for each of the kernel's tasks, since each takes long to compile.
 KERNEL_TESTS = [

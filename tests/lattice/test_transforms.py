@@ -12,8 +12,8 @@ from jax.sharding import PartitionSpec as P
 
 import jaxsp
 from jaxsp import Lattice, models
+from jaxsp._runtime.switches import chosen_sweep
 from jaxsp.lattice import Edit, OnX, Semiring, Table
-from jaxsp.switches import chosen_sweep
 from tests.enumeration import all_paths, cell_marginals, probabilities
 
 SCORES = np.random.default_rng(0).normal(size=(8, 6, 5)).astype(np.float32)

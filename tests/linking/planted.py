@@ -6,7 +6,7 @@ import random
 import pandas as pd
 
 import jaxsp
-from experiments.support.people import generated_people
+from experiments.data.people import generated_people
 
 ROWS = 300
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxsp
-from jaxsp import descent
+from jaxsp._optimize import descent
 from jaxsp.linking.model import formulas as model
 from jaxsp.linking.model import gradients
 from tests.conftest import ON

@@ -16,7 +16,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 
 import jaxsp
 from jaxsp import Matcher
-from jaxsp.budget import Budget
+from jaxsp._runtime.budget import Budget
 from jaxsp.matching import all_pairs, batches
 from jaxsp.models import CHARACTER_EDITS, CRF
 from jaxsp.recipe import Stop

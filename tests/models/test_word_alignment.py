@@ -4,8 +4,8 @@ import pytest
 from rapidfuzz.distance import LCSseq
 
 from jaxsp.models import WordCRF
-from jaxsp.models.word_alignment import Spellings, common_subsequences
-from jaxsp.word_weights import ALIGNMENT_FEATURES
+from jaxsp.models.word_crf.weights import ALIGNMENT_FEATURES
+from jaxsp.models.word_crf.word_alignment import Spellings, common_subsequences
 
 
 def test_common_subsequences_agree_with_rapidfuzz():

@@ -7,12 +7,12 @@ import random
 import numpy as np
 import pytest
 
-from jaxsp import word_weights
+from jaxsp.csrc import build, library
 from jaxsp.matching.comparers import OVERLAPS
 from jaxsp.matching.native_comparer import NativeComparer
 from jaxsp.matching.traced_comparer import TracedComparer
 from jaxsp.models import WordCRF
-from jaxsp.native import build, library
+from jaxsp.models.word_crf import weights as word_weights
 from jaxsp.text.words import Rarity, WordPool
 from tests.conftest import needs_library
 

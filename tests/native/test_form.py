@@ -2,10 +2,11 @@
 
 import jax
 
+from jaxsp.csrc.build import FOLDER
 from jaxsp.lattice.checked import check, log_weights
-from jaxsp.lattice.kernel.machine import KernelTask, describe_machine
+from jaxsp.lattice.dispatch.machine import describe_machine
+from jaxsp.lattice.scan.tasks import KernelTask
 from jaxsp.models import WordCRF
-from jaxsp.native.build import FOLDER
 
 
 def machine_of_the_model():

@@ -15,7 +15,7 @@ KEYS = ["left_id", "right_id"]
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
-    from experiments.support.cluster import local_cluster
+    from experiments.benchmarks.cluster import local_cluster
 
     with local_cluster(tmp_path_factory.mktemp("spark")) as session:
         yield session

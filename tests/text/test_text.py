@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from jaxsp.budget import Budget
+from jaxsp._runtime.budget import Budget
 from jaxsp.text.buckets import plan_batches
 from jaxsp.text.encoding import Pool, encode, word_ids
 from jaxsp.text.symbols import Kind, normalize

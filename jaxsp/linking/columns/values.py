@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Inexact, Int
 
-from jaxsp.inputs import Reading, RowError, read_strings
+from jaxsp._io.inputs import Reading, RowError, read_strings
 from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge

@@ -6,6 +6,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit
 
+from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.linking.columns import kinds
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import joined_columns
@@ -15,7 +16,6 @@ from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
 from jaxsp.matching.comparers import CLASHES, MISSING_LOG_ODDS, OVERLAPS, word_comparer
 from jaxsp.matching.scoring import Scorer
-from jaxsp.progress import Advance, no_progress
 
 # Whatever the threshold, a pair is swept if it may be this likely, so that near misses are exact.
 WORTH_SWEEPING = 0.05

@@ -7,13 +7,13 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy.special import expit
 
+from jaxsp._runtime.progress import progress
 from jaxsp.linking.compare.comparisons import FORBIDDEN, WORTH_SWEEPING
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.links import reaches
 from jaxsp.linking.decide.merging import Groups, merge
 from jaxsp.linking.pairs import Pairs, groups_of, is_among, places_among
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
-from jaxsp.progress import progress
 
 MAX_GROUP = 1000  # distinct records that are all compared with each other
 

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from jaxsp.inputs import string_cells
+from jaxsp._io.inputs import string_cells
 from jaxsp.linking.tables.cells import shown_text
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.text.symbols import normalize_all

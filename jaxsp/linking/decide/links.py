@@ -9,7 +9,7 @@ import scipy.sparse
 from jaxtyping import Float
 from scipy.special import expit, logit
 
-from jaxsp.inputs import require_count
+from jaxsp._io.inputs import require_count
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.pairs import Pairs, is_among, pair_keys, ranks_within

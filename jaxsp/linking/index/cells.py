@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Int
 
-from jaxsp.archive import ModelFileError
+from jaxsp._io.archive import ModelFileError
 from jaxsp.linking.index.database import AMONG, Database, as_list
 from jaxsp.linking.tables.headers import positions_of
 

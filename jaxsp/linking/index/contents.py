@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from jaxtyping import Int
 
-from jaxsp.archive import ModelFileError
+from jaxsp._io.archive import ModelFileError
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.names import Columns
 from jaxsp.linking.columns.values import Values

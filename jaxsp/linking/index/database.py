@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxsp import archive
-from jaxsp.archive import ModelFileError
-from jaxsp.atomic import replacing
+from jaxsp._io import archive
+from jaxsp._io.archive import ModelFileError
+from jaxsp._io.atomic import replacing
 
 APPLICATION_ID = int.from_bytes(b"jxsp")
 WAIT_SECONDS = 60  # for a save and the searches of other processes to take turns

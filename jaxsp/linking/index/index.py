@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from jaxsp import archive
-from jaxsp.inputs import string_cells
+from jaxsp._io import archive
+from jaxsp._io.inputs import string_cells
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.values import Values, read_values

@@ -17,8 +17,8 @@ from jaxsp.linking.columns.values import Column
 from jaxsp.linking.model.formulas import best_rivals, head_shapes, in_context
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.tables.headers import listed
+from jaxsp.models.word_crf.weights import Params
 from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
-from jaxsp.word_weights import Params
 
 # A placeholder, such as 1900-01-01, is in at least so many different records, and so many times
 # as many as the next value, in a column whose other values are mostly in few records each.

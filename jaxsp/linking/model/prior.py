@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from jaxsp import archive, word_weights
+from jaxsp._io import archive
 from jaxsp.linking.model.formulas import COLUMN_SHAPES, TABLE_SHAPES, Head
+from jaxsp.models.word_crf import weights as word_weights
 
 ROUNDS = 2
 LONE_CAP = 6.0  # the least log-odds of full agreement on a rare value, if there is one column

@@ -4,11 +4,12 @@ from typing import Any, get_args
 
 import numpy as np
 
-from jaxsp import archive, word_weights
-from jaxsp.atomic import replacing
+from jaxsp._io import archive
+from jaxsp._io.atomic import replacing
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind
 from jaxsp.linking.model.formulas import ADDED, head_shapes
 from jaxsp.linking.model.link_model import ColumnModel, LinkModel
+from jaxsp.models.word_crf import weights as word_weights
 from jaxsp.text.words import Rarity
 
 _KINDS = ["link model", "dedupe model"]

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Int
 from scipy.special import expit
 
-from jaxsp.inputs import string_cells
+from jaxsp._io.inputs import string_cells
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.reasons import reasons_among
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, is_among, ranks_within, unordered

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, logit
 
-from jaxsp import archive
-from jaxsp.atomic import replacing
+from jaxsp._io import archive
+from jaxsp._io.atomic import replacing
 from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.review import charts

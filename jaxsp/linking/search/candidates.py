@@ -13,11 +13,11 @@ import scipy.sparse
 from jaxtyping import Int
 from sparse_dot_topn import sp_matmul_topn
 
-from jaxsp.cpus import thread_limit
+from jaxsp._runtime.cpus import thread_limit
+from jaxsp._runtime.progress import progress
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, unordered
 from jaxsp.linking.search.terms import rarity_weights, terms_of
-from jaxsp.progress import progress
 
 MOST_BITS = 24  # of a term's hash. A count for each takes 64 MB
 TOTAL_POSTINGS, LEAST_POSTINGS = 1e8, 1000  # for all queries together, and for each

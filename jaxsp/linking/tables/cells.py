@@ -5,7 +5,7 @@ import decimal
 import uuid
 from typing import Any
 
-from jaxsp.inputs import as_text
+from jaxsp._io.inputs import as_text
 
 
 def cell_text(value: Any) -> str | None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from jaxtyping import Int
 from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
-from jaxsp.inputs import string_cells
+from jaxsp._io.inputs import string_cells
 from jaxsp.linking.tables import arrow, headers
 from jaxsp.linking.tables.cells import cell_text
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int
 
-from jaxsp.inputs import RowError, read_labels
+from jaxsp._io.inputs import RowError, read_labels
 from jaxsp.linking.pairs import Pairs, distinct_pairs
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.frames import Frame

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import expit
 
+from jaxsp._runtime.progress import Advance
 from jaxsp.linking.compare.comparisons import WORTH_SWEEPING, Comparisons
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.model.prior import Weights, head_from
@@ -12,7 +13,6 @@ from jaxsp.linking.training.examples import from_labels, ranked, with_anchors
 from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts, match_weights
 from jaxsp.linking.training.objective import train
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
-from jaxsp.progress import Advance
 
 SAMPLE = 2000  # left records that it estimates from
 ANCHORED = 300  # left records whose best pairs hold it steady while it learns from labels

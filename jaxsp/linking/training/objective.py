@@ -6,9 +6,10 @@ import numpy as np
 from jaxtyping import Float, Int
 from scipy.special import expit
 
-from jaxsp import descent, word_weights
-from jaxsp.descent import Vector
-from jaxsp.driver import Stop
+from jaxsp._optimize import descent
+from jaxsp._optimize.descent import Vector
+from jaxsp._optimize.driver import Stop
+from jaxsp._runtime.progress import Advance
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model.formulas import (
     NO_RIVAL,
@@ -23,8 +24,8 @@ from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
 from jaxsp.linking.training.examples import TrainingPairs, ranked
 from jaxsp.matching.priors import prior_width
-from jaxsp.progress import Advance
-from jaxsp.word_weights import Params
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.weights import Params
 
 RIVALS = 3  # for each record, chosen by the model that training starts from
 MAX_STEPS, TOLERANCE = 100, 2e-3

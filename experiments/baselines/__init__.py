@@ -1,0 +1,1 @@
+"""The tools that jaxsp is compared with."""

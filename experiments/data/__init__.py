@@ -1,0 +1,1 @@
+"""Public and generated data sets, and the protocols that split them."""

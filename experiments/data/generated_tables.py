@@ -1,0 +1,304 @@
+"""Generated tables of people, firms, products and papers, each with its own faults and clusters."""
+
+import datetime
+import string
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from experiments.data.noise import Noise
+from experiments.data.table_suite import Job
+
+Row = dict[str, str]
+
+_STREETS = ["street", "avenue", "road", "boulevard", "drive"]
+_FORMS = ["limited", "incorporated", "company", "corporation", "llc", "gmbh", "holdings", ""]
+_SHORT = {"street": "st", "avenue": "ave", "road": "rd", "limited": "ltd", "company": "co"}
+_SHORT |= {"incorporated": "inc", "corporation": "corp", "boulevard": "blvd", "drive": "dr"}
+_DIGITS = ("born", "phone", "postcode", "year", "price", "place")
+_SERIES = [
+    ["jr", "sr"],
+    ["ii", "iii", "iv"],
+    ["xii", "xiii"],
+    ["2", "3", "12"],
+    ["2.5 kg", "25 kg"],
+]
+
+
+class Entities(Noise):
+    """Each kind makes a new row, or the sibling of one: another entity that shares much with it."""
+
+    def __init__(self, vocabulary: list[str], seed: int) -> None:
+        super().__init__(vocabulary, seed)
+        self.pools: dict[str, list[str]] = {}
+        self.coded = self.rng.choice([0.1, 0.6, 0.95])  # the share of products with a model's code
+
+    def common(self, pool: str, size: int, make: Callable[[], str] | None = None) -> str:
+        """From a pool of about that many values, a few of which are much the commonest."""
+        if pool not in self.pools:
+            size = 2 + int(size * 3 ** self.rng.uniform(-1, 1))
+            self.pools[pool] = [make() if make else self.phrase(1, 1) for _ in range(size)]
+        return self.pools[pool][int(len(self.pools[pool]) * self.rng.random() ** 3)]
+
+    def phrase(self, least: int, most: int) -> str:
+        return " ".join(self.words(least, most))
+
+    def jargon(self, least: int, most: int) -> str:
+        return " ".join(self.common("jargon", 700) for _ in range(self.rng.randint(least, most)))
+
+    def digits(self, count: int) -> str:
+        return "".join(self.rng.choices(string.digits, k=count))
+
+    def home(self) -> Row:
+        street = f"{self.common('street', 500)} {self.rng.choice(_STREETS)}"
+        return {
+            "address": f"{int(2000 ** self.rng.random())} {street}",
+            "city": self.common("city", 60, lambda: self.phrase(1, 2)),
+            "postcode": self.common("postcode", 2000, lambda: self.digits(5)),
+            "phone": f"{self.common('area', 5, lambda: self.digits(3))}-{self.digits(7)}",
+            "place": f"{self.rng.gauss(50, 0.1):.4f}, {self.rng.gauss(5, 0.1):.4f}",
+        }
+
+    def people(self, sibling: Row | None) -> Row:
+        first, last = self.common("first", 600, self.given_name), self.common("last", 2500)
+        born = str(datetime.date(1935, 1, 1) + datetime.timedelta(self.rng.randrange(25_000)))
+        row = self.home()
+        if sibling:
+            row, last = {name: sibling[name] for name in row}, sibling["last"]
+            if self.maybe(0.1):  # a twin
+                born = sibling["born"]
+            elif self.maybe(0.1):  # named after a parent
+                first = sibling["first"]
+        row |= {"first": first, "last": last, "name": f"{first} {last}", "born": born}
+        row["email"] = (
+            f"{first[: self.rng.choice([1, 9])]}{last}{self.digits(2)}@{self.common('host', 9)}.org"
+        )
+        return row | {"work": self.common("work", 40), "sex": self.rng.choice("fm")}
+
+    def firms(self, sibling: Row | None) -> Row:
+        name = f"{self.phrase(1, 2)} {self.common('trade', 40)}"
+        row = self.home() | {"name": f"{name} {self.rng.choice(_FORMS)}"}
+        row |= {"sector": self.common("sector", 25)}
+        if sibling is None:
+            return row
+        stem = sibling["name"].split()[0]
+        return self.rng.choice(
+            [
+                sibling | {"name": row["name"], "phone": row["phone"]},  # a neighbour
+                row | {"name": f"{stem} {self.common('trade', 40)}"},
+                sibling | {"name": f"{stem} {self.phrase(1, 2)}", "phone": row["phone"]},
+            ]
+        )
+
+    def products(self, sibling: Row | None) -> Row:
+        brand, words = self.common("brand", 80), self.jargon(2, 6).split()
+        code = "".join(self.rng.choices(string.ascii_lowercase, k=2)) + self.digits(3)
+        words = [brand, *words, *[code] * self.maybe(self.coded)]
+        price, about = 5 * 200 ** self.rng.random(), self.jargon(8, 25)
+        if sibling:
+            brand, *words = sibling["title"].split()
+            words = [brand, *self.changed(words[::-1], min(len(words), 2))[::-1]]
+            price, about = float(sibling["price"]) * 2 ** self.rng.gauss(0, 0.5), sibling["about"]
+        return {"title": " ".join(words), "brand": brand, "price": f"{price:.2f}", "about": about}
+
+    def papers(self, sibling: Row | None) -> Row:
+        authors = (
+            self.common("author", 900, lambda: f"{self.given_name()} {self.phrase(1, 1)}")
+            for _ in range(self.rng.randint(1, 4))
+        )
+        row = {"title": self.jargon(4, 11), "authors": ", ".join(authors)}
+        row |= {"venue": self.common("venue", 10, lambda: self.phrase(2, 5))}
+        row |= {"year": str(self.rng.randint(1990, 2005))}
+        if sibling:
+            kept = sibling["title"].split()[: self.rng.randint(0, 4)]
+            row |= {"title": " ".join([*kept, self.jargon(2, 6)]), "authors": sibling["authors"]}
+            row["venue"] = self.rng.choice([row["venue"], sibling["venue"]])
+        return row
+
+
+class Tables(Entities):
+    def columns(self) -> tuple[Callable[[Row | None], Row], list[str]]:
+        home = ["address", "city", "postcode", "phone", "address", "place"]
+        personal = ["born", "born", "email", "work", "sex", *home]
+        kind, first, others = self.rng.choice(
+            [
+                *[(self.people, ["first", "last"], personal), (self.people, ["name"], personal)],
+                *[(self.firms, ["name"], ["sector", *home])] * 2,
+                *[(self.products, ["title"], ["brand", "price", "price", "about"])] * 3,
+                *[(self.papers, ["title", "authors"], ["venue", "venue", "year"])] * 2,
+            ]
+        )
+        if self.maybe(0.25):
+            alone = [*first[-1:] * 3, *set(others) & {"address"}, *set(others) & {"phone"}]
+            return kind, [self.rng.choice(alone).replace("last", "name")]
+        extra = self.rng.sample(others, self.rng.randint(1, min(5, len(others) - 1)))
+        return kind, list(dict.fromkeys(first + extra))[:6]
+
+    def mistyped_digit(self, text: str) -> str:
+        k = self.rng.choice([k for k, c in enumerate(text) if c.isdigit()])
+        return text[:k] + self.digits(1) + text[k + 1 :]
+
+    def slipped(self, text: str) -> str:
+        """With one letter replaced, swapped, dropped or added."""
+        k, letter = self.rng.randrange(len(text)), self.rng.choice(string.ascii_lowercase)
+        two = text[k : k + 2]
+        slip = self.rng.choice([letter + two[1:], two[::-1], two[1:], letter + two])
+        return text[:k] + slip + text[k + 2 :]
+
+    def reworded(self, name: str, text: str, strength: float) -> str:
+        if name == "price":
+            return f"{float(text) * 2 ** self.rng.gauss(0, 0.25):.2f}"
+        if name in _DIGITS or name == "email":
+            return text
+        if name in ("first", "name") and self.maybe(0.5):
+            first, *rest = text.split()
+            others = [b if a == first else a for a, b in self.nicknames if first in (a, b)]
+            return " ".join([self.rng.choice([*others[:2], first[0]]) if others else first, *rest])
+        first, *others = (_SHORT.get(word, word) for word in text.split())
+        words = [first]
+        for word in others:
+            if word[-1].isdigit():  # a model's code is seldom left out, but often punctuated
+                cut = self.rng.randrange(len(word))
+                words += [word[:cut] + self.rng.choice(["", "", "-"]) + word[cut:]] * self.maybe(
+                    0.9
+                )
+            elif not self.maybe(0.5 * strength):
+                words.append(word)
+        if len(words) > 1 and self.maybe(0.8 * strength):
+            words.insert(self.rng.randrange(len(words)), words.pop())
+        added = self.jargon(1, 1 + int(strength * len(words))) * self.maybe(strength)
+        return " ".join([*words, added])
+
+    def faults(
+        self, name: str, messiness: float, fresh: Callable[[], Row], several: bool = True
+    ) -> Callable[[str], str]:
+        """One column's, at rates of its own. A lone column must keep enough to be known by."""
+        naming = name in ("name", "title", "first", "last")
+        blank, replaced, reworded, typo = (
+            messiness * most * self.rng.random() ** power
+            for most, power in [
+                (0.15 if naming else 0.6, 2),
+                (0.12 if naming else 0.5, 3),
+                (1, 1),
+                (0.6, 1.5),
+            ]
+        )
+        if naming and self.maybe(0.7):  # in most tables a name is never wholly wrong
+            replaced = 0
+        if name == "price" and self.maybe(0.7):
+            reworded = 0.9
+        strength = self.rng.uniform(0.1, 0.6)
+        if name in ("title", "about") and self.maybe(0.7):  # each source writes its own
+            reworded, strength, typo = 1, self.rng.uniform(0.4, 1), typo / 5
+
+        def retyped(text: str) -> str:
+            if self.maybe(blank) or not text.strip():
+                return ""
+            text = fresh()[name] if self.maybe(replaced * several) else text
+            text = self.reworded(name, text, strength) if self.maybe(reworded) else text
+            if name in _DIGITS:
+                return self.mistyped_digit(text) if self.maybe(several * typo / 2) else text
+            while text and self.maybe(typo):
+                text = self.slipped(text)
+            return text
+
+        return retyped
+
+    def look_alike(self, row: Row, on: list[str], fresh: Row) -> Row:
+        """Another entity, of which one value alone tells so. This may change ``row`` to suit."""
+        name, *words = on[0], *row[on[0]].split()
+        if (
+            any(word.isdigit() for word in words) and name not in ("title", "name")
+        ) or name == "phone":
+            return row | {name: self.mistyped_digit(row[name])}
+        match self.rng.randrange(5):
+            case 0 if len(on) > 1:
+                return row | {name: fresh[name]}
+            case 1 if name in ("name", "title"):
+                numbers = self.rng.choice(_SERIES)
+                row[name] = " ".join([*words, numbers[0]])
+                other = row | {name: " ".join([*words, self.rng.choice(numbers[1:])])}
+                return other | {own: fresh[own] for own in ("born", "year") if own in row}
+            case 2 if name in ("name", "title"):
+                return fresh | {name: f"{self.phrase(3, 6)} {row[name]}"}
+        return row | {name: " ".join([fresh[name].split()[0], *words[1:]])}
+
+    def cluster_sizes(self, rows: int) -> list[int]:
+        """Pairs at most, geometric, or with a heavy tail."""
+        share, mean = self.rng.uniform(0.05, 1), 12 ** self.rng.random()
+        draw = self.rng.choice(
+            [
+                lambda: 2,
+                lambda: 2 + int(self.rng.expovariate(1 / mean)),
+                lambda: min(1 + int(self.rng.paretovariate(1.1)), 2 + rows // 12),
+            ]
+        )
+        sizes: list[int] = []
+        if self.maybe(0.25):  # one cluster can be unlike the rest
+            sizes.append(2 + int(rows * self.rng.uniform(0.03, 0.2)))
+        while sum(sizes) < rows:
+            sizes.append(draw() if self.maybe(share) else 1)
+        return sizes
+
+    def job(self, one_table: bool) -> Job:
+        kind, on = self.columns()
+        rows = int(6 * 15 ** self.rng.random()) if self.maybe(0.15) else self.rng.randint(300, 1200)
+        sizes = self.cluster_sizes(rows) if one_table else [1] * rows
+        joined = self.maybe(0.6 if kind == self.papers else 0.15)  # a citation is often one text
+        # Titles and citations nearly always come in families. Whole records often do not.
+        if kind in (self.products, self.papers) and (joined or len(on) == 1):
+            siblings = 0.8 * self.rng.random()
+        else:
+            siblings = 0.7 * self.rng.random() ** 2 * self.maybe(0.35)
+        entities = [kind(None)]
+        # Different things often have nearly one name, and seldom agree in other columns too.
+        look_alikes = self.rng.choice(
+            [0.01, 0.05, 0.1, 0.2] if len(on) == 1 else [0, 0, 0.005, 0.02]
+        )
+        for _ in sizes[1:]:
+            if self.maybe(look_alikes):
+                other = self.look_alike(entities[-1], on, kind(None))
+                if any(other[name] != entities[-1][name] for name in on):
+                    entities.append(other)
+                    continue
+            entities.append(kind(self.rng.choice(entities[-3:]) if self.maybe(siblings) else None))
+        messiness = self.rng.choice([0.1, 0.2, 0.35, 0.5, 0.7, 1])
+        faults = {
+            name: self.faults(name, messiness, lambda: kind(None), len(on) > 1) for name in on
+        }
+
+        def retyped(row: Row) -> Row:
+            return {name: faults[name](row[name]) for name in on}
+
+        if one_table:
+            owners, typed = [np.repeat(range(len(sizes)), sizes)], []
+            for row, size in zip(entities, sizes, strict=True):
+                copies = [row]
+                for _ in range(size - 1):  # a copy may be made of a copy, and keep its faults
+                    source = self.rng.choice(copies) if self.maybe(0.4) else row
+                    copies.append(retyped({name: source[name] or row[name] for name in on}))
+                if size > 20 and self.maybe(0.5):  # none of them is the clean spelling
+                    for copy in copies:
+                        for _ in range(min(len(copy[on[0]]) // 10, self.rng.randint(1, 3))):
+                            copy[on[0]] = self.slipped(copy[on[0]])
+                typed += copies
+            frames = [pd.DataFrame(typed)[on]]
+        else:
+            known = self.rng.sample(
+                range(rows), min(2 + int(rows * self.rng.uniform(0.1, 1.1)), rows)
+            )
+            known += self.rng.choices(known, k=int(0.2 * len(known) * self.maybe(0.2)))
+            asked = self.rng.sample(range(rows), 1 + rows // 2)
+            asked = (
+                self.rng.choices(asked[: 1 + rows // 8], k=len(asked)) if self.maybe(0.3) else asked
+            )
+            copy = retyped if self.maybe(0.3) else dict
+            frames = [
+                pd.DataFrame([make(entities[k]) for k in own])[on]
+                for make, own in ((retyped, asked), (copy, known))
+            ]
+            owners = [asked, known]
+        if joined:
+            frames = [frame.agg(" ".join, axis=1).to_frame("text") for frame in frames]
+        return Job.of(frames, owners)

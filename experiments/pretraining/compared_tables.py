@@ -1,0 +1,101 @@
+"""A table's pairs with their evidence and the truth, worked out once for all of pretraining."""
+
+import warnings
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from experiments.data.table_suite import Job, pairs_within
+from jaxsp.linking import pipeline
+from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE
+from jaxsp.linking.columns.names import Columns
+from jaxsp.linking.columns.records import Records
+from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.model import formulas
+from jaxsp.linking.model.prior import Facts, Weights, head_from
+from jaxsp.linking.pairs import Pairs, distinct_pairs, is_among, pair_keys, unordered
+from jaxsp.linking.tables.frames import Frame
+from jaxsp.linking.tables.labels import NO_LABELS
+from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
+
+DRAWN = 2000  # of each kind of pair that is no candidate
+
+
+class Compared(NamedTuple):
+    """``stands_for`` is how many of the table's pairs each one was drawn from."""
+
+    source: str | None
+    sample: Sample
+    are_candidates: np.ndarray
+    stands_for: np.ndarray
+    labels: np.ndarray
+    counted: Facts
+
+    @property
+    def one_table(self) -> bool:
+        return bool(self.counted.cases[1])
+
+    def scored(self, weights: Weights, facts: Facts) -> tuple[np.ndarray, np.ndarray]:
+        """Each pair's score, and its log-odds beside its rivals."""
+        head, (_, pairs, log_odds, seen) = head_from(weights, facts), self.sample
+        scores = formulas.pair_score(head, log_odds, seen)
+        scores[~seen.present.any(axis=1)] = MISSING_LOG_ODDS
+        return scores, formulas.in_context(head, scores, formulas.best_rivals(pairs, scores))
+
+    def estimated(self, scores: np.ndarray, log_odds: np.ndarray) -> Facts:
+        (records, pairs, of_columns, seen), rows = self.sample, self.are_candidates
+        candidates = Sample(records, pairs[rows], of_columns[rows], seen.take(rows))
+        return estimated_facts(self.counted, candidates, scores[rows], log_odds[rows])
+
+
+def _other_pairs(job: Job, records: Records, candidates: Pairs) -> list[tuple[Pairs, float]]:
+    """Clustering also scores pairs that the search passed over: true ones, near ones and any."""
+    count, rng = len(records), np.random.default_rng(0)
+    graph = scipy.sparse.csr_array((np.ones(len(candidates)), candidates.T), (count, count))
+    kinds = [
+        pairs_within(job.entities[0][records.first_rows()]),
+        np.stack(scipy.sparse.triu((graph + graph.T) @ (graph + graph.T)).nonzero(), axis=1),
+        unordered(rng.integers(count, size=(DRAWN, 2))),
+    ]
+    found, earlier = [], candidates
+    for k, pairs in enumerate(kinds):
+        pairs = distinct_pairs(pairs[~is_among(pairs, earlier) & (pairs[:, 0] != pairs[:, 1])])[0]
+        total = len(pairs) if k < 2 else max(count * (count - 1) / 2 - len(earlier), 0)
+        drawn, earlier = rng.permutation(pairs)[:DRAWN], np.concatenate([earlier, pairs])
+        found.append((drawn, total / max(len(drawn), 1)))
+    return found
+
+
+def _labels(job: Job, records: Records, pairs: Pairs) -> np.ndarray:
+    """A record that is paired with itself stands for its first two rows."""
+    labels, own = job.are_matches(records.first_rows()[pairs]), pairs[:, 0] == pairs[:, 1]
+    rows = np.argsort(records.of_row[0], kind="stable")
+    starts = np.searchsorted(records.of_row[0][rows], pairs[own, 0])
+    labels[own] = job.are_matches(rows[starts[:, None] + [0, 1]])
+    return labels
+
+
+def compare(source: str | None, job: Job, matcher: Path) -> Compared:
+    columns = Columns.of(job.on)
+    settings = pipeline.Settings(columns, NO_KNOWLEDGE, None, None, matcher, False)
+    tables = [columns.in_table(Frame.of(table, "A table"), k) for k, table in enumerate(job.tables)]
+    with warnings.catch_warnings(action="ignore"):
+        records, _, model, *_ = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
+    candidates = pipeline.search(records, settings)
+    parts = [(candidates, 1.0), *(_other_pairs(job, records, candidates) if job.one_table else ())]
+    pairs = np.concatenate([own for own, _ in parts])
+    stands_for = np.concatenate([np.full(len(own), weight) for own, weight in parts])
+    order, comparisons = np.argsort(pair_keys(pairs)), Comparisons(model, records)
+    comparisons.scores(model, pairs := pairs[order])
+    sampled = np.unique(candidates if job.one_table else candidates[:, 0])
+    return Compared(
+        source,
+        Sample(sampled, pairs, *comparisons.evidence(model, pairs)),
+        order < len(candidates),
+        stands_for[order],
+        _labels(job, records, pairs),
+        counted_facts(model, records),
+    )

@@ -1,0 +1,79 @@
+"""Trains the word CRF on several tasks at once, each with its own corpus."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from experiments.data.suite import Labelled
+from jaxsp._io import inputs
+from jaxsp._optimize import descent
+from jaxsp.matching.comparers import Differentiable, Orientation, word_comparer
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.weights import SHAPES, Params
+from jaxsp.text.words import Rarity, WordPool
+
+_LATTICE = ("x", "y", "transitions", "initial", "final", "characters")
+_WORD_ALIGNMENT = ("aligned", "aligned hidden")
+# The parameters of each of `WordCRF.scorers`, and of the two that align.
+SCORERS = {
+    "lattice": _LATTICE,
+    "word alignment": _WORD_ALIGNMENT,
+    "word pairs": ("word pairs",),
+    "lattice and word alignment": (*_LATTICE, *_WORD_ALIGNMENT),
+    "positions": ("positions",),
+    "unshared words": ("words",),
+    "whole pair": ("linear", "output"),
+    "equal": ("equal",),
+}
+
+
+class Encoded(NamedTuple):
+    pairs: Differentiable
+    labels: np.ndarray
+
+
+def rarity_in(corpus: list[str]) -> Rarity:
+    return Rarity.of(inputs.read_strings(inputs.string_cells(corpus), inputs.Reading())[0])
+
+
+def encoded(labelled: Labelled, rarity: Rarity | None, without: Collection[str] = ()) -> Encoded:
+    """As a symmetric matcher sees them. With no weights, the best alignment scores just zero."""
+    read = inputs.read_pairs(labelled.pairs, inputs.Reading())
+    comparer = word_comparer(WordPool(read.strings).with_rarity(rarity), viterbi="x" in without)
+    ids = Orientation(read.strings, True)(read.ids[read.present])
+    return Encoded(comparer.differentiable(ids), labelled.labels[read.present])
+
+
+def train(
+    parts: list[Encoded],
+    mean: Params,
+    widths: Mapping[str, float],
+    limits: tuple[int, float],
+    without: Collection[str] = (),
+    start: Params | None = None,
+) -> tuple[Params, np.ndarray]:
+    """Log loss, with a Gaussian prior at ``mean``. Parameters ``without`` are held at zero."""
+
+    def by_name(values: Mapping[str, float]) -> np.ndarray:
+        return word_weights.as_vector({k: np.full(SHAPES[k], values[k]) for k in SHAPES})
+
+    free, width = by_name({name: name not in without for name in SHAPES}), by_name(widths)
+    centre = free * word_weights.as_vector(mean)
+    # A narrow prior's curvature would otherwise slow L-BFGS.
+    step = np.minimum(width, 1)
+
+    def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
+        params, away = word_weights.from_vector(centre + step * position), step * position / width
+        loss, gradient = descent.dot(away, away), 2 * away / width
+        for pairs, labels in parts:
+            signs = 1 - 2 * labels
+            errors = signs * pairs.similarities(params).astype(float)
+            loss += np.logaddexp(errors, 0).sum()
+            gradient += word_weights.as_vector(pairs.gradient(params, signs * expit(errors)))
+        return loss, free * step * gradient
+
+    first = (free * word_weights.as_vector(start or mean) - centre) / step
+    found = descent.lbfgs(objective, first, *limits)
+    return word_weights.from_vector(centre + step * found.position), found.losses

@@ -1,0 +1,1 @@
+"""CPUs, forks, switches, budgets, progress bars and lazy imports."""

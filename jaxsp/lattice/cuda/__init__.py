@@ -1,1 +1,0 @@
-"""The sweep as a CUDA kernel, for NVIDIA GPUs and for an emulator of one on the CPU."""

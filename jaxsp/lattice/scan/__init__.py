@@ -1,0 +1,1 @@
+"""The sweeps in plain JAX. They are the definition that every kernel is tested against."""

@@ -1,0 +1,162 @@
+"""The default matcher's model: an edit CRF that also knows about words and the whole pair."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int, PyTree
+
+from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
+from jaxsp.lattice.structure import Lattice
+from jaxsp.models.base import Cost, Discriminative, checked_label, table_costs, total
+from jaxsp.models.edits import only_where
+from jaxsp.models.word_crf import weights as word_weights
+from jaxsp.models.word_crf.evidence import Evidence, observe, position_features
+from jaxsp.models.word_crf.weights import (
+    ADDED,
+    EDIT_FEATURES,
+    EDITS,
+    POSITION_FEATURES,
+    SYMBOLS,
+    UNITS,
+    X_ROWS,
+    Y_ROWS,
+)
+from jaxsp.text.words import Rarity, WordPool, Words, spelt_pieces
+
+
+@dataclasses.dataclass(frozen=True)
+class WordCRF(Discriminative):
+    """An edit CRF over transliterated characters and words, made to be pretrained.
+
+    The match side has three states and the edits of `DEFAULT_EDITS`. Each character also scores,
+    whichever edit takes it, by whether its word, prefix and trigram occur in the other string, and
+    by how rare they are. The non-match side has one alignment, of score zero. The log-odds are the
+    match side's log-partition per character, which cannot drift with length, plus the other
+    `scorers`: unshared words, which are aligned in any order, and a small network over the pair.
+
+    Its strings must be encoded by its own `encode`.
+    """
+
+    cell_cost: ClassVar[int] = 2
+    remainder: ClassVar[str] = "the pair as a whole"
+
+    def pool(self, strings: Sequence[Any], rarity: Rarity | None = None) -> WordPool:
+        return WordPool(strings).with_rarity(rarity)
+
+    def encode(self, strings: Sequence[str], corpus: Sequence[str] | None = None) -> Words:
+        """A stack of strings, exactly as given, with rarity counted in ``corpus``."""
+        pool = self.pool(strings, None if corpus is None else Rarity.of(corpus))
+        return pool.take(np.arange(len(strings)), int(pool.lengths.max(initial=0)))
+
+    def prepare(self, pair: Any) -> Evidence:
+        return pair if isinstance(pair, Evidence) else observe(*pair)
+
+    def init(self) -> PyTree:
+        return jax.device_put(word_weights.hand_set())
+
+    def lattice(self, params: PyTree, x: Any, y: Any, label: Int[Array, ""] | int = 1) -> Lattice:
+        """The match side's alignments, whatever the label."""
+        return self._lattice(_weights(params), observe(x, y))
+
+    def scale(self, params: PyTree, pair: Any) -> Float[Array, ""]:
+        x, y, *_ = self.prepare(pair)
+        return jnp.exp(UNITS["gain"] * params["gain"]) * 12 / (x.length + y.length + 12)
+
+    def position_scores(self, params: PyTree, pair: Any) -> tuple[Array, Array]:
+        on_x, on_y = _weights(params)["positions"]
+        return on_x @ position_features(*pair), on_y @ position_features(*pair[::-1])
+
+    def log_odds(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
+        return jnp.sum(jnp.stack(list(self.scorers(params, pair, viterbi).values())))
+
+    def scorers(self, params: PyTree, pair: Any, viterbi: bool = False) -> dict[str, Array]:
+        """The named parts of the log-odds."""
+        weights, evidence = _weights(params), self.prepare(pair)
+        x, y, equal, whole, words = evidence
+        scale, totals = self.scale(params, evidence), jnp.stack([x.totals, y.totals])
+        hidden = whole @ weights["hidden"] + words.features @ weights["aligned hidden"]
+        network = jnp.tanh(hidden + weights["offsets"]) @ weights["output"]
+        return {
+            "lattice": scale * total(self._lattice(weights, evidence), viterbi),
+            "positions": scale * jnp.sum(weights["positions"] * totals),
+            "word alignment": words.features @ weights["aligned"],
+            "word pairs": _look_up(weights["word pairs"], words.buckets),
+            "unshared words": _look_up(weights["words"], jnp.append(x.unshared, y.unshared)),
+            "whole pair": whole @ weights["linear"] + network + weights["bias"],
+            "equal": weights["equal"] * equal,
+        }
+
+    def score(
+        self, params: PyTree, pair: Any, label: Int[Array, ""] | int, viterbi: bool = False
+    ) -> Float[Array, ""]:
+        return checked_label(label, jnp.where(label, self.log_odds(params, pair, viterbi), 0))
+
+    def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
+        return word_weights.edit_names(exchanged)
+
+    def pieces(self, string: Any) -> list[str]:
+        return spelt_pieces(string)
+
+    def costs(self, params: PyTree) -> list[Cost]:
+        """The lattice's. An edit's cost is the sum of the rows that apply to it."""
+        weights = {name: np.asarray(value) * UNITS[name] for name, value in params.items()}
+        rows = [
+            Cost(edit, f"{side}: {feature}", "", "", -float(weight))
+            for side, edits in (("x", X_ROWS), ("y", Y_ROWS))
+            for edit, row in zip(edits, weights[side], strict=True)
+            for feature, weight in zip(EDIT_FEATURES, row, strict=True)
+        ]
+        rows += [
+            Cost("any edit", f"{side}: {feature}", "", "", -float(weight))
+            for side, row in zip("xy", weights["positions"], strict=True)
+            for feature, weight in zip(POSITION_FEATURES, row, strict=True)
+        ]
+        rows += [
+            Cost(edit, f"after {state}", "", "", -float(weight))
+            for state, row in zip(
+                ("a pair", "a deletion", "an insertion"), weights["transitions"], strict=True
+            )
+            for edit, weight in zip(EDITS, row, strict=True)
+        ]
+        table = weights["characters"] + weights["characters"].T
+        return rows + table_costs("copy or substitute", "character pair", SYMBOLS, table)
+
+    def _lattice(self, weights: PyTree, evidence: Evidence) -> Lattice:
+        x, y, *_ = evidence
+        copy, substitute, delete, delete_word = (_weigh(row, x.features) for row in weights["x"])
+        paired, insert, insert_word = (_weigh(row, y.features) for row in weights["y"])
+        characters = weights["characters"] + weights["characters"].T
+        pair = (
+            Compare(x.code, y.code, copy, substitute),
+            OnY(paired),
+            Table(x.symbol, y.symbol, characters),
+        )
+        edits = (
+            Edit(1, 1, pair, 0),
+            Edit(1, 0, (OnX(delete),), 1),
+            Edit(0, 1, (OnY(insert),), 2),
+            Edit(x.word_starts, 0, (OnX(delete_word + only_where(x.word_ends)),), 1),
+            Edit(0, y.word_starts, (OnY(insert_word + only_where(y.word_ends)),), 2),
+        )
+        machine = weights["transitions"], weights["initial"], weights["final"]
+        return Lattice(edits, (len(copy) - 1, len(paired) - 1), *machine, (x.length, y.length))
+
+
+def _look_up(table: Array, buckets: Array) -> Array:
+    """The sum of their weights, which must not grow with length. Bucket 0 is padding."""
+    return jnp.sum(table[buckets], where=buckets > 0) / jnp.sqrt(
+        jnp.maximum(jnp.sum(buckets > 0), 1)
+    )
+
+
+def _weigh(weights: Array, features: tuple[Array, ...]) -> Array:
+    """Term by term, since a product of matrices would spend most of its time transposing."""
+    return sum((w * f for w, f in zip(weights[1:], features, strict=True)), weights[0])
+
+
+def _weights(params: PyTree) -> dict[str, Array]:
+    return {name: jnp.asarray(value) * UNITS[name] for name, value in {**ADDED, **params}.items()}

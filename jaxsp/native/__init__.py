@@ -1,1 +1,0 @@
-"""The default model as a library with a plain C interface, built when jaxsp is installed."""

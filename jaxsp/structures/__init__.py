@@ -1,0 +1,1 @@
+"""Structures other than the edit lattice, on the same semirings."""
