@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from jaxsp.structures.chain import Chain
     from jaxsp.structures.taggings import Tagging
 
+__version__ = "0.1.0"
+
 __all__ = [
     "Alignment",
     "Chain",

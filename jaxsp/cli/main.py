@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import typer
 
+from jaxsp import __version__
 from jaxsp.cli.index_commands import add, clusters, index, refit, remove, search
 from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
 from jaxsp.cli.process import keep_compiled_programs, limit_threads, repair_compiled_programs
@@ -30,8 +31,6 @@ for command in (train, score, evaluate, explain, suggest, mine, costs):  # type:
 @app.command()
 def info() -> None:
     """Show versions and devices, and what runs in compiled code or in JAX, and why."""
-    import importlib.metadata
-
     import jax
 
     from jaxsp._runtime.cpus import thread_limit
@@ -43,7 +42,7 @@ def info() -> None:
     choice = chosen_sweep()
     no_library = why_no_library() if choice == "auto" else f"{SWITCH}={choice} is set"
     report = {
-        "jaxsp": importlib.metadata.version("jaxsp"),
+        "jaxsp": __version__,
         "JAX": jax.__version__,
         "devices": ", ".join(device.device_kind for device in jax.devices()),
         "threads": thread_limit(),
