@@ -9,12 +9,10 @@ import sys
 
 import jax
 import numpy as np
-import pandas as pd
 import pytest
 
 import jaxsp
 from jaxsp._runtime import cpus
-from jaxsp.linking.compare import comparisons
 from jaxsp.matching.native_comparer import NativeComparer
 from jaxsp.text.words import WordPool
 from tests.conftest import EXAMPLES, ON, needs_library
@@ -83,22 +81,14 @@ def test_linking_encodes_each_string_once_and_sweeps_each_pair_once(tables, monk
 
 
 @needs_library
-def test_screening_spares_sweeps_and_keeps_the_answers(tables, link_model, monkeypatch):
-    counts, sweep = [], NativeComparer.similarities
+def test_extract_spares_sweeps_and_keeps_the_answers(tables, monkeypatch):
+    counts, sweep = [0], NativeComparer.similarities
 
     def counting(comparer, params, ids, *rest):
         counts[-1] += len(ids)
         return sweep(comparer, params, ids, *rest)
 
-    def links(cells):
-        counts.append(0)
-        monkeypatch.setattr(comparisons, "CELLS_WORTH_SCREENING", cells)
-        return jaxsp.link(*tables[:2], ON, model=link_model)
-
     monkeypatch.setattr(NativeComparer, "similarities", counting)
-    pd.testing.assert_frame_equal(links(0), links(np.inf), atol=1e-3)
-    assert counts[0] < 0.8 * counts[1]
-
     matcher, queries, choices = jaxsp.Matcher.pretrained(), tables[0]["name"], tables[1]["name"]
     truth = matcher.cdist(queries, choices)
     counts.append(0)

@@ -1,13 +1,12 @@
-"""What skipping the sweep saves and costs, beside the same calls with every pair swept."""
+"""What `Matcher.extract` saves and misses by screening, beside sweeping every pair."""
 
 import argparse
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
-
-import pandas as pd
 
 import jaxsp
 from experiments.data import tables
@@ -15,17 +14,16 @@ from experiments.support import report
 from jaxsp.matching.native_comparer import NativeComparer
 
 TITLES = ("Hospital", "Museum", "FootballLeagueSeason", "Amphibian")
-IDS = ["left_id", "right_id"]
 
 
-def _problems() -> Iterator[tuple[str, list[pd.DataFrame], list[str], pd.DataFrame]]:
+def _problems() -> Iterator[tuple[str, list[str], list[str]]]:
+    """Each set's name, queries and choices."""
     for name, (folder, on) in tables.GIVEN.items():
-        pairs = pd.concat(tables.given_split(folder, part) for part in ("train", "valid", "test"))
-        both = [tables.read(f"{folder}/table{side}.csv") for side in "AB"]
-        yield name, both, on, pairs.query("label == '1'")[IDS].drop_duplicates()
+        left, right = (tables.read(f"{folder}/table{side}.csv") for side in "AB")
+        yield name, list(left[on[0]]), list(right[on[0]])
     for name in TITLES:
-        *both, truth = (tables.read(f"autofj/{name}/{t}.csv") for t in ("right", "left", "gt"))
-        yield name, both, ["title"], truth[["id_r", "id_l"]].set_axis(IDS, axis=1)
+        left, right = (tables.read(f"autofj/{name}/{side}.csv") for side in ("right", "left"))
+        yield name, list(left["title"]), list(right["title"])
 
 
 def _both_ways(call: Callable) -> tuple[list, list[str]]:
@@ -44,24 +42,17 @@ def _both_ways(call: Callable) -> tuple[list, list[str]]:
 
 
 def measure_screening(args: argparse.Namespace, folder: Path) -> None:
-    linked, extracted = [], []
-    for name, both, on, truth in _problems():
-        links, costs = _both_ways(lambda: jaxsp.link(*both, on))  # noqa: B023
-        f1 = [f"{2 * len(found.merge(truth)) / (len(found) + len(truth)):.4f}" for found in links]
-        shared = links[0].merge(links[1], on=IDS)
-        moved = (shared["probability_x"] - shared["probability_y"]).abs().max()
-        linked.append([name, *costs, *f1, f"{moved:.4f}"])
-
-        queries, choices = (list(table[on[0]]) for table in both)
+    rows = []
+    for name, queries, choices in _problems():
         matcher = jaxsp.Matcher.pretrained(queries + choices)
-        best, costs = _both_ways(lambda: matcher.extract(queries[:200], choices))  # noqa: B023
-        exact, found = ({(k, c.position) for k, row in enumerate(b) for c in row} for b in best)
-        extracted.append([name, *costs, f"{len(exact - found)} of {len(exact):,}"])
+        best, costs = _both_ways(functools.partial(matcher.extract, queries[:200], choices))
+        exact, screened = map(_chosen_pairs, best)
+        rows.append([name, *costs, f"{len(exact - screened)} of {len(exact):,}"])
         if args.quick:
             break
-    header = ["", "seconds, all swept", "screened", "sweeps made"]
-    more = ["F1, all swept", "screened", "largest change of probability"]
-    report.print_table("Screening in link, with no labels", [*header, *more], linked)
-    report.print_table(
-        "Screening in extract, 200 queries", [*header, "best five missed"], extracted
-    )
+    header = ["", "seconds, all swept", "screened", "sweeps made", "best five missed"]
+    report.print_table("Screening in extract, 200 queries", header, rows)
+
+
+def _chosen_pairs(extracted: list) -> set[tuple[int, int]]:
+    return {(query, choice.position) for query, row in enumerate(extracted) for choice in row}

@@ -13,7 +13,6 @@ from jaxsp._io.atomic import check_outputs
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import Columns, column_names
-from jaxsp.linking.compare.comparisons import WORTH_SWEEPING
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide import links as deciding
 from jaxsp.linking.decide.clusters import cluster_rows
@@ -213,7 +212,7 @@ def dedupe(
     result = result.set_axis(frame.table.index) if frame.kind == "pandas" else result
     if not return_pairs:
         return result
-    return result, _scored_pairs(scored, ids[0], cluster, min(threshold, WORTH_SWEEPING), explain)
+    return result, _scored_pairs(scored, ids[0], cluster, min(threshold, 0.05), explain)
 
 
 def _scored_pairs(

@@ -113,6 +113,6 @@ def score(
         given = rows, places
     model, comparisons = train(prepared, pairs, settings)
     with progress(settings.verbose, "Scoring", len(pairs)) as advance:
-        scores = comparisons.scores(model, pairs, threshold, advance)
+        scores = comparisons.scores(model, pairs, advance)
     log_odds = model.log_odds(pairs, scores)
     return Scored(model, comparisons, pairs, scores, log_odds, prepared.labels, given)

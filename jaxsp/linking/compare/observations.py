@@ -26,13 +26,13 @@ def nearness(column: Column, ids: Pairs) -> Float[np.ndarray, "pairs 2"]:
     return np.nan_to_num(np.exp(-distance[:, None] / _SCALES[column.kind])).astype(np.float32)
 
 
-def says_something(column: Column, model: ColumnModel) -> Bool[np.ndarray, " strings"]:
+def is_informative(column: Column, model: ColumnModel) -> Bool[np.ndarray, " strings"]:
     found = ~np.isin(column.hashes, model.placeholders)
     found[0] = False
     return found
 
 
-def own_comparison(
+def custom_comparison(
     function: Comparison, name: str, column: Column, ids: Int[np.ndarray, "pairs 2"]
 ) -> Float[np.ndarray, " pairs"]:
     """NaN where a value is missing. The function sees no such pair."""

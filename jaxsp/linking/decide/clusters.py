@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float, Int
 from scipy.special import expit
 
 from jaxsp._runtime.progress import progress
-from jaxsp.linking.compare.comparisons import FORBIDDEN, WORTH_SWEEPING
+from jaxsp.linking.compare.comparisons import FORBIDDEN
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.links import reaches
 from jaxsp.linking.decide.merging import Groups, merge
@@ -41,11 +41,11 @@ def _pairs_within(members: Int[np.ndarray, "groups size"]) -> Pairs:
 
 def _log_odds(scored: Scored, wanted: Pairs, verbose: bool) -> Float[np.ndarray, " pairs"]:
     """Scores those that were no candidates, unless they are in different blocks."""
-    swept = wanted[is_among(wanted, scored.pairs) | scored.records.share_a_block(wanted)]
+    compared = wanted[is_among(wanted, scored.pairs) | scored.records.share_a_block(wanted)]
     others = ~is_among(scored.pairs, wanted)
-    with progress(verbose, "Checking clusters", len(swept)) as advance:
-        found = scored.comparisons.scores(scored.model, swept, WORTH_SWEEPING, advance)
-    pairs = np.concatenate([scored.pairs[others], swept])
+    with progress(verbose, "Checking clusters", len(compared)) as advance:
+        found = scored.comparisons.scores(scored.model, compared, advance)
+    pairs = np.concatenate([scored.pairs[others], compared])
     scores = np.append(scored.scores[others], found)
     return _looked_up(wanted, pairs, scored.model.log_odds(pairs, scores), MISSING_LOG_ODDS)
 

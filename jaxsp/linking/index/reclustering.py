@@ -57,7 +57,7 @@ def neighbourhood(contents: Contents, rows: Numbers) -> Neighbourhood:
     pairs = distinct_pairs(unordered(records.of_row[0][np.stack([lefts, rights], axis=1)]))[0]
     pairs, model = pairs[records.share_a_block(pairs)], contents.model.for_one_table()
     comparisons = Comparisons(model, records)
-    scores = comparisons.scores(model, pairs, contents.settings.threshold)
+    scores = comparisons.scores(model, pairs)
     scored = Scored(model, comparisons, pairs, scores, model.log_odds(pairs, scores), labels)
     outside = np.bincount(records.of_row[0][: len(own)], minlength=len(records)) == 0
     return Neighbourhood(scored, stored, outside)

@@ -45,7 +45,7 @@ class Observed(NamedTuple):
     equal: Bool[Any, "pairs columns"]
     overlaps: Float[Any, "pairs columns overlaps"]
     clashes: Float[Any, "pairs columns clashes"]
-    own: Float[Any, "pairs columns"]  # the user's comparison, standardised; or zero
+    custom: Float[Any, "pairs columns"]  # the user's comparison, standardised; or zero
 
     def take(self, rows: Any) -> "Observed":
         return Observed(*(part[rows] for part in self))
@@ -78,7 +78,7 @@ def column_evidence(
     capped = softplus(agreed + least, xp) - softplus(agreed - most, xp) - least
     evidence = xp.exp(head["gain"]) * (capped + xp.exp(head["beyond caps"]) * agreed)
     evidence += _weighted(seen.nearness, head["near"]) - _weighted(seen.clashes, head["clash"])
-    return (evidence + head["own"] * seen.own) * seen.present
+    return (evidence + head["own"] * seen.custom) * seen.present
 
 
 def discounts(head: Head, evidence: Any, xp: Any = np) -> Float[Any, " pairs"]:

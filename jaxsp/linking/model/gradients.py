@@ -57,7 +57,7 @@ def through_pair_score(
         "near": counted[:, :, None] * seen.nearness,
         "overlap": of_log_odds[:, :, None] * seen.overlaps,
         "clash": -counted[:, :, None] * seen.clashes,
-        "own": counted * seen.own,
+        "own": counted * seen.custom,
         "sibling": of_siblings,
         "bias": slopes,
     }

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from jaxsp._runtime.progress import Advance
-from jaxsp.linking.compare.comparisons import WORTH_SWEEPING, Comparisons
+from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.model.prior import Weights, head_from
 from jaxsp.linking.pairs import Pairs, distinct_pairs
@@ -32,7 +32,7 @@ def _with_own_weights(model: LinkModel, sample: Sample, probabilities: np.ndarra
     """By linear discriminant analysis of the likely matches against their nearest misses."""
     weights = np.zeros(len(model.columns))
     for k in model.compare:
-        values = sample.seen.own[:, k]
+        values = sample.seen.custom[:, k]
         classes = [
             w * sample.seen.present[:, k] + 1e-9 for w in match_weights(sample, probabilities)
         ]
@@ -58,11 +58,11 @@ def estimate(
     pairs = _around(candidates, sampled, len(records))
     if not np.any(pairs[:, 0] != pairs[:, 1]):
         return model
-    best = ranked(pairs, comparisons.scores(model, pairs, WORTH_SWEEPING), 1, len(records))[sampled]
+    best = ranked(pairs, comparisons.scores(model, pairs), 1, len(records))[sampled]
     sampled = sampled[best[:, 0] >= 0]
     pairs = _around(candidates, pairs[best[best >= 0]], len(records))
     for weights in rounds[1:]:
-        scores = comparisons.scores(model, pairs, WORTH_SWEEPING)
+        scores = comparisons.scores(model, pairs)
         sample = Sample(sampled, pairs, *comparisons.evidence(model, pairs))
         log_odds = model.log_odds(pairs, scores)
         model = model.with_params(
@@ -83,7 +83,7 @@ def learn_from_labels(
         return model, comparisons
     sampled = np.random.default_rng(0).permutation(len(records.left))[:ANCHORED]
     pairs = _around(candidates, np.append(known, sampled), len(records), known)
-    scores = comparisons.scores(model, pairs, WORTH_SWEEPING)
+    scores = comparisons.scores(model, pairs)
     examples = from_labels(records, known[comparable], labels.labels[comparable], pairs, scores)
     examples = with_anchors(examples, sampled, pairs, model.log_odds(pairs, scores))
     if not len(examples.pairs):
