@@ -33,7 +33,7 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
 def delimited_rows(
     path: Path, columns: Sequence[str], encoding: str, separator: str | None
 ) -> Iterator[list[str]]:
-    """The rows that are not blank, from the one that names ``columns``: a title does no harm."""
+    """The rows that are not blank, from the one that names ``columns``. Any title is skipped."""
     separator = {"tab": "\t", "\\t": "\t"}.get(separator or "", separator)
     if separator is not None and (len(separator) != 1 or separator in '"\r\n'):
         raise ValueError(f"A separator is one character, or the word tab, not {separator!r}.")
@@ -68,5 +68,5 @@ def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[st
         where = f"row {count} after the header" if count else "the header"
         raise ValueError(
             f"{path}, {where}: {error}. Look for a quote that is never closed; text with a quote "
-            'in it goes in quotes, with its own written twice, as "".'
+            'in it goes in quotes, and that quote is written twice, as "".'
         ) from error

@@ -81,7 +81,7 @@ def _from_rows(
 def _parquet(path: Path) -> pa.Table:
     import pyarrow.parquet
 
-    path.stat()  # Arrow's own error for a missing file gives no reason
+    path.stat()  # Arrow's error for a missing file gives no reason
     try:
         return takeable(with_pandas_index(pyarrow.parquet.read_table(path)))
     except (pa.ArrowException, OSError) as error:

@@ -74,7 +74,7 @@ def workbook_rows(path: Path, columns: Sequence[str]) -> Iterator[list[str]]:
         if len(sheets) > 1 and best[0] == len(columns):
             raise ValueError(
                 f"{path} has these columns on more than one sheet: {listed(sheets)}. "
-                "Save the one that you mean as a file of its own."
+                "Save the one that you mean as a separate file."
             )
         yield from found[sheets[0]][1] if sheets else ()
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:

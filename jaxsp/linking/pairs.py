@@ -33,7 +33,7 @@ def unordered(pairs: Pairs) -> Pairs:
 
 
 def distinct_pairs(pairs: Pairs) -> tuple[Pairs, Int[np.ndarray, " pairs"]]:
-    """Sorted, and where each of those given is among them."""
+    """The distinct pairs, sorted, and each given pair's place among them."""
     keys, places = np.unique(pair_keys(pairs), return_inverse=True)
     return np.stack([keys >> 32, keys & 0xFFFFFFFF], axis=1).astype(np.int32), places
 
@@ -45,7 +45,7 @@ def groups_of(pairs: Pairs, count: int) -> Int[np.ndarray, " count"]:
 
 
 def ranks_within(groups: Int[np.ndarray, " items"]) -> Int[np.ndarray, " items"]:
-    """For sorted groups, each item's place in its own."""
+    """For sorted groups, each item's rank in its group."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 

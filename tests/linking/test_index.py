@@ -96,9 +96,9 @@ def test_a_search_is_a_link_of_that_row_alone(tables, link_model):
     found = index.search(invoices, top=3, explain=True)
     for row in range(3):
         alone = jaxsp.link(invoices[row : row + 1], suppliers, ON, model=link_model, top=3)
-        own = found[found["query"] == invoices["id"][row]]
-        assert own["id"].tolist() == alone["right_id"].tolist()
-        np.testing.assert_allclose(own["probability"], alone["probability"], rtol=1e-3)
+        answers = found[found["query"] == invoices["id"][row]]
+        assert answers["id"].tolist() == alone["right_id"].tolist()
+        np.testing.assert_allclose(answers["probability"], alone["probability"], rtol=1e-3)
     np.testing.assert_allclose(found.filter(like="from_").sum(axis=1), found["log_odds"], atol=1e-4)
     best = index.search(invoices).rename(columns={"query": "left_id", "id": "right_id"})
     assert len(id_pairs(best) ^ id_pairs(truth)) < 10
@@ -221,6 +221,14 @@ def test_it_survives_a_kill_halfway_through_writing(saved):
     assert saved.read_bytes() != data
     pd.testing.assert_frame_equal(Index.load(saved).clusters(), before)
     assert os.listdir(saved.parent) == ["index"]
+
+
+def test_sqlite_gets_only_the_database_by_position(saved, monkeypatch):
+    """Python 3.15 refuses any other positional argument."""
+    connect = sqlite3.connect
+    monkeypatch.setattr(sqlite3, "connect", lambda database, **rest: connect(database, **rest))
+    with jaxsp.Index.load(saved) as index:
+        assert len(index) > 0
 
 
 def test_searches_from_several_threads(saved, table):

@@ -8,7 +8,7 @@ from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals
 def spellings(*columns):
     (kind, *_), conventions = kinds.column_format(columns, range(len(columns)))
     found = zip(columns, conventions, strict=True)
-    return kind, *([kinds.standard(t, kind, own)[0] for t in texts] for texts, own in found)
+    return kind, *([kinds.standard(t, kind, way)[0] for t in texts] for texts, way in found)
 
 
 def test_each_table_has_its_own_conventions():

@@ -19,7 +19,7 @@ _DAY_ZERO = datetime.datetime(1899, 12, 30)
 
 
 class _FixedCentury(dateutil.parser.parserinfo):
-    """dateutil's own choice moves with today's date, which would change a model's results."""
+    """dateutil's default moves with today's date, which would change a model's results."""
 
     def convertyear(self, year: int, century_specified: bool = False) -> int:
         return year if century_specified or year > 99 else year + (2000 if year < 40 else 1900)

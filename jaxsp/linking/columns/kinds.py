@@ -31,7 +31,7 @@ class ColumnFormat(NamedTuple):
 
 
 def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str, complex]:
-    """A normalised value's one spelling and its size. What cannot be read stays, with size NaN.
+    """A normalised value's standard spelling and size. Unreadable text stays, with size NaN.
 
     >>> standard("€1.200,50", "number", "decimal comma"), standard("02134", "number")
     (('1200.5', 1200.5), ('02134', nan))
@@ -52,7 +52,7 @@ def guess_kind(samples: Sequence[Sequence[str]]) -> Kind:
     every = [text for sample in filled for text in sample]
 
     def mostly(holds: Callable[[str], Any]) -> bool:
-        return all(sum(map(bool, map(holds, own))) >= _SHARE * len(own) for own in filled)
+        return all(sum(map(bool, map(holds, sample))) >= _SHARE * len(sample) for sample in filled)
 
     def some(pattern: str) -> bool:
         return any(map(re.compile(pattern).match, every))
@@ -94,7 +94,7 @@ def column_format(
 ) -> tuple[ColumnFormat, list[Convention]]:
     """A column's format, and the convention to read each of these tables by.
 
-    A table follows its own unambiguous values; failing those, the known format; failing that, the
+    A table follows its unambiguous values; failing those, the known format; failing that, the
     other tables. ``sides`` says whether each is a left table (0) or a right one.
     """
     kind = known.kind if known else guess_kind(samples)
@@ -102,9 +102,9 @@ def column_format(
     votes = list(map(count, samples))
 
     def of_side(side: int) -> Convention:
-        own = sum(vote for vote, its in zip(votes, sides, strict=True) if its == side)
-        return (known and known.conventions[side]) or _convention(own or sum(votes), kind)
+        on_side = sum(vote for vote, at in zip(votes, sides, strict=True) if at == side)
+        return (known and known.conventions[side]) or _convention(on_side or sum(votes), kind)
 
     found = ColumnFormat(kind, (of_side(0), of_side(1)), known.missing if known else ())
-    own = (_convention(vote, kind) for vote in votes)
-    return found, [its or found.conventions[side] for its, side in zip(own, sides, strict=True)]
+    by_table = zip(votes, sides, strict=True)
+    return found, [_convention(vote, kind) or found.conventions[side] for vote, side in by_table]

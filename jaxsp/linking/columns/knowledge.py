@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, get_args
 
 from jaxsp.linking.columns.kinds import Kind
 from jaxsp.linking.columns.names import Columns
+from jaxsp.linking.options import ColumnOptions
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.headers import listed, positions_of
 
@@ -21,15 +22,7 @@ class Knowledge(NamedTuple):
     compare: Mapping[int, Comparison] = {}
 
     @classmethod
-    def of(
-        cls,
-        columns: Columns,
-        kinds: Any = None,
-        missing: Any = None,
-        swappable: Any = None,
-        must_agree: Any = None,
-        compare: Any = None,
-    ) -> "Knowledge":
+    def of(cls, columns: Columns, options: ColumnOptions) -> "Knowledge":
         def place(name: Any, option: str) -> int:
             for side in zip(*columns.on, strict=True):
                 if found := positions_of(name, side):
@@ -42,18 +35,21 @@ class Knowledge(NamedTuple):
                 raise TypeError(f"{option} must be a dictionary, with columns as its keys.")
             return {place(name, option): value for name, value in (given or {}).items()}
 
-        if isinstance(missing, Mapping):
+        def swappable(names: Any) -> Any:
+            return tuple(sorted(place(name, "swappable") for name in _as_list(names)))
+
+        if isinstance(missing := options.get("missing"), Mapping):
             markers = by_place(missing, "missing")
         else:
             markers = dict.fromkeys(range(len(columns.on)), missing)
-        pairs = _as_list(swappable)
+        pairs = _as_list(options.get("swappable"))
         pairs = [pairs] if pairs and isinstance(pairs[0], str) else pairs
         found = cls(
-            by_place(kinds, "kinds"),
-            {k: [str(cell_text(v)) for v in _as_list(own)] for k, own in markers.items()},
-            [tuple(sorted(place(n, "swappable") for n in _as_list(own))) for own in pairs],  # type: ignore[misc]
-            [place(name, "must_agree") for name in _as_list(must_agree)],
-            by_place(compare, "compare"),
+            by_place(options.get("kinds"), "kinds"),
+            {k: [str(cell_text(v)) for v in _as_list(values)] for k, values in markers.items()},
+            list(map(swappable, pairs)),
+            [place(name, "must_agree") for name in _as_list(options.get("must_agree"))],
+            by_place(options.get("compare"), "compare"),
         )
         found._check()
         return found
@@ -72,4 +68,6 @@ NO_KNOWLEDGE = Knowledge()
 
 
 def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, list | tuple | set) else [given] * (given is not None)
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple | set) else [given]

@@ -26,7 +26,7 @@ def with_markers(format: ColumnFormat, markers: Iterable[str]) -> ColumnFormat:
 
 
 def common_markers(strings: Sequence[str], ids: Int[np.ndarray, " rows"]) -> list[str]:
-    """Those that hold unasked in a column with these values."""
+    """The markers that count as missing by default in a column with these values."""
     repeated = {strings[k] for k in np.flatnonzero(np.bincount(ids) >= _REPEATED).tolist()}
     return [*ALWAYS, *(marker for marker in IF_REPEATED if marker in repeated)]
 

@@ -19,14 +19,17 @@ def column_names(on: Any) -> list[ColumnNames]:
     names = [tuple(item) if isinstance(item, list | tuple) else (item, item) for item in items]
     if any(len(pair) != 2 for pair in names):
         raise ValueError(f"Name a column once, or once for each table, not as in {on!r}.")
-    named = (
-        tuple(Several(own) if isinstance(own, list) else own for own in pair) for pair in names
-    )
-    return [] if on is None else list(dict.fromkeys(named))  # type: ignore[arg-type]
+    if on is None:
+        return []
+    return list(dict.fromkeys((_name(left), _name(right)) for left, right in names))
+
+
+def _name(given: Any) -> Any:
+    return Several(given) if isinstance(given, list) else given
 
 
 class Table(NamedTuple):
-    """A table, with its own name for each of `Columns.all`; None for one that it lacks."""
+    """A table, with its name for each of `Columns.all`; None for one that it lacks."""
 
     frame: Frame
     names: list[Any]
@@ -66,8 +69,8 @@ class Columns(NamedTuple):
 
     def under_either_name(self, frame: Frame, side: int, warn: bool = True) -> Table:
         """A column that the table lacks counts as missing values, unless it lacks them all."""
-        found = [next(filter(frame.has, (own[side], own[1 - side])), None) for own in self.all]
-        lacking = [own[side] for own, name in zip(self.all, found, strict=True) if name is None]
+        found = [next(filter(frame.has, (pair[side], pair[1 - side])), None) for pair in self.all]
+        lacking = [pair[side] for pair, name in zip(self.all, found, strict=True) if name is None]
         problem = f"{frame.name} has no column {listed(lacking)}"
         if found[: len(self.on)].count(None) == len(self.on):
             raise MissingColumn(f"{problem}. Its columns are {listed(frame.columns)}.")

@@ -1,4 +1,4 @@
-"""Rows that read the same are one record, so that copies cost no work and crowd out nothing."""
+"""Rows with equal values are one record, so copies add no work and take no candidate's place."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -28,21 +28,20 @@ class Records:
     def of(cls, values: Values, sizes: Sequence[int], labelled: Pairs = NO_PAIRS) -> "Records":
         """``sizes`` counts the rows of the one table, or of the left and the right.
 
-        A label on a row covers its copies. But a second labelled copy gets a record of its own,
-        since the two rows' labels may differ. So does a blank row, which is a copy of nothing.
+        A label on a row covers its copies. But a second labelled copy gets a separate record,
+        since the two rows' labels may differ. So does a labelled blank row.
         """
         record = np.repeat(range(len(sizes)), sizes)
-        blocks = (np.unique(own, return_inverse=True)[1] for own in values.blocks.T)
+        blocks = (np.unique(block, return_inverse=True)[1] for block in values.blocks.T)
         for part in (*values.places.T, *blocks):
-            _, first, record = np.unique(record << 32 | part, True, True)
+            first, record = _split_by(record, part)
         rows = np.unique(labelled + np.array([0, len(record) - sizes[-1]]))
         filled = rows[values.places[rows].max(axis=1) > 0]
-        if len(
-            later := np.setdiff1d(rows, filled[np.unique(record[filled], return_index=True)[1]])
-        ):
+        first_copies = filled[np.unique(record[filled], return_index=True)[1]]
+        if len(separate := np.setdiff1d(rows, first_copies)):
             apart = np.zeros(len(record), int)
-            apart[later] = later + 1
-            _, first, record = np.unique(record << 32 | apart, True, True)
+            apart[separate] = separate + 1
+            first, record = _split_by(record, apart)
         of_row = np.split(record.astype(np.int32), sizes[:-1])
         return cls(values.columns, values.places[first], values.blocks[first], of_row)
 
@@ -92,3 +91,8 @@ class Records:
             )
         places, owners = ragged_entries((np.cumsum(counts) - counts)[records], sizes)
         return np.argsort(of_row, kind="stable")[places], owners
+
+
+def _split_by(record: np.ndarray, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Splits records whose rows differ in ``part``. Gives first rows, and each row's record."""
+    return np.unique(record << 32 | part, return_index=True, return_inverse=True)[1:]

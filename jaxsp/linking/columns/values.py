@@ -1,8 +1,9 @@
-"""The values of the compared columns in their one spelling, with each distinct one held once."""
+"""The values of the compared columns in their standard spelling, each distinct one held once."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,17 +41,25 @@ class Values(NamedTuple):
     places: Int[np.ndarray, "rows columns"]
     blocks: Blocks
 
-    @classmethod
-    def of_texts(
-        cls, texts: Sequence[Sequence[str]], column_kinds: Sequence[kinds.Kind], blocks: Blocks
-    ) -> "Values":
-        """From rows that `texts` gave."""
-        read = [_column_of([row[k] for row in texts], kind) for k, kind in enumerate(column_kinds)]
-        return cls([column for column, _ in read], np.stack([at for _, at in read], axis=1), blocks)
-
-    def texts(self) -> list[list[str]]:
+    def to_json(self) -> list[str]:
+        """Each row's values and blocks, as a saved index stores them and Spark sends them."""
         by_column = zip(self.columns, self.places.T, strict=True)
-        return np.stack([np.array(c.strings, object)[at] for c, at in by_column], axis=1).tolist()
+        texts = np.stack([np.array(c.strings, object)[at] for c, at in by_column], axis=1)
+        return list(map(json.dumps, zip(texts.tolist(), self.blocks.tolist(), strict=True)))
+
+    @classmethod
+    def from_json(cls, contents: Iterable[str], column_kinds: Sequence[kinds.Kind]) -> "Values":
+        rows = json.loads(f"[{','.join(contents)}]")
+        columns, places = [], []
+        for k, kind in enumerate(column_kinds):
+            column, ids = _column_of([texts[k] for texts, _ in rows], kind)
+            columns.append(column)
+            places.append(ids)
+        blocks = np.array([blocks for _, blocks in rows] or np.zeros((0, 1)), np.int64)
+        return cls(columns, np.stack(places, axis=1), blocks)
+
+    def take(self, rows: Any) -> "Values":
+        return Values(self.columns, self.places[rows], self.blocks[rows])
 
 
 def sample_of(texts: Sequence[str]) -> list[str]:
@@ -76,8 +85,8 @@ def _column_of(
 
 def joined_columns(columns: Sequence[Column]) -> tuple[Column, list[Int[np.ndarray, " strings"]]]:
     """One column of all their strings, and where each one's strings are in it."""
-    column, ids = _column_of([text for own in columns for text in own.strings], columns[0].kind)
-    return column, np.split(ids, np.cumsum([len(own.strings) for own in columns])[:-1])
+    column, ids = _column_of([text for one in columns for text in one.strings], columns[0].kind)
+    return column, np.split(ids, np.cumsum([len(one.strings) for one in columns])[:-1])
 
 
 def read_column(
@@ -126,7 +135,7 @@ def _column_with_rows(
         [""] * len(frame) if names[k] is None else frame.texts(names[k])
         for frame, names, _ in tables
     ]
-    samples = [sample_of(own) if needs_sample(known) else [] for own in texts]
+    samples = [sample_of(cells) if needs_sample(known) else [] for cells in texts]
     found, conventions = kinds.column_format(samples, [table.side for table in tables], known)
     try:
         return *read_column(texts, found.kind, conventions), found
@@ -138,7 +147,7 @@ def _column_with_rows(
 
 
 def needs_sample(known: ColumnFormat | None) -> bool:
-    """To guess its kind, or its conventions."""
+    """Whether a column's kind, or its way of writing dates or numbers, must be guessed."""
     return known is None or known.kind in ("date", "number")
 
 

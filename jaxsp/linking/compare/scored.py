@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from jaxtyping import Float, Int
 
+from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model.link_model import LinkModel
@@ -17,8 +18,8 @@ class Scored:
     """
     Attributes:
         pairs: Distinct pairs of records.
-        scores: Each pair's log-odds from its own columns, ignoring other candidates.
-        log_odds: The same, beside its rivals.
+        scores: Each pair's log-odds from its columns alone, ignoring other candidates.
+        log_odds: The scores, adjusted for each pair's rivals.
         given: If the user gave the candidates, those pairs of rows and their places in ``pairs``.
     """
 
@@ -33,3 +34,14 @@ class Scored:
     @property
     def records(self) -> Records:
         return self.comparisons.records
+
+
+def score(
+    model: LinkModel,
+    comparisons: Comparisons,
+    pairs: Pairs,
+    labels: Labels = NO_LABELS,
+    advance: Advance = no_progress,
+) -> Scored:
+    scores = comparisons.scores(model, pairs, advance)
+    return Scored(model, comparisons, pairs, scores, model.log_odds(pairs, scores), labels)

@@ -1,4 +1,4 @@
-"""Groups of duplicates, merged by their mean probability, so that one link cannot chain two."""
+"""Clusters by average linkage, so that a single link cannot join two clusters."""
 
 import warnings
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def _pairs_within(members: Int[np.ndarray, "groups size"]) -> Pairs:
 
 
 def _log_odds(scored: Scored, wanted: Pairs, verbose: bool) -> Float[np.ndarray, " pairs"]:
-    """Scores those that were no candidates, unless they are in different blocks."""
+    """Also scores wanted pairs that were not candidates, if they share a block."""
     compared = wanted[is_among(wanted, scored.pairs) | scored.records.share_a_block(wanted)]
     others = ~is_among(scored.pairs, wanted)
     with progress(verbose, "Checking clusters", len(compared)) as advance:
@@ -70,7 +70,7 @@ def linked_groups(
         warnings.warn(
             f"Links joined more than {MAX_GROUP:,} different records, so the weakest were cut. "
             "Raise the threshold, compare more columns or add labels.",
-            stacklevel=4,
+            stacklevel=5,
         )
     sets = list(_by_size(group))
     pairs = np.concatenate([np.zeros((0, 2), int), *map(_pairs_within, sets)])
@@ -81,14 +81,15 @@ def linked_groups(
     likely = np.where(confirmed, 1, expit(log_odds.astype(float)))
     found, start = [], 0
     for members in sets:
-        part = slice(start, start := start + members.size * (members.shape[1] - 1) // 2)
-        squares = (_as_squares(own[part], members) for own in (likely, confirmed, refused))
+        part = slice(start, start + members.size * (members.shape[1] - 1) // 2)
+        start = part.stop
+        squares = (_as_squares(array[part], members) for array in (likely, confirmed, refused))
         found.append(Groups(members, *squares))
     return found
 
 
 def _as_squares(of_pairs: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Undoes `_pairs_within`."""
+    """A value for each of `_pairs_within`, as a symmetric matrix for each group."""
     squares = np.zeros((*members.shape, members.shape[1]), of_pairs.dtype)
     a, b = np.triu_indices(members.shape[1], 1)
     squares[:, a, b] = squares[:, b, a] = of_pairs.reshape(len(members), -1)
@@ -111,12 +112,14 @@ def cluster_rows(
         merged = merge(scored.model.params["head"], groups, rows[groups.members], threshold)
         cluster[groups.members] = np.take_along_axis(groups.members, merged.clusters, axis=1)
         totals[groups.members] = merged.totals
-    own = np.stack([np.arange(count)] * 2, axis=1)
-    with_copy = _looked_up(own, scored.pairs, scored.log_odds, -np.inf)
+    self_pairs = np.stack([np.arange(count)] * 2, axis=1)
+    with_copy = _looked_up(self_pairs, scored.pairs, scored.log_odds, -np.inf)
     totals += expit(with_copy) * (rows - 1)
     # Equal rows that say too little, such as empty ones, are not duplicates of each other.
     alone = (np.bincount(cluster)[cluster] == 1) & ~reaches(with_copy, threshold)
     found = np.where(alone[record], count + np.arange(len(record)), cluster[record])
-    _, first, found, sizes = np.unique(found, True, True, True)
+    _, first, found, sizes = np.unique(
+        found, return_index=True, return_inverse=True, return_counts=True
+    )
     others = np.where(sizes > 1, sizes - 1, np.nan)[found]
     return np.argsort(np.argsort(first))[found], totals[record] / others

@@ -5,12 +5,12 @@ from typing import Any, Literal
 import numpy as np
 
 from jaxsp._io.inputs import string_cells
+from jaxsp.linking.decide.output import ADDED_COLUMNS
 from jaxsp.linking.tables.cells import shown_text
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.text.symbols import normalize_all
 
 RULES = ("commonest", "longest")
-_ADDED = ("cluster_id", "cluster_size", "probability")  # by deduplication
 
 
 def _numbered(texts: list[str]) -> np.ndarray:
@@ -50,7 +50,7 @@ def consolidate(clusters: Any, rule: Literal["commonest", "longest"] = "commones
     columns = [frame.gather(frame.column(frame.position("cluster_id")), first)]
     columns.append(frame.gather(sizes, np.arange(len(sizes))))
     for k, name in enumerate(frame.columns):
-        if name not in _ADDED:
+        if name not in ADDED_COLUMNS:
             is_id = str(name).casefold() in ("id", "source")
             rows = first if is_id else _chosen_rows(frame.column(k), cluster, rule)
             names.append(name)

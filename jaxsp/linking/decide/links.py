@@ -47,9 +47,13 @@ def checked_threshold(top: int | None, threshold: float | None, how: str = "inne
     return threshold
 
 
-def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
+def least_log_odds(threshold: float) -> float:
     """A pair with nothing to compare reaches no threshold, not even zero."""
-    return (log_odds >= logit(threshold)) & (log_odds > MISSING_LOG_ODDS / 2)
+    return max(float(logit(threshold)), MISSING_LOG_ODDS / 2)
+
+
+def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
+    return log_odds >= np.float64(least_log_odds(threshold))
 
 
 def best_links(links: Links, top: int | None) -> Links:
@@ -105,7 +109,7 @@ def _one_to_one(links: Links) -> Links:
     """The assignment with the most expected matches. A labelled match comes before all others."""
     (_, left), (_, right) = (np.unique(side, return_inverse=True) for side in links.pairs.T)
     rows, columns = left.max() + 1, right.max() + 1
-    # The solver needs every row matched, so each has a spare column. Whole numbers keep it exact.
+    # The solver must match every row, so each gets a spare column. Integer gains avoid rounding.
     gains = np.round(1e6 * np.where(links.log_odds == _CONFIRMED, 3, expit(links.log_odds))) + 2
     spare = np.arange(rows)
     cells = np.append(left, spare), np.append(right, columns + spare)
@@ -117,15 +121,15 @@ def _one_to_one(links: Links) -> Links:
 def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) -> Links:
     """Pairs of rows. The user's labels overrule the model."""
     records, (rows, answers, _) = scored.records, scored.labels
-    open_, kept = reaches(scored.log_odds, threshold), None if one_to_one else top
-    open_[open_] = ~is_among(scored.pairs[open_], records.pairs_of(rows))
+    eligible, kept = reaches(scored.log_odds, threshold), None if one_to_one else top
+    eligible[eligible] = ~is_among(scored.pairs[eligible], records.pairs_of(rows))
     certain = _labelled(records, rows[answers == 1], kept if scored.given is None else None)
     if scored.given is None:
-        best = best_links(Links(scored.pairs, scored.log_odds).take(open_), kept)
+        best = best_links(Links(scored.pairs, scored.log_odds).take(eligible), kept)
         links = as_rows(records, best, kept)
     else:
         rows, places = scored.given
-        links = Links(rows, scored.log_odds[places]).take(open_[places])
+        links = Links(rows, scored.log_odds[places]).take(eligible[places])
         certain = certain.take(is_among(certain.pairs, rows))
     links = Links.joined(links, certain)
     return best_links(_one_to_one(links) if one_to_one and len(links.pairs) else links, top)

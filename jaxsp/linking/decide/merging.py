@@ -51,12 +51,15 @@ def merge(
             break
         a, b = a[g], b[g]
         mean, likely = sums[g, a, b] / (sizes[g, a] * sizes[g, b]), expit(best[g])
-        # Each pair moves the same share of the way to 1, or to 0, as their mean must.
+        # The size bonus moves the mean probability towards 1 or 0. Each pair's reported
+        # probability moves by the same share of its distance from that end.
         up = np.maximum(likely - mean, 0) / np.maximum(1 - mean, 1e-12)
         down = np.maximum(mean - likely, 0) / np.maximum(mean, 1e-12)
-        for own, other in ((a, b), (b, a)):
+        for cluster, other in ((a, b), (b, a)):
             moved = (1 - up - down)[:, None] * with_cluster[g, :, other]
-            totals[g] += (clusters[g] == own[:, None]) * (moved + (up * rows[g, other])[:, None])
+            totals[g] += (clusters[g] == cluster[:, None]) * (
+                moved + (up * rows[g, other])[:, None]
+            )
 
         clusters[g] = np.where(clusters[g] == b[:, None], a[:, None], clusters[g])
         with_cluster[g, :, a] += with_cluster[g, :, b]
@@ -65,8 +68,10 @@ def merge(
         for matrix in (sums, confirmed, refused):  # a sum of booleans is their "or"
             matrix[g, a] = matrix[g, :, a] = matrix[g, a] + matrix[g, b]
         refused[g, b] = refused[g, :, b] = True
-        own_size = sizes[g, a, None]
-        log_odds = merge_log_odds(head, sums[g, a] / (own_size * sizes[g]), own_size, sizes[g])
+        merged_size = sizes[g, a, None]
+        log_odds = merge_log_odds(
+            head, sums[g, a] / (merged_size * sizes[g]), merged_size, sizes[g]
+        )
         priorities[g, a] = priorities[g, :, a] = _priorities(
             log_odds, confirmed[g, a], refused[g, a]
         )

@@ -35,7 +35,7 @@ def reasons(
         return counted_evidence(head, evidence)[places]
 
     whole, if_common = counted(seen.rarity), counted(0 * seen.rarity)
-    # What a broken rule, or else the ceiling, takes off goes to the columns that are its cause.
+    # A broken rule or the sibling ceiling lowers the score. Charge that to the columns at fault.
     broken = broken_rules(model, log_odds, seen)
     siblings = sibling_odds(head, log_odds, seen).sum(axis=2)
     causes = np.where(np.any(broken, axis=1, keepdims=True), broken, siblings)

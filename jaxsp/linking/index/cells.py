@@ -1,4 +1,4 @@
-"""The indexed table's own cells, with their types, as Arrow chunks of neighbouring rows."""
+"""The indexed table's cells, with their types, as Arrow chunks of neighbouring rows."""
 
 import numpy as np
 import pyarrow as pa
@@ -58,7 +58,7 @@ def _common_type(name: str, stored: pa.DataType, column: pa.ChunkedArray) -> pa.
         return stored
     if casts(column, stored):
         return stored
-    if not all(casts(pa.nulls(0, own), pa.large_string()) for own in (stored, column.type)):
+    if not all(casts(pa.nulls(0, dtype), pa.large_string()) for dtype in (stored, column.type)):
         raise ValueError(f"Column {name!r} holds {column.type}, but the index has {stored} there.")
     return pa.large_string()
 
@@ -72,8 +72,8 @@ def _with_schema(database: Database, rows: Rows, table: pa.Table) -> pa.Table:
         position = next((k for k in same if k not in given), len(fields))
         if position == len(fields):
             fields.append(pa.field(name, column.type))
-        own = fields[position]
-        fields[position] = own.with_type(_common_type(name, own.type, column))
+        field = fields[position]
+        fields[position] = field.with_type(_common_type(name, field.type, column))
         if column.null_count < len(column):
             given[position] = column
     schema = pa.schema(fields)
@@ -102,7 +102,9 @@ def write(database: Database, rows: Rows, table: pa.Table | None) -> None:
     both = pa.concat_tables([old.filter(~np.isin(old[0].to_numpy(), rows)), *new])
     order = np.argsort(both[0].to_numpy(), kind="stable")
     both = both.take(order)
-    chunks, starts, sizes = np.unique(both[0].to_numpy() // CHUNK, True, False, True)
+    chunks, starts, sizes = np.unique(
+        both[0].to_numpy() // CHUNK, return_index=True, return_counts=True
+    )
     database.execute(f"DELETE FROM cells WHERE chunk {AMONG}", [as_list(np.unique(rows // CHUNK))])
     parts = map(_to_bytes, map(both.slice, starts.tolist(), sizes.tolist()))
     database.execute_many(

@@ -56,7 +56,7 @@ class Contents:
     def open(cls, database: Database) -> "Contents":
         try:
             saved = IndexSettings(**json.loads(database["settings"]))
-            formats = [saving.read_format(*own) for own in saved.formats]
+            formats = [saving.read_format(*fields) for fields in saved.formats]
             settings = saved._replace(columns=Columns.of(*saved.columns), formats=formats)
             if settings.table_kind not in TABLE_KINDS:
                 raise ValueError("its kind of table is not known")
@@ -73,15 +73,9 @@ class Contents:
         """The records' values, in that order, after any others."""
         query = f"SELECT record, content FROM records WHERE record {AMONG}"
         found = dict(self.database.execute(query, [as_list(np.unique(records))]))
-        contents = json.loads(f"[{','.join(map(found.__getitem__, records.tolist()))}]")
-        texts, alternatives = (
-            [own for own, _ in contents],
-            len(self.settings.columns.block_any) or 1,
-        )
-        blocks = np.array([own for _, own in contents], np.int64).reshape(-1, alternatives)
-        if after is not None:
-            texts, blocks = after.texts() + texts, np.concatenate([after.blocks, blocks])
-        return Values.of_texts(texts, [own.format.kind for own in self.model.columns], blocks)
+        contents = [] if after is None else after.to_json()
+        contents += [found[record] for record in records.tolist()]
+        return Values.from_json(contents, self.model.kinds)
 
     def store_records(self, contents: Sequence[str]) -> Numbers:
         first = self.database.count_on("next record", len(contents))
@@ -93,14 +87,13 @@ class Contents:
 
     def records_for(self, values: Values) -> Numbers:
         """Each row's record. Those that are new are stored and indexed."""
-        contents = contents_of(values)
+        contents = values.to_json()
         query = f"SELECT content, record FROM records WHERE hash {AMONG}"
         record_of = dict(self.database.execute(query, [as_list(map(_hash, contents))]))
         new = {content: row for row, content in enumerate(contents) if content not in record_of}
         if new:
             records, rows = self.store_records(list(new)), list(new.values())
-            fresh = Values(values.columns, values.places[rows], values.blocks[rows])
-            postings.add(self.database, records, fresh)
+            postings.add(self.database, records, values.take(rows))
             record_of.update(zip(new, records.tolist(), strict=True))
         return np.array([record_of[content] for content in contents], np.int64)
 
@@ -137,10 +130,6 @@ class Contents:
     def rows_named(self, keys: Sequence[str]) -> dict[str, int]:
         query = f"SELECT key, row FROM rows WHERE key {AMONG} ORDER BY row"
         return dict(self.database.execute(query, [as_list(keys)]))
-
-
-def contents_of(values: Values) -> list[str]:
-    return list(map(json.dumps, zip(values.texts(), values.blocks.tolist(), strict=True)))
 
 
 def _hash(content: str) -> int:

@@ -40,7 +40,7 @@ def as_list(values: Iterable[Any]) -> str:
 def _connect(path: Path | None) -> sqlite3.Connection:
     address = ":memory:" if path is None else f"{path.resolve().as_uri()}?mode=rw"
     return sqlite3.connect(
-        address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
     )
 
 
@@ -86,7 +86,7 @@ class Database:
     def __init__(self, path: archive.Path | None = None) -> None:
         self.path, self._lock = None if path is None else Path(path), threading.RLock()
         if self.path is not None:
-            self.path.stat()  # SQLite's own error for a missing file gives no reason
+            self.path.stat()  # SQLite's error for a missing file gives no reason
         with _errors_of(self.path):
             self._open()
 
@@ -105,7 +105,7 @@ class Database:
                 f"{self.path} has format version {version}, and this jaxsp reads up to "
                 f"{archive.VERSION}. Upgrade jaxsp."
             )
-        # So no view or trigger of the file's own can run.
+        # Refuse any other schema, so that no view or trigger in the file can run.
         statements = {sql for (sql,) in self.execute("SELECT sql FROM sqlite_master") if sql}
         if statements != {*_CREATE_TABLES, *_CREATE_INDEXES}:
             raise ModelFileError(f"{self.path} is damaged (its tables have been altered).")
@@ -158,7 +158,7 @@ class Database:
             self.execute("RELEASE writing")
 
     def save(self, path: archive.Path) -> None:
-        """Its own file takes only the changes. Any other is written whole, and atomically."""
+        """Commits to the file that is open. Any other file is written whole, and atomically."""
         target = Path(path)
         with self._lock, _errors_of(target):
             if self.path and self.path.exists() and target.exists() and self.path.samefile(target):
@@ -171,7 +171,7 @@ class Database:
                 self._open()
 
     def _copy_to(self, path: Path) -> None:
-        """Row by row, since SQLite's own backup refuses a database with unsaved changes."""
+        """Row by row, since SQLite's backup refuses a database with unsaved changes."""
         with contextlib.closing(_connect(path)) as copy:
             copy.execute("PRAGMA journal_mode = OFF")
             copy.execute("BEGIN")

@@ -1,7 +1,7 @@
 """A clustered table that can be searched, changed and saved."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,6 @@ from scipy.special import expit
 
 from jaxsp._io import archive
 from jaxsp._io.inputs import string_cells
-from jaxsp.linking import pipeline
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.values import Values, read_values
 from jaxsp.linking.decide.links import checked_threshold
@@ -22,8 +21,10 @@ from jaxsp.linking.index.lookup import look_up
 from jaxsp.linking.index.new_rows import NewRows, key_prefix, new_rows
 from jaxsp.linking.index.reclustering import neighbourhood, recluster, refit
 from jaxsp.linking.model import saving
+from jaxsp.linking.options import LinkerOptions, TrainingOptions, defaults, with_options
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.search.candidates import warn_of_unblocked
+from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables import labels as labelling
 from jaxsp.linking.tables.arrow import (
     TABLE_KINDS,
@@ -60,7 +61,7 @@ class Index:
         database = Database(path)
         with database.reading():
             contents = Contents.open(database)
-        knowledge = Knowledge.of(contents.settings.columns, compare=compare)
+        knowledge = Knowledge.of(contents.settings.columns, {"compare": compare})
         contents.model = contents.model.knowing(knowledge)
         contents.settings = contents.settings._replace(
             table_kind=kind or contents.settings.table_kind
@@ -101,7 +102,7 @@ class Index:
         """Each query's likeliest rows. ``top``, ``threshold`` and ``explain`` are as for `link`.
 
         The result has ``query``, which is its id or else its position, ``probability``,
-        ``cluster_id``, and the row's own columns. A dictionary may leave columns out.
+        ``cluster_id``, and the row's columns. A dictionary may leave columns out.
         """
         frame = Frame.of(queries, "The table of queries")
         threshold, kind = checked_threshold(top, threshold), frame.kind
@@ -176,31 +177,25 @@ class Index:
             self._database.execute_many("INSERT OR REPLACE INTO labels VALUES (?, ?, ?)", decided)
             recluster(self._contents, np.unique(rows[pairs]))
 
-    def refit(
-        self,
-        *,
-        model: archive.Path | None = None,
-        prior: archive.Path = "pretrained",
-        verbose: bool = False,
-    ) -> None:
+    @with_options
+    def refit(self, **options: Unpack[TrainingOptions]) -> None:
         """Trains a new model on its rows and labels, or takes a saved one, and clusters every row.
 
-        Labels and cluster ids last. Do this when it has grown far past the rows that its model was
-        fitted on, since the model knows only from those which values are rare.
+        Labels and cluster ids are kept. Do this when it has grown far past the rows that its model
+        was fitted on, since the model knows only from those which values are rare.
         """
-        own, saved = self._settings, None
-        if model is not None:
-            saved = saving.load_model(model, own.columns.compared_names)
-            kinds = [column.format.kind for column in self._contents.model.columns]
-            if saved is None or [column.format.kind for column in saved.columns] != kinds:
+        columns, old, model = self._settings.columns, self._contents.model, None
+        if (path := options["model"]) is not None:
+            model = saving.load_model(path, columns.compared_names)
+            if model is None or model.kinds != old.kinds:
                 raise ValueError(
-                    f"{model} is not a model of columns of the index's kinds: {kinds}."
+                    f"{path} is not a model of columns of the index's kinds: {old.kinds}."
                 )
-        knowledge = self._contents.model.knowledge
-        saved = saved and saved.knowing(knowledge)
-        settings = pipeline.Settings(own.columns, knowledge, own.neighbours, saved, prior, verbose)
+            model = model.knowing(old.knowledge)
+        saved = defaults(LinkerOptions) | {"neighbours": self._settings.neighbours}
+        settings = Settings(columns, old.knowledge, saved | options)
         with self._database.writing():
-            self._contents.model = refit(self._contents, settings)
+            self._contents.model = refit(self._contents, settings, model)
 
     def labels(self) -> Any:
         """The labels that it keeps, in the form that `label` and `Linker.fit` take."""
@@ -219,7 +214,7 @@ class Index:
             return self._pairs(rows[places], {"probability": expit(reasons["log_odds"]), **reasons})
 
     def clusters(self, ids: Any = None, *, source: str | None = None) -> Any:
-        """Rows with their ``id``, ``cluster_id``, ``cluster_size`` and own columns.
+        """Rows with their ``id``, ``cluster_id``, ``cluster_size`` and other columns.
 
         They are those with these ids, or else all of them in the order that they were added.
         """
@@ -291,10 +286,11 @@ class Index:
     def _ids_in(self, pairs: Frame) -> tuple[labelling.Ids, Numbers]:
         """Those of the index's ids that the pairs name, and their rows, in order."""
         sourced = self._settings.with_sources
-        named = [
-            own for c in labelling.PAIR_COLUMNS for own in labelling.id_texts(pairs, c, sourced)
-        ]
-        row_of = self._contents.rows_named([key for own in named for key in own.to_pylist()])
+        keys = []
+        for column in labelling.PAIR_COLUMNS:
+            for spellings in labelling.id_texts(pairs, column, sourced):
+                keys += spellings.to_pylist()
+        row_of = self._contents.rows_named(keys)
         ids = labelling.ids_without_a_table(list(row_of), "the index", sourced)
         return ids, np.array(list(row_of.values()), np.int64)
 
@@ -303,7 +299,7 @@ class Index:
         return 1 + self._settings.with_sources
 
     def _with_columns(self, table: pa.Table, added: dict[str, Any]) -> pa.Table:
-        """They go after the source and the id."""
+        """Inserts columns after the source and the id."""
         names, columns, at = table.column_names, table.columns, self._id_columns
         return table_of(
             [*names[:at], *added, *names[at:]], [*columns[:at], *added.values(), *columns[at:]]

@@ -32,8 +32,7 @@ def look_up(
 ) -> Found:
     parts = []
     for start in range(0, len(queries.places) or 1, QUERIES_AT_ONCE):
-        own = slice(start, start + QUERIES_AT_ONCE)
-        part = Values(queries.columns, queries.places[own], queries.blocks[own])
+        part = queries.take(slice(start, start + QUERIES_AT_ONCE))
         found = _look_up(contents, part, top, threshold, explain)
         parts.append(found._replace(queries=found.queries + start))
     *arrays, named = zip(*parts, strict=True)

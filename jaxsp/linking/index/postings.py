@@ -3,29 +3,19 @@
 from collections.abc import Iterator
 
 import numpy as np
-import scipy.sparse
 from jaxtyping import Int
 
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.index.database import AMONG, Database, as_list
 from jaxsp.linking.pairs import Pairs
-from jaxsp.linking.search import candidates
-from jaxsp.linking.search.candidates import MOST_BITS, InvertedIndex, Terms, posting_budget
-from jaxsp.linking.search.terms import terms_of
+from jaxsp.linking.search.candidates import MOST_BITS, InvertedIndex, posting_budget
+from jaxsp.linking.search.posting_lists import PostingLists, RecordTerms, nearest_in_lists
 
 POSTING = np.dtype([("record", "<i4"), ("weight", "<f4")])
 _TERMS_AT_ONCE = 2**18
 _SAVE = "INSERT OR REPLACE INTO terms VALUES (?, ?, ?)"
 
 Ids = Int[np.ndarray, " records"]
-
-
-def _packed(records: np.ndarray, weights: np.ndarray, starts: np.ndarray) -> list[bytes]:
-    """The postings from each start to the next."""
-    postings = np.empty(len(records), POSTING)
-    postings["record"], postings["weight"] = records, weights
-    data, cuts = postings.tobytes(), (POSTING.itemsize * (starts - starts[0]).astype(int)).tolist()
-    return list(map(data.__getitem__, map(slice, cuts, cuts[1:])))
 
 
 def store_all(database: Database, index: InvertedIndex) -> None:
@@ -36,10 +26,8 @@ def store_all(database: Database, index: InvertedIndex) -> None:
         for first in range(0, len(used), _TERMS_AT_ONCE):
             terms = used[first : first + _TERMS_AT_ONCE]
             starts = matrix.indptr[np.append(terms, terms[-1] + 1)]
-            own = slice(starts[0], starts[-1])
-            lists = (
-                data or None for data in _packed(matrix.indices[own], matrix.data[own], starts)
-            )
+            packed = PostingLists(starts, matrix.indices, matrix.data).to_bytes(POSTING)
+            lists = (data or None for data in packed)
             yield from zip(terms.tolist(), index.counts[terms].tolist(), lists, strict=True)
 
     database.execute_many(_SAVE, rows())
@@ -60,33 +48,24 @@ def _counts(database: Database, terms: np.ndarray) -> np.ndarray:
     return counts
 
 
-def _compact(terms: Terms) -> tuple[np.ndarray, Terms]:
-    """The distinct terms, and the matrix with a column for just those."""
-    distinct, places = np.unique(terms.indices, return_inverse=True)
-    arrays = terms.data, places.astype(np.int32), terms.indptr
-    return distinct, scipy.sparse.csr_array(arrays, (terms.shape[0], len(distinct)))
-
-
 def add(database: Database, records: Ids, values: Values) -> None:
     """The database's count of records must include these."""
-    total, (distinct, terms) = database["records"], _compact(terms_of(values, MOST_BITS))
-    stored, budget = _stored(database, distinct), posting_budget(total)
-    before = [stored.get(term, (0, b"")) for term in distinct.tolist()]
-    counts = np.bincount(terms.indices, minlength=len(distinct)) + [count for count, _ in before]
-    by_term = candidates.as_postings(terms, counts[terms.indices], total, budget).T.tocsr()
-    added = _packed(records[by_term.indices], by_term.data, by_term.indptr)
+    total, hashed = database["records"], RecordTerms.of(values, MOST_BITS)
+    stored, terms = _stored(database, hashed.terms), hashed.terms.tolist()
+    before = [stored.get(term, (0, b"")) for term in terms]
+    counts = hashed.counts() + [count for count, _ in before]
+    added = hashed.postings(records, counts, total, posting_budget(total)).to_bytes(POSTING)
     lists = (
         old + new if old is not None and new else None
         for (_, old), new in zip(before, added, strict=True)
     )
-    database.execute_many(_SAVE, zip(distinct.tolist(), counts.tolist(), lists, strict=True))
+    database.execute_many(_SAVE, zip(terms, counts.tolist(), lists, strict=True))
 
 
 def remove(database: Database, records: Ids, values: Values) -> None:
-    by_term = terms_of(values, MOST_BITS).indices
-    distinct, amounts = np.unique(by_term, return_counts=True)
-    stored, gone = _stored(database, distinct), np.append(np.sort(records), -1)
-    for term, amount in zip(distinct.tolist(), amounts.tolist(), strict=True):
+    hashed = RecordTerms.of(values, MOST_BITS)
+    stored, gone = _stored(database, hashed.terms), np.append(np.sort(records), -1)
+    for term, amount in zip(hashed.terms.tolist(), hashed.counts().tolist(), strict=True):
         count, data = stored.get(term, (0, None))
         if count <= amount:
             database.execute("DELETE FROM terms WHERE term = ?", [term])
@@ -100,15 +79,8 @@ def remove(database: Database, records: Ids, values: Values) -> None:
 
 def nearest(database: Database, queries: Values, count: int) -> Pairs:
     """Pairs of a query and a record, as the search of whole tables would find them."""
-    total, (distinct, terms) = database["records"], _compact(terms_of(queries, MOST_BITS))
-    counts = _counts(database, distinct)[terms.indices]
-    affordable = candidates.as_queries(terms, counts, total, posting_budget(total))
-    stored = _stored(database, distinct[np.unique(affordable.indices)])
-    lists = [stored.get(term, (0, None))[1] or b"" for term in distinct.tolist()]
-    postings = np.frombuffer(b"".join(lists), POSTING)
-    starts = (np.cumsum([0, *map(len, lists)]) // POSTING.itemsize).astype(np.int32)
-    records, places = np.unique(postings["record"], return_inverse=True)
-    arrays = postings["weight"].copy(), places.astype(np.int32), starts
-    matrix = scipy.sparse.csr_matrix(arrays, (len(distinct), len(records)))
-    pairs = candidates.nearest(affordable, matrix, count)
-    return np.stack([pairs[:, 0], records[pairs[:, 1]]], axis=1)
+    total, hashed = database["records"], RecordTerms.of(queries, MOST_BITS)
+    followed = hashed.queries(_counts(database, hashed.terms), total, posting_budget(total))
+    stored = _stored(database, hashed.terms[np.unique(followed.indices)])
+    packed = [stored.get(term, (0, None))[1] or b"" for term in hashed.terms.tolist()]
+    return nearest_in_lists(followed, PostingLists.from_bytes(packed, POSTING), count)

@@ -8,7 +8,7 @@ from jaxtyping import Bool
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.compare.scored import Scored, score
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.decide.links import reaches
 from jaxsp.linking.decide.stable_ids import NO_CLUSTER, carry_ids
@@ -18,6 +18,7 @@ from jaxsp.linking.index.database import AMONG, as_list
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import NO_PAIRS, distinct_pairs, unordered
+from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.labels import Labels
 
 QUERIES_AT_ONCE = 10_000
@@ -28,7 +29,7 @@ class Neighbourhood(NamedTuple):
 
     Attributes:
         stored: The index's number for the record of each row of that table.
-        outside: Which of the table's own records are only neighbours.
+        outside: Which of that table's records are only neighbours.
     """
 
     scored: Scored
@@ -38,28 +39,26 @@ class Neighbourhood(NamedTuple):
 
 def neighbourhood(contents: Contents, rows: Numbers) -> Neighbourhood:
     """``rows`` are sorted and distinct."""
-    own = contents.about(rows)[0]
-    searched, firsts, places = np.unique(own, return_index=True, return_inverse=True)
+    of_rows = contents.about(rows)[0]
+    searched, firsts, places = np.unique(of_rows, return_index=True, return_inverse=True)
     found = [NO_PAIRS]
     for start in range(0, len(searched), QUERIES_AT_ONCE):
         queries = contents.values(searched[start : start + QUERIES_AT_ONCE])
         near = postings.nearest(contents.database, queries, contents.neighbours + 1)
         found.append(near + np.array([start, 0]))
     queries_at, neighbours = np.concatenate(found).T
-    stored = np.concatenate([own, np.setdiff1d(neighbours, own)])
+    stored = np.concatenate([of_rows, np.setdiff1d(neighbours, of_rows)])
     distinct, row_of = np.unique(stored, return_index=True)
     # Each row is also a candidate for the first of its copies, which may be itself.
-    lefts = np.concatenate([firsts[queries_at], np.arange(len(own))])
+    lefts = np.concatenate([firsts[queries_at], np.arange(len(of_rows))])
     rights = np.concatenate([row_of[np.searchsorted(distinct, neighbours)], firsts[places]])
 
     labels = _labels_among(contents, rows)
     records = Records.of(contents.values(stored), [len(stored)], labels.rows)
     pairs = distinct_pairs(unordered(records.of_row[0][np.stack([lefts, rights], axis=1)]))[0]
     pairs, model = pairs[records.share_a_block(pairs)], contents.model.for_one_table()
-    comparisons = Comparisons(model, records)
-    scores = comparisons.scores(model, pairs)
-    scored = Scored(model, comparisons, pairs, scores, model.log_odds(pairs, scores), labels)
-    outside = np.bincount(records.of_row[0][: len(own)], minlength=len(records)) == 0
+    scored = score(model, Comparisons(model, records), pairs, labels)
+    outside = np.bincount(records.of_row[0][: len(of_rows)], minlength=len(records)) == 0
     return Neighbourhood(scored, stored, outside)
 
 
@@ -76,14 +75,14 @@ def _with_their_clusters(contents: Contents, rows: Numbers) -> Numbers:
 
 
 def recluster(contents: Contents, changed: Numbers) -> None:
-    """Takes in the changed rows' clusters, and those of any row that is likely to match them."""
+    """Clusters again the changed rows' clusters, and those of rows likely to match them."""
     threshold = contents.settings.threshold
     contents.database.count_on("revision", 1)
     if not len(changed):
         return
     rows = _with_their_clusters(contents, changed)
     near = neighbourhood(contents, rows)
-    # A neighbour's own rivals are not known yet, so a pair counts if it is likely without them.
+    # A neighbour's rivals are not known yet, so a pair counts if it is likely without them.
     likely = reaches(np.maximum(near.scored.scores, near.scored.log_odds), threshold)
     touched = near.stored[np.isin(near.scored.records.of_row[0], near.scored.pairs[likely])]
     wider = _with_their_clusters(
@@ -96,20 +95,16 @@ def recluster(contents: Contents, changed: Numbers) -> None:
     _assign(contents, rows, groups)
 
 
-def refit(contents: Contents, settings: pipeline.Settings) -> LinkModel:
-    """Clusters every row anew, by the settings' model or else by one that it trains."""
+def refit(contents: Contents, settings: Settings, model: LinkModel | None) -> LinkModel:
+    """Clusters every row again, by the given model or else by one that it trains."""
     rows, stored = contents.database.integers("SELECT row, record FROM rows ORDER BY row")
     labels, threshold = _labels_among(contents, rows), contents.settings.threshold
     records = Records.of(contents.values(stored), [len(rows)], labels.rows)
-    formats, model = contents.settings.formats, settings.model
-    if isinstance(model, LinkModel):
-        prepared = pipeline.Prepared(records, formats, model.for_one_table(), labels, [])
-    else:
-        prepared = pipeline.with_new_model(records, formats, labels, settings)
-    scored = pipeline.score(prepared, pipeline.search(records, settings), settings, threshold)
+    formats, start = contents.settings.formats, model and model.for_one_table()
+    scored = pipeline.run(pipeline.with_model(records, formats, labels, settings, start), settings)
     contents.database.count_on("revision", 1)
     _assign(contents, rows, cluster_rows(scored, threshold, settings.verbose)[0])
-    model = model if isinstance(model, LinkModel) else scored.model
+    model = model or scored.model
     contents.database["model"] = saving.model_bytes(model)
     return model
 

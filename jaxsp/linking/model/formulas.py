@@ -11,10 +11,10 @@ from jaxtyping import Bool, Float
 from jaxsp.linking.pairs import Pairs
 from jaxsp.matching.comparers import CLASHES, OVERLAPS
 
-Head = dict[str, Any]  # the parameters of these formulas, by name
+Head = dict[str, Any]  # the parameters of these formulas, by name. "own" weighs `compare`
 
-NO_RIVAL = -12.0  # the score of a rival that is absent or hopeless
-MARGIN_SCALE = 4.0  # the lead over a rival at which most of its worth has been gained
+NO_RIVAL = -12.0  # a rival's score is clipped below at this, which also stands for no rival
+MARGIN_SCALE = 4.0  # a lead over a rival counts as tanh(lead / MARGIN_SCALE)
 # The shape of each parameter: for one column, and for the table.
 COLUMN_SHAPES: dict[str, tuple[int, ...]] = {
     **dict.fromkeys(("shift", "agree", "agree if rare", "disagree", "gain", "beyond caps"), ()),
@@ -84,8 +84,8 @@ def column_evidence(
 def discounts(head: Head, evidence: Any, xp: Any = np) -> Float[Any, " pairs"]:
     """The share of the evidence for a match that counts.
 
-    Columns are correlated: those who share an address often share a phone. So agreement adds less
-    and less, and cannot drown out a conflict.
+    Columns are correlated: those who share an address often share a phone. So each further
+    agreement adds less, and agreements cannot outweigh a strong conflict.
     """
     return 1 / (1 + head["saturation"] * xp.einsum("pc->p", xp.maximum(evidence, 0)))
 
@@ -99,7 +99,7 @@ def sibling_odds(
 ) -> Float[Any, "pairs columns signs"]:
     """The odds, against a match, of two things that are alike in all but one column.
 
-    Its signs are each kind of clash, and that the column's CRF takes the values for different.
+    There is a term for each kind of clash, and one for a low log-odds from the column's CRF.
     """
     different = xp.exp(-2 * softplus(log_odds, xp))
     signs = xp.concatenate([seen.clashes, different[..., None]], axis=2)
@@ -107,12 +107,12 @@ def sibling_odds(
 
 
 def below_ceiling(summed: Any, siblings: Any, xp: Any = np) -> Float[Any, " pairs"]:
-    """No amount of agreement tells a match from its sibling, so those odds set a ceiling."""
+    """Caps the score at minus the log of the sibling odds, since siblings also agree well."""
     return summed - softplus(summed + xp.log(xp.einsum("pcs->p", siblings) + 1e-35), xp)
 
 
 def pair_score(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
-    """Each pair's log-odds from its own columns, ignoring other candidates."""
+    """Each pair's log-odds from its columns alone, ignoring other candidates."""
     counted = counted_evidence(head, column_evidence(head, log_odds, seen, xp), xp)
     summed = xp.einsum("pc->p", counted) + head["bias"]
     return below_ceiling(summed, sibling_odds(head, log_odds, seen, xp), xp)
@@ -124,15 +124,15 @@ def in_context(
     """Log-odds. ``rivals`` holds the best other score of the left record, and of the right."""
     rivals = xp.maximum(rivals, NO_RIVAL)
     margins = xp.tanh((scores[:, None] - rivals) / MARGIN_SCALE)
-    said = head["margin"] * margins - head["rival"] * softplus(rivals, xp)
-    return scores + said[:, 0] + said[:, 1]
+    context = head["margin"] * margins - head["rival"] * softplus(rivals, xp)
+    return scores + context[:, 0] + context[:, 1]
 
 
 def merge_log_odds(head: Head, mean: Any, one: Any, other: Any) -> Any:
     """For two clusters of these numbers of records, with this mean probability between them.
 
     A stray record is more likely to belong to a large cluster than to a small one. Two large
-    clusters gain nothing, or a merge of look-alikes would feed on itself.
+    clusters get no bonus, or each wrong merge would make the next more likely.
     """
     with np.errstate(divide="ignore"):
         log_odds = np.log(mean) - np.log1p(-np.minimum(mean, 1))
@@ -140,7 +140,10 @@ def merge_log_odds(head: Head, mean: Any, one: Any, other: Any) -> Any:
 
 
 def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, "pairs 2"]:
-    """For distinct pairs. A record paired with itself stands for equal rows, and is no rival."""
+    """For each of some distinct pairs, the best other score of its left record and of its right.
+
+    A record paired with itself stands for equal rows, and is no rival.
+    """
     best, second = np.full((2, pairs.max(initial=0) + 1), NO_RIVAL, scores.dtype)
     scores = np.where(pairs[:, 0] == pairs[:, 1], NO_RIVAL, scores)
     for side in pairs.T:
@@ -151,6 +154,4 @@ def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.n
         np.maximum.at(second, side[~lead], scores[~lead])
         leaders += np.bincount(side[lead], minlength=len(best))
     second = np.where(leaders > 1, best, second)
-    return np.stack(
-        [np.where(a, second[s], best[s]) for s, a in zip(pairs.T, leads, strict=True)], 1
-    )
+    return np.where(np.stack(leads, axis=1), second[pairs], best[pairs])

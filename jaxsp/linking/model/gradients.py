@@ -71,7 +71,7 @@ def through_context(
     rivals: Float[np.ndarray, "pairs 2"],
     slopes: Float[np.ndarray, " pairs"],
 ) -> tuple[Head, Float[np.ndarray, " pairs"], Float[np.ndarray, "pairs 2"]]:
-    """Each pair's slopes in the head, in its own score, and in its rivals'."""
+    """Each pair's slopes in the head, in its score, and in its rivals'."""
     floored, each = np.maximum(rivals, NO_RIVAL), slopes[:, None]
     margins = np.tanh((scores[:, None] - floored) / MARGIN_SCALE)
     of_lead = each * head["margin"] * (1 - margins**2) / MARGIN_SCALE

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from jaxsp.linking.columns import kinds, missing
-from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.kinds import ColumnFormat, Kind
 from jaxsp.linking.columns.knowledge import Comparison, Knowledge
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import Column
@@ -20,9 +20,11 @@ from jaxsp.linking.tables.headers import listed
 from jaxsp.models.word_crf.weights import Params
 from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
 
-# A placeholder, such as 1900-01-01, is in at least so many different records, and so many times
-# as many as the next value, in a column whose other values are mostly in few records each.
-_PLACEHOLDER_RECORDS, _PLACEHOLDER_LEAD, _MOST_PLACEHOLDERS, _FEW_RECORDS = 10, 4, 3, 4
+# A placeholder is a value, such as 1900-01-01, that fills gaps in a column of mostly rare values.
+_PLACEHOLDER_RECORDS = 10  # it is in at least this many records,
+_PLACEHOLDER_LEAD = 4  # and in this many times as many as the next value,
+_FEW_RECORDS = 4  # while the other values are in at most this many on average
+_MOST_PLACEHOLDERS = 3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -61,18 +63,23 @@ class LinkModel:
     swappable: tuple[tuple[int, int], ...] = ()
     compare: Mapping[int, Comparison] = dataclasses.field(default_factory=dict)
 
+    @property
+    def kinds(self) -> list[Kind]:
+        return [column.format.kind for column in self.columns]
+
     def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
         counts = self.columns[k].value_counts
-        # Two is as rare as a value in a match can be. A small table shows too little to be sure.
+        # A value in a match is in two rows at least, so two counts as fully rare. A table of under
+        # 32 records counts as one of 32, since it shows too little to call a value common.
         doublings = np.maximum(counts[hashes & len(counts) - 1] / COUNT_STEPS - 1, 0)
         return 1 - doublings / np.log2(max(self.records / 2, 16))
 
     def log_odds(self, pairs: Pairs, scores: np.ndarray) -> Float[np.ndarray, " pairs"]:
-        """Of distinct pairs, each beside the others."""
+        """Adjusts distinct pairs' scores for their rivals among those pairs."""
         return in_context(self.params["head"], scores, best_rivals(pairs, scores))
 
     def for_one_table(self) -> "LinkModel":
-        """A link model takes a rival for a sign of no match, which is untrue within a cluster."""
+        """Drops the rival terms, since within one table a rival may be a further duplicate."""
         if self.one_table:
             return self
         return dataclasses.replace(self.with_params(margin=[0, 0], rival=[0, 0]), one_table=True)
@@ -91,12 +98,12 @@ class LinkModel:
 
     @property
     def knowledge(self) -> Knowledge:
-        """What a model that takes its place must be told, beyond the columns' formats."""
+        """The rules and comparisons to carry over when the model is fitted again."""
         must_agree = [k for k, column in enumerate(self.columns) if column.must_agree]
         return Knowledge(swappable=self.swappable, must_agree=must_agree, compare=self.compare)
 
     def knowing(self, knowledge: Knowledge) -> "LinkModel":
-        """With further rules. Kinds and comparisons must be those that it was fitted with."""
+        """Adds the user's rules. Kinds and comparisons must be those that it was fitted with."""
         model = self
         for k, column in enumerate(self.columns):
             where, kind = f"The model's column {column.name!r}", column.format.kind
@@ -158,7 +165,7 @@ def counted_model(
 ) -> LinkModel:
     """Counts from the tables, the same CRF in every column, and a head that is yet to be set.
 
-    Copies of a left row are the same question asked again, so only the right table's count.
+    Value frequencies are counted in the right table only, so repeated queries do not lower rarity.
     """
     rows = np.maximum(np.bincount(records.of_row[-1], minlength=len(records)), 1)
     columns = []
@@ -167,8 +174,8 @@ def counted_model(
         counts = np.bincount(column.hashes[ids] & size - 1, rows * (ids > 0), size)
         words = Rarity.of(column.strings, column.pool)
         scale = (0.0, 1.0) if k in knowledge.compare else None
-        about = count_steps(counts), _placeholders(name, column, ids), False, scale
-        columns.append(ColumnModel(name, formats[k], words, *about))
+        steps, placeholders = count_steps(counts), _placeholders(name, column, ids)
+        columns.append(ColumnModel(name, formats[k], words, steps, placeholders, own_scale=scale))
     head = {name: np.zeros(shape, np.float32) for name, shape in head_shapes(len(names)).items()}
     params = {"crfs": [crf] * len(names), "head": head}
     swappable = tuple(_swapped_columns(records))

@@ -28,8 +28,8 @@ TABLE_FACTS = (
     *("rows like near misses", "leads", "worst quarter", "best near misses"),
 )
 _CASES = 3
-SHAPES = {name: (_CASES, len(COLUMN_FACTS), *own) for name, own in COLUMN_SHAPES.items()}
-SHAPES |= {name: (_CASES, len(TABLE_FACTS), *own) for name, own in TABLE_SHAPES.items()}
+SHAPES = {name: (_CASES, len(COLUMN_FACTS), *shape) for name, shape in COLUMN_SHAPES.items()}
+SHAPES |= {name: (_CASES, len(TABLE_FACTS), *shape) for name, shape in TABLE_SHAPES.items()}
 
 Weights = dict[str, Any]  # of one round
 
@@ -51,12 +51,12 @@ def head_from(weights: Weights, facts: Facts, xp: Any = np) -> Head:
 
     head = {name: weighted(name, facts.of_columns) for name in COLUMN_SHAPES}
     head |= {name: weighted(name, facts.of_table) for name in TABLE_SHAPES}
-    # Rarity and nearness never hurt, and a clash never helps.
+    # These are kept positive: rarity and nearness count for a match, and a clash against it.
     for name in ("agree if rare", "near", "clash"):
         head[name] = xp.logaddexp(head[name], 0)
     single = facts.cases[2]
     head["saturation"] = (1 - single) * xp.exp(head["saturation"])
-    # A lone column's cap must leave room to tell a match from a near miss, whatever the bias.
+    # With one column, the cap must be high enough to tell a match from a near miss.
     least = (LONE_CAP - head["bias"]) / xp.exp(head["gain"]) - head["agree if rare"]
     head["agree"] = xp.where(single, xp.logaddexp(head["agree"], least), head["agree"])
     # A rival never helps. In one table neither side is the left, and a strong rival may be a
@@ -70,7 +70,7 @@ def head_from(weights: Weights, facts: Facts, xp: Any = np) -> Head:
 
 
 def members(rounds: list[Weights]) -> dict[str, np.ndarray]:
-    """As a saved matcher holds them."""
+    """The weights as arrays, named as in a saved matcher."""
     return {
         f"linking/{k}/{name}": np.asarray(array, np.float32)
         for k, weights in enumerate(rounds)
@@ -79,12 +79,12 @@ def members(rounds: list[Weights]) -> dict[str, np.ndarray]:
 
 
 def read_prior(path: archive.Path) -> Prior:
-    """From a saved matcher, or "pretrained". The latter supplies what only pretraining writes."""
+    """From a saved matcher, or "pretrained". A matcher with no rounds gets the pretrained ones."""
 
     def build(saved: Any) -> list[Weights]:
         count = ROUNDS * ("linking/0/bias" in saved)
         return [archive.read_params(saved, f"linking/{k}", SHAPES) for k in range(count)]
 
     crf = word_weights.saved_weights(path)
-    own = [] if path == "pretrained" else archive.read_archive(path, ["matcher"], build)
-    return Prior(crf, own or archive.read_archive(word_weights.PRETRAINED, ["matcher"], build))
+    rounds = [] if path == "pretrained" else archive.read_archive(path, ["matcher"], build)
+    return Prior(crf, rounds or archive.read_archive(word_weights.PRETRAINED, ["matcher"], build))

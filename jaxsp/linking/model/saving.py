@@ -14,8 +14,11 @@ from jaxsp.text.words import Rarity
 
 _KINDS = ["link model", "dedupe model"]
 _COLUMN_IN_VERSION_1 = {
-    **{"conventions": (None, None), "missing": (), "placeholders": ()},
-    **{"must_agree": False, "own_scale": None},
+    "conventions": (None, None),
+    "missing": (),
+    "placeholders": (),
+    "must_agree": False,
+    "own_scale": None,
 }
 
 
@@ -69,11 +72,9 @@ def _build(saved: Any) -> LinkModel | None:
         return None
     places = range(len(saved["columns"]))
     columns, shapes = tuple(_read_column(saved, k) for k in places), head_shapes(len(places))
-    lacking = {
-        name: np.full(shapes.pop(name), at, "f")
-        for name, at in ADDED.items()
-        if saved["version"] == 1
-    }
+    lacking = {}
+    if saved["version"] == 1:
+        lacking = {name: np.full(shapes.pop(name), value, "f") for name, value in ADDED.items()}
     params = {
         "crfs": [word_weights.read_weights(saved, f"params/crfs/{k}") for k in places],
         "head": archive.read_params(saved, "params/head", shapes) | lacking,
@@ -94,12 +95,13 @@ def load_model(path: archive.Path, names: list[str], one_table: bool = False) ->
     model = archive.read_archive(path, [*_KINDS[one_table:], "matcher"], _build)
     if model is None:
         return None
-    own = [column.name for column in model.columns]
-    folded, wanted = ([name.casefold() for name in found] for found in (own, names))
-    moved = any(name in folded and folded[k] != name for k, name in enumerate(wanted[: len(own)]))
-    if len(own) != len(names) or moved:
+    saved = [column.name for column in model.columns]
+    folded = [name.casefold() for name in saved]
+    wanted = [name.casefold() for name in names]
+    moved = any(new != old and new in folded for old, new in zip(folded, wanted, strict=False))
+    if len(saved) != len(names) or moved:
         raise ValueError(
-            f"{path} compares the columns {own}, in that order, but was given {names}. "
+            f"{path} compares the columns {saved}, in that order, but was given {names}. "
             "Columns may be renamed, but not added, dropped or moved."
         )
     return model

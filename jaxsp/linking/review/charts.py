@@ -24,7 +24,7 @@ def _chart(title: str, marks: str, x_label: str, y_ticks: dict[float, str]) -> s
 
 
 def histogram(probabilities: Float[np.ndarray, " rows"], threshold: float) -> str:
-    """On a log scale, or the two sure ends would flatten the middle."""
+    """On a log scale, since the bars near 0 and 1 are far taller than the rest."""
     counts, edges = np.histogram(probabilities, _BINS, (0, 1))
     decades = len(str(counts.max()))
 

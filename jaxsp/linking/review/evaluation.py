@@ -1,4 +1,4 @@
-"""How the output fares against known answers, and how many of them the search found."""
+"""Precision and recall against known answers, and how many of them the search found."""
 
 from typing import NamedTuple
 
@@ -109,8 +109,8 @@ def _candidates_within(scored: Scored, record: np.ndarray, entity: np.ndarray) -
     """The true pairs of rows among the candidates, which are pairs of records."""
     shape = len(scored.records), entity.max(initial=0) + 1
     rows = scipy.sparse.csr_array((np.ones(len(record), np.int64), (record, entity)), shape)
-    is_own = scored.pairs[:, 0] == scored.pairs[:, 1]
-    copies, (left, right) = rows[scored.pairs[is_own, 0]].data, scored.pairs[~is_own].T
+    is_copy = scored.pairs[:, 0] == scored.pairs[:, 1]
+    copies, (left, right) = rows[scored.pairs[is_copy, 0]].data, scored.pairs[~is_copy].T
     return int(rows[left].multiply(rows[right]).sum() + np.sum(copies * (copies - 1) // 2))
 
 
@@ -148,8 +148,8 @@ def _judge_candidates(
     if not one_table:
         return is_among(pairs, matches), truth.complete | np.isin(pairs[:, 0], matches[:, 0])
     group = groups_of(matches, len(scored.records))[pairs]
-    is_own = pairs[:, 0] == pairs[:, 1]
-    labels = np.where(is_own, is_among(pairs, matches), group[:, 0] == group[:, 1])
+    is_copy = pairs[:, 0] == pairs[:, 1]
+    labels = np.where(is_copy, is_among(pairs, matches), group[:, 0] == group[:, 1])
     if truth.complete:
         return labels, np.ones(len(pairs), bool)
     if truth.listed is None:

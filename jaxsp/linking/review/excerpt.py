@@ -83,7 +83,7 @@ class Excerpts:
         }
 
     def _candidates(self, chosen: Rows) -> Pairs:
-        """Each row with the first row of its best candidates, and of its own copies."""
+        """Each row with the first row of its best candidates, and of its copies."""
         scored, records = self._scored, self._record[chosen]
         near = np.isin(scored.pairs, records).any(axis=1)
         pairs = scored.pairs[near]
@@ -107,13 +107,14 @@ class Excerpts:
     def _rows(self, rows: Rows, are_chosen: np.ndarray) -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
         left = len(self._ids[0].frame)
-        for side, own in enumerate(self._ids):
+        for side, table in enumerate(self._ids):
             at = rows[(rows >= left) == side] - side * left
             taken = (
-                own.frame.gather(own.frame.column(k), at) for k in range(len(own.frame.columns))
+                table.frame.gather(table.frame.column(k), at)
+                for k in range(len(table.frame.columns))
             )
             columns = [map(_cell, string_cells(column).tolist()) for column in taken]
-            for id_, *cells in zip(own.texts.take(at).to_pylist(), *columns, strict=True):
+            for id_, *cells in zip(table.texts.take(at).to_pylist(), *columns, strict=True):
                 found.append({"side": side, "id": id_, "cells": cells})
         facts = {"chosen": are_chosen.astype(int)}
         if isinstance(self._outcome, Clustered):

@@ -23,6 +23,13 @@ class Linked(NamedTuple):
     one_to_one: bool
     links: Pairs  # of rows
 
+    def figures(self, scored: Scored) -> dict[str, str]:
+        found = {"links": f"{len(self.links):,}"}
+        for k, side in enumerate(("left", "right")):
+            rows, linked = len(scored.records.of_row[k]), len(np.unique(self.links[:, k]))
+            found[f"unlinked {side} rows"] = f"{rows - linked:,} of {rows:,}"
+        return found
+
     def counts(self, scored: Scored, threshold: float) -> dict[str, int]:
         found = decide(scored, threshold, self.top, self.one_to_one)
         linked = len(np.unique(found.pairs[:, 0]))
@@ -38,6 +45,14 @@ class Clustered(NamedTuple):
     threshold: float
     clusters: Int[np.ndarray, " rows"]
     probabilities: Float[np.ndarray, " rows"]
+
+    def figures(self, scored: Scored) -> dict[str, str]:
+        sizes = np.bincount(self.clusters)
+        return {
+            "rows": f"{len(self.clusters):,}",
+            "clusters": f"{len(sizes):,}",
+            "largest cluster": f"{sizes.max(initial=0):,}",
+        }
 
     def counts(self, scored: Scored, threshold: float) -> dict[str, int]:
         with warnings.catch_warnings(action="ignore"):  # they would be about another run

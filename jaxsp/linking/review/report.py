@@ -45,7 +45,7 @@ def _tables(ids: Sequence[Ids], on: Sequence[ColumnNames]) -> list[dict[str, Any
             "columns": list(map(str, frame.columns)),
             "idColumn": position,
             "compared": [
-                list(map(frame.position, parts_of(own[side], frame.columns))) for own in on
+                list(map(frame.position, parts_of(names[side], frame.columns))) for names in on
             ],
         }
         for side, (frame, position, *_) in enumerate(ids)
@@ -61,9 +61,9 @@ def _earlier_labels(scored: Scored, ids: Sequence[Ids]) -> list[tuple[str, str, 
 
 
 def _fingerprint(scored: Scored, ids: Sequence[Ids]) -> str:
-    """The browser keeps marks under it, so they last while the rows and the labels are the same."""
+    """The key of the marks in the browser's storage. It changes with the rows or the labels."""
     records = scored.records
-    digest = hashlib.sha256(_as_json([own.texts.to_pylist() for own in ids]))
+    digest = hashlib.sha256(_as_json([table.texts.to_pylist() for table in ids]))
     values = [column.hashes[records.values[:, k]] for k, column in enumerate(records.columns)]
     for array in (*values, *records.of_row, *scored.labels[:2]):
         digest.update(array.tobytes())
@@ -95,7 +95,7 @@ def write_report(
     evaluation: Evaluation,
     outcome: Outcome,
 ) -> None:
-    # A threshold of zero decides nothing, so then doubt is about 0.5.
+    # Pairs near this cut count as doubtful. With a threshold of zero, it is at 0.5.
     cut = float(logit(np.clip(outcome.threshold or 0.5, 0.01, 0.99)))
     questions = choose_questions(scored, cut, QUESTIONS)
     excerpts = Excerpts(scored, ids, outcome, scored.pairs[questions.places])
@@ -109,7 +109,7 @@ def write_report(
         "changes": questions.changes.round(1).tolist(),
     }
     script = "\n".join((_PAGE / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    names = " and ".join(Path(own.frame.name).name for own in ids if own.frame.from_file)
+    names = " and ".join(Path(table.frame.name).name for table in ids if table.frame.from_file)
     job = "Duplicates" if scored.records.one_table else "Links"
     page = string.Template((_PAGE / "report.html").read_text("utf-8")).substitute(
         title=escape(f"{job}: {names}" if names else job),

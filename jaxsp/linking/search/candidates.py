@@ -4,6 +4,7 @@ A query follows only its rarest terms, up to a budget, so the work grows with th
 and not with its square.
 """
 
+import concurrent.futures
 import warnings
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
@@ -30,7 +31,7 @@ Counts = Int[np.ndarray, " entries"]  # for each entry, how many indexed records
 
 
 class InvertedIndex(NamedTuple):
-    """``postings`` has a row for each term. It is empty if no query could afford the term."""
+    """``postings`` has a row for each term. It is empty if the term's count passes the budget."""
 
     counts: Int[np.ndarray, " terms"]
     postings: scipy.sparse.csr_matrix
@@ -58,14 +59,14 @@ def _with_weights(terms: Terms, weights: np.ndarray) -> scipy.sparse.csr_matrix:
 
 
 def as_postings(terms: Terms, counts: Counts, records: int, budget: int) -> scipy.sparse.csr_matrix:
-    """TF-IDF vectors of length one, without the terms that no query can afford."""
+    """TF-IDF vectors of length one, without the terms whose counts pass the budget."""
     weights, rows = terms.data * rarity_weights(counts, records), rows_of(terms)
     weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
     return _with_weights(terms, weights * (counts <= budget))
 
 
 def as_queries(terms: Terms, counts: Counts, records: int, budget: int) -> scipy.sparse.csr_matrix:
-    """TF-IDF vectors of the terms that each query can afford, cheapest first."""
+    """TF-IDF vectors of each query's rarest terms, until their counts add up to the budget."""
     rows = rows_of(terms)
     order = np.argsort(rows << 32 | counts, kind="stable")
     spent = np.append(0, np.cumsum(counts[order], dtype=np.int64))
@@ -82,8 +83,14 @@ def nearest(
     """Pairs of a query and a record."""
     if not (queries.nnz and postings.nnz):
         return NO_PAIRS
-    threads = thread_limit() if queries.shape[0] >= _QUERIES_FOR_THREADS else 1
-    near = sp_matmul_topn(queries, postings, min(count, postings.shape[1]), n_threads=threads)
+    arguments = queries, postings, min(count, postings.shape[1])
+    if queries.shape[0] < _QUERIES_FOR_THREADS:
+        near = sp_matmul_topn(*arguments)
+    else:
+        # OpenMP keeps its threads for as long as the calling thread lives, and a forked child
+        # would wait for them for ever. So the call is made from a thread that then ends.
+        with concurrent.futures.ThreadPoolExecutor(1) as caller:
+            near = caller.submit(sp_matmul_topn, *arguments, n_threads=thread_limit()).result()
     return np.stack([rows_of(near), near.indices], axis=1, dtype=np.int32)
 
 
@@ -123,7 +130,7 @@ def find_candidates(
 ) -> Pairs:
     """For each left record, up to that many right ones; in one table, that many others.
 
-    In one table, a record that stands for several rows is also its own candidate.
+    In one table, a record that stands for several rows is also paired with itself.
     """
     left, right, blocked = records.left, records.right, records.blocks.max(axis=1) > 0
     warn_of_unblocked(sum(int(np.sum(~blocked[rows])) for rows in records.of_row))

@@ -1,7 +1,7 @@
 """What the candidate index knows of a record: hashes of its words and of runs of its letters."""
 
 import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
@@ -13,7 +13,7 @@ from jaxsp.text.word_runs import mix
 from jaxsp.text.words import WordPool
 
 BITS = 31
-_FULL_WEIGHT_LENGTH = 60  # a longer value is damped, or a description would drown out a name
+_FULL_WEIGHT_LENGTH = 60  # a longer value's terms weigh less, so descriptions do not dominate
 # The first words of columns up to this far apart are paired. These keep the pairs to a few dozen.
 _PAIRED_WORDS, _PAIRED_COLUMNS = 3, 2
 
@@ -38,7 +38,7 @@ def _of_column(
     trigram, initials = arrays["trigram"][positions], arrays["initials"][strings]
     is_word = arrays["word_size"][word_runs] > 0
     words, word_owner, letters = word_runs[is_word], word_owner[is_word], np.flatnonzero(trigram)
-    # Six letters are rare enough to find one row among millions. Half of them will do.
+    # Runs of six letters are rare even among millions of rows. Half, chosen by hash, are kept.
     runs = mix(mix(1, trigram[letters[:-3]]), trigram[letters[3:]])
     sampled = (owner[letters[:-3]] == owner[letters[3:]]) & (runs & 256 > 0)
     filled, several = np.flatnonzero(lengths), np.flatnonzero(initials)
@@ -59,7 +59,7 @@ def _of_column(
 
 
 def _of_two_columns(one: np.ndarray, other: np.ndarray, salt: int) -> _Terms:
-    """Among millions of rows, a common name in a common street is still rare."""
+    """Pairs of words from two columns, which are rare even where each word is common."""
     owners, first, second = np.nonzero((one != 0)[:, :, None] & (other != 0)[:, None, :])
     hashes = mix(mix(salt, one[owners, first]), other[owners, second])
     return _Terms(owners, hashes, np.ones(len(owners), np.float32))
@@ -87,6 +87,6 @@ def terms_of(values: Values, bits: int = BITS) -> scipy.sparse.csr_array:
     return scipy.sparse.csr_array((weights, terms, starts), (rows, 2**bits))
 
 
-def rarity_weights(counts: Any, records: int, xp: Any = np) -> Any:
-    """Inverse document frequency. ``xp`` is NumPy, or Spark's functions."""
-    return 1 + xp.log((records + 1) / (counts + 1))
+def rarity_weights(counts: Int[np.ndarray, " terms"], records: int) -> Float[np.ndarray, " terms"]:
+    """Inverse document frequency."""
+    return 1 + np.log((records + 1) / (counts + 1))

@@ -31,23 +31,23 @@ def table_of_rows(rows: Sequence[Any], name: str) -> pa.Table:
     if not all(isinstance(row, Mapping) for row in rows):
         raise TypeError(f"{name} must be a table, or a list of dictionaries from column to value.")
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    arrays = [arrow_array([row.get(own) for row in rows], own, name) for own in columns]
+    arrays = [arrow_array([row.get(column) for row in rows], column, name) for column in columns]
     return pa.table(arrays, list(map(str, columns)))
 
 
-def _without_views(own: pa.DataType) -> pa.DataType:
-    if pa.types.is_string_view(own):
+def _without_views(dtype: pa.DataType) -> pa.DataType:
+    if pa.types.is_string_view(dtype):
         return pa.large_string()
-    if pa.types.is_binary_view(own):
+    if pa.types.is_binary_view(dtype):
         return pa.large_binary()
-    if pa.types.is_dictionary(own):
-        return pa.dictionary(own.index_type, _without_views(own.value_type), own.ordered)
-    if pa.types.is_struct(own):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in own])
-    if pa.types.is_list(own) or pa.types.is_large_list(own):
-        as_list = pa.list_ if pa.types.is_list(own) else pa.large_list
-        return as_list(own.value_field.with_type(_without_views(own.value_type)))
-    return own
+    if pa.types.is_dictionary(dtype):
+        return pa.dictionary(dtype.index_type, _without_views(dtype.value_type), dtype.ordered)
+    if pa.types.is_struct(dtype):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in dtype])
+    if pa.types.is_list(dtype) or pa.types.is_large_list(dtype):
+        as_list = pa.list_ if pa.types.is_list(dtype) else pa.large_list
+        return as_list(dtype.value_field.with_type(_without_views(dtype.value_type)))
+    return dtype
 
 
 def takeable(table: pa.Table) -> pa.Table:
@@ -75,7 +75,7 @@ def with_pandas_index(table: pa.Table) -> pa.Table:
 
 def from_arrow(table: pa.Table, kind: str) -> Any:
     if kind == "pandas":
-        return table.to_pandas(integer_object_nulls=True)  # or a gap would round large integers
+        return table.to_pandas(integer_object_nulls=True)  # or nulls would round large integers
     if kind == "polars":
         return nw.from_native(table).to_polars()
     return table.to_pylist() if kind == "rows" else table

@@ -1,4 +1,4 @@
-"""Any kind of table behind one face, through Narwhals. Cells pass through as they are."""
+"""One interface to every kind of table, through Narwhals. Cells keep their types."""
 
 import dataclasses
 import functools
@@ -73,7 +73,8 @@ class Frame:
         return "pandas" if is_pandas_dataframe(self.table) else "polars"
 
     @functools.cached_property
-    def own_columns(self) -> list[Any]:
+    def data_columns(self) -> list[Any]:
+        """Its columns apart from a pandas index."""
         table = self.table
         return list(table.column_names if isinstance(table, pa.Table) else table.columns)
 
@@ -81,12 +82,12 @@ class Frame:
     def columns(self) -> list[Any]:
         levels = self.table.index.names if self.kind == "pandas" else []
         named = (name for name in levels if name is not None and levels.count(name) == 1)
-        return self.own_columns + [n for n in named if not headers.is_named(n, self.own_columns)]
+        return self.data_columns + [n for n in named if not headers.is_named(n, self.data_columns)]
 
     @functools.cached_property
     def _data(self) -> nw.DataFrame:
         """Its columns are named by their positions."""
-        table, width = self.table, len(self.own_columns)
+        table, width = self.table, len(self.data_columns)
         data = _renamed(table, list(map(str, range(width))))
         for k, level in enumerate(self.columns[width:], width):
             data = data.assign(**{str(k): table.index.get_level_values(level)})
@@ -124,8 +125,8 @@ class Frame:
         return texts
 
     def take(self, rows: Int[np.ndarray, " rows"]) -> list[nw.Series]:
-        """Each of its own columns at those rows. Row -1 is missing."""
-        return [self.gather(self.column(k), rows) for k in range(len(self.own_columns))]
+        """Each of `data_columns` at those rows. Row -1 is missing."""
+        return [self.gather(self.column(k), rows) for k in range(len(self.data_columns))]
 
     def gather(self, column: nw.Series | np.ndarray, rows: Int[np.ndarray, " rows"]) -> nw.Series:
         """One of its columns, or a NumPy array, at those rows and in its library."""
@@ -134,7 +135,7 @@ class Frame:
             column = nw.new_series("values", column, backend=backend)
         if (rows < 0).any():
             if column.dtype.is_integer() or column.dtype == nw.Boolean:
-                column = nw.maybe_convert_dtypes(column)  # or a gap would round them to floats
+                column = nw.maybe_convert_dtypes(column)  # or a missing row would make them floats
             gap = nw.from_dict({"gap": [0]}, backend=backend)
             column = nw.concat([column.to_frame(), gap], how="diagonal").get_column(column.name)
         return nw.maybe_reset_index(column[np.where(rows < 0, len(column) - 1, rows)])
@@ -154,7 +155,7 @@ class Frame:
             columns = self._data.to_arrow().columns
         else:
             named = zip(self._data.iter_columns(), self.columns, strict=True)
-            columns = [arrow.arrow_array(own.to_native(), name, self.name) for own, name in named]
+            columns = [arrow.arrow_array(c.to_native(), name, self.name) for c, name in named]
         plain = [
             c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns
         ]

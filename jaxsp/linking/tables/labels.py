@@ -144,6 +144,6 @@ def read_id_labels(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
         raise ValueError(
             f"{frame.where(int(clashes[0]))}: an earlier row gives this pair the other label."
         )
-    # A row is plainly the same as itself.
+    # In one table, a label that pairs a row with itself says nothing.
     kept = (distinct[:, 0] != distinct[:, 1]) | (len(ids) == 2)
     return Labels(distinct[kept], agreed[kept], not labelled)

@@ -49,7 +49,8 @@ def _read_clusters(frame: Frame, column: str, complete: bool, ids: Ids) -> Truth
     for place, (row, name) in enumerate(zip(rows.tolist(), names, strict=True)):
         if not name:
             raise ValueError(
-                f"{frame.where(place)}: the cluster is blank. Give a row with no duplicate its own."
+                f"{frame.where(place)}: the cluster is blank. A row with no duplicate needs a "
+                "cluster too."
             )
         if cluster_of.setdefault(row, name) != name:
             raise ValueError(f"{frame.where(place)}: an earlier row gives this id another cluster.")

@@ -12,9 +12,10 @@ from jaxsp.linking.pairs import Pairs, groups_of, is_among, pair_keys
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
-ALONE = 0.5  # the share of a mined non-match's weight that goes to it with the match hidden
-SURE, ANCHOR_WEIGHT = 2.0, 0.05  # log-odds; the weight of such a pair beside a label's
-WITHIN_REACH = 3  # the worst rank among its row's candidates from which a known match teaches
+ALONE = 0.5  # the share of a mined non-match's weight for which the true match is no rival
+SURE = 2.0  # the log-odds, either way, past which an unlabelled pair can be an anchor
+ANCHOR_WEIGHT = 0.05  # a label's weight is 1
+WITHIN_REACH = 3  # a known match is trained on if it ranks at least this high for its row
 
 
 class TrainingPairs(NamedTuple):
@@ -75,10 +76,10 @@ def _with_near_misses(
 
 
 def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.ndarray) -> Pairs:
-    """Beside its near misses, a change of name would teach that the less alike row is better."""
-    own = np.searchsorted(pair_keys(pairs), pair_keys(matches))
+    """Drops matches ranked below third, such as renamed firms, which would reward dissimilarity."""
+    places = np.searchsorted(pair_keys(pairs), pair_keys(matches))
     leading = ranked(pairs, scores, WITHIN_REACH, len(records))[matches[:, 0]]
-    near = (leading == own[:, None]).any(axis=1) | (scores[own] > 0)
+    near = (leading == places[:, None]).any(axis=1) | (scores[places] > 0)
     if not near.all():
         warnings.warn(
             f"{np.sum(~near)} of {len(near)} known matches are much less alike than other "
@@ -91,7 +92,7 @@ def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.nda
 def with_anchors(
     examples: TrainingPairs, sampled: np.ndarray, pairs: Pairs, log_odds: np.ndarray
 ) -> TrainingPairs:
-    """Adds the sampled records' best pairs that the model is sure of, at its own probabilities.
+    """Adds the sampled records' best pairs that the model is sure of, with soft labels.
 
     Labels are mostly on doubtful pairs, and may all be non-matches. Without these, the simplest way
     to fit them could be to give up the clear cases.

@@ -19,8 +19,8 @@ from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.training.examples import ranked
 from jaxsp.matching.comparers import CLASHES, OVERLAPS
 
-_HALF_TRUSTED = 10  # the weight of pairs at which an estimate counts half
-_SCORE_SCALE = 5.0  # past a few of these, a score says no more
+_HALF_TRUSTED = 10  # an estimate from pairs of this total weight is shrunk by half
+_SCORE_SCALE = 5.0  # scores are squashed by tanh(score / this)
 _COSINE, _ONE_SLIP = map(OVERLAPS.index, ("cosine", "one slip"))
 
 
@@ -79,12 +79,12 @@ def _trust(weights: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Drawn towards zero if there is little weight."""
+    """A weighted mean, shrunk towards zero if there is little weight."""
     return np.sum(values * weights, axis=0) / (weights.sum(axis=0) + _HALF_TRUSTED)
 
 
 def _rate(holds: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """As half of its log-odds. A rate under 1% is taken for noise."""
+    """Half the log-odds of a weighted rate, which is first kept between 1% and 99%."""
     rate = (np.sum(holds * weights, axis=0) + 0.5) / (weights.sum(axis=0) + 1)
     return _trust(weights) * logit(0.01 + 0.98 * rate) / 2
 

@@ -14,22 +14,23 @@ from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts,
 from jaxsp.linking.training.objective import train
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
-SAMPLE = 2000  # left records that it estimates from
-ANCHORED = 300  # left records whose best pairs hold it steady while it learns from labels
+SAMPLE = 2000  # left records from which a table's facts are estimated
+ANCHORED = 300  # left records whose confident pairs are trained on along with the labels
 # The user's comparison mostly repeats what the spelling shows, so it starts at this share of the
 # weight that it would have alone, and at no more than this weight for each standard deviation.
-OWN_SHARE, MOST_OWN_WEIGHT = 0.5, 2.0
+CUSTOM_SHARE, MOST_CUSTOM_WEIGHT = 0.5, 2.0
 
 
 def _around(candidates: Pairs, chosen: np.ndarray, count: int, *others: Pairs) -> Pairs:
+    """The candidates that involve a chosen record, of ``count`` in all, and the other pairs."""
     marked = np.zeros(count, bool)
     marked[chosen] = True
     near = candidates[marked[candidates[:, 0]] | marked[candidates[:, 1]]]
     return distinct_pairs(np.concatenate([near, *others]))[0]
 
 
-def _with_own_weights(model: LinkModel, sample: Sample, probabilities: np.ndarray) -> LinkModel:
-    """By linear discriminant analysis of the likely matches against their nearest misses."""
+def _with_custom_weights(model: LinkModel, sample: Sample, probabilities: np.ndarray) -> LinkModel:
+    """Weighs the user's comparisons, by linear discriminant analysis of matches and near misses."""
     weights = np.zeros(len(model.columns))
     for k in model.compare:
         values = sample.seen.custom[:, k]
@@ -42,7 +43,7 @@ def _with_own_weights(model: LinkModel, sample: Sample, probabilities: np.ndarra
         ]
         # Classes that are far apart must not make the standardised values huge.
         spread = float(max(np.mean(variances) ** 0.5, abs(high - low) / 4)) or 1.0
-        weights[k] = min(OWN_SHARE * (high - low) / spread, MOST_OWN_WEIGHT)
+        weights[k] = min(CUSTOM_SHARE * (high - low) / spread, MOST_CUSTOM_WEIGHT)
         model = model.with_column(k, own_scale=(float(high + low) / 2, spread))
     return model.with_params(own=weights)
 
@@ -68,7 +69,7 @@ def estimate(
         model = model.with_params(
             **head_from(weights, estimated_facts(facts, sample, scores, log_odds))
         )
-    return _with_own_weights(model, sample, expit(log_odds))
+    return _with_custom_weights(model, sample, expit(log_odds))
 
 
 def learn_from_labels(

@@ -49,17 +49,17 @@ class CompetingPairs(NamedTuple):
 def competing_pairs(
     examples: TrainingPairs, pairs: Pairs, scores: np.ndarray
 ) -> tuple[Pairs, CompetingPairs]:
-    own = np.searchsorted(pair_keys(pairs), pair_keys(examples.pairs))
+    places = np.searchsorted(pair_keys(pairs), pair_keys(examples.pairs))
     rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[examples.pairs]
-    hidden = examples.alone[:, None, None] & np.isin(rivals, own[examples.labels == 1])
-    rivals = np.where(hidden | (rivals == own[:, None, None]), -1, rivals)
-    used = np.union1d(own, rivals[rivals >= 0])
+    hidden = examples.alone[:, None, None] & np.isin(rivals, places[examples.labels == 1])
+    rivals = np.where(hidden | (rivals == places[:, None, None]), -1, rivals)
+    used = np.union1d(places, rivals[rivals >= 0])
     rivals = np.where(rivals < 0, -1, np.searchsorted(used, rivals))
-    return pairs[used], CompetingPairs(np.searchsorted(used, own), rivals, *examples[1:3])
+    return pairs[used], CompetingPairs(np.searchsorted(used, places), rivals, *examples[1:3])
 
 
 def _tied(head: Head) -> Head:
-    """In one table, neither record of a pair is the left one. This is its own transpose."""
+    """Averages the left and right weights, for one table. Gradients get the same averaging."""
     return head | {name: np.full(2, np.mean(head[name])) for name in ("margin", "rival")}
 
 
@@ -131,16 +131,16 @@ class JointObjective:
 
     def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
         """The loss, and its slopes in the head and in each column's log-odds."""
-        own, rivals, labels, weights = self.competing
+        pair, rivals, labels, weights = self.competing
         scores = np.append(pair_score(head, self.log_odds, self.seen), NO_RIVAL)
         strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
-        contested = scores[own], scores[strongest]
+        contested = scores[pair], scores[strongest]
         log_odds = in_context(head, *contested)
         of_context, *slopes = through_context(
             head, *contested, weights * (expit(log_odds) - labels)
         )
         of_scores = np.zeros(len(scores))
-        for places, found in zip((own, strongest), slopes, strict=True):
+        for places, found in zip((pair, strongest), slopes, strict=True):
             np.add.at(of_scores, places.ravel(), found.ravel())
         of_head, of_log_odds = through_pair_score(head, self.log_odds, self.seen, of_scores[:-1])
         loss = descent.dot(weights, softplus(log_odds) - labels * log_odds)
@@ -155,7 +155,7 @@ def train(
     scored: tuple[Pairs, np.ndarray],
     advance: Advance,
 ) -> LinkModel:
-    """Starts from the model, and is drawn towards it.
+    """Starts from the model, which is also the mean of the prior.
 
     ``scored`` holds the examples' pairs and all their rivals, distinct and sorted, with scores.
     """

@@ -42,7 +42,7 @@ def _open_pairs(scored: Scored) -> Int[np.ndarray, " open"]:
 
 
 def _slopes(scored: Scored, places: np.ndarray) -> Float[np.ndarray, "places parameters"]:
-    """Of the log-odds, in units of the widths of the head's prior."""
+    """The log-odds' gradient in the head's parameters, each in units of its prior's width."""
     head, rivals = scored.model.params["head"], best_rivals(scored.pairs, scored.scores)[places]
     of_context, slopes, _ = through_context(
         head, scored.scores[places], rivals, np.ones(len(places))
@@ -55,7 +55,7 @@ def _slopes(scored: Scored, places: np.ndarray) -> Float[np.ndarray, "places par
 
 
 def _information(log_odds: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """In a label, if its log-odds are this unsure. So a link that rests on a guess is in doubt."""
+    """A label's Fisher information, p(1 - p), with p averaged over the log-odds' variance."""
     likely = expit(log_odds / np.sqrt(1 + np.pi * variance / 8))
     return likely * (1 - likely)
 

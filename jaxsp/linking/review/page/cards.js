@@ -59,8 +59,8 @@ function answerButtons(answer) {
 function showLabel(card) {
   const label = labelOf(card.ids);
   card.dataset.label = label ?? "";
-  for (const own of card.querySelectorAll("[data-answer]")) {
-    own.setAttribute("aria-pressed", own.dataset.answer === String(label));
+  for (const choice of card.querySelectorAll("[data-answer]")) {
+    choice.setAttribute("aria-pressed", choice.dataset.answer === String(label));
   }
 }
 

@@ -2,7 +2,7 @@
 
 function findClusters() {
   const byId = new Map();
-  for (const row of chosenRows.filter((own) => oneTable && own.links)) {
+  for (const row of chosenRows.filter((row) => oneTable && row.links)) {
     if (!byId.has(row.cluster)) byId.set(row.cluster, []);
     byId.get(row.cluster).push(row);
   }
@@ -15,7 +15,7 @@ const clusters = findClusters();
 
 function labelsWithin(members) {
   const ids = new Set(members.map((row) => row.id));
-  return allLabels().filter((own) => own.label !== null && own.ids.every((id) => ids.has(id)));
+  return allLabels().filter((mark) => mark.label !== null && mark.ids.every((id) => ids.has(id)));
 }
 
 // The parts are each one thing, and differ from each other. That replaces what was said before.

@@ -19,19 +19,19 @@ function sharedEnds(one, other) {
 // Only its differing middle, if one of the other words shares at least half of it.
 function shadedWord(word, others) {
   const letters = lettersOf(word);
-  const own = letters.map(folded);
-  const ends = others.map((other) => sharedEnds(own, other));
+  const plain = letters.map(folded);
+  const ends = others.map((other) => sharedEnds(plain, other));
   const [start, end] = ends.reduce((a, b) => (b[0] + b[1] > a[0] + a[1] ? b : a), [0, 0]);
-  if (2 * (start + end) < own.length) return [element("mark", "", word)];
-  const parts = [[0, start], [start, own.length - end], [own.length - end]];
+  if (2 * (start + end) < plain.length) return [element("mark", "", word)];
+  const parts = [[0, start], [start, plain.length - end], [plain.length - end]];
   const [before, middle, after] = parts.map((part) => letters.slice(...part).join(""));
   return [before, middle && element("mark", "", middle), after];
 }
 
 function withDifferences(text, otherText) {
-  const [words, otherWords] = [text, otherText].map((own) => segments(own, "word"));
-  const [own, theirs] = [words, otherWords].map((list) => new Set(list.map(folded)));
-  const unshared = otherWords.filter((word) => !own.has(folded(word)));
+  const [words, otherWords] = [text, otherText].map((whole) => segments(whole, "word"));
+  const [ours, theirs] = [words, otherWords].map((list) => new Set(list.map(folded)));
+  const unshared = otherWords.filter((word) => !ours.has(folded(word)));
   const others = unshared.map((word) => lettersOf(word).map(folded));
   return words.flatMap((word) =>
     theirs.has(folded(word)) || !word.trim() ? [word] : shadedWord(word, others),

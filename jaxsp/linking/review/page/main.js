@@ -19,9 +19,9 @@ const COMMON_KEYS = new Map([
 ]);
 
 function showView(name) {
-  for (const own of document.querySelectorAll("nav button")) {
-    own.setAttribute("aria-pressed", own.dataset.view === name);
-    find(`#${own.dataset.view}`).hidden = own.dataset.view !== name;
+  for (const tab of document.querySelectorAll("nav button")) {
+    tab.setAttribute("aria-pressed", tab.dataset.view === name);
+    find(`#${tab.dataset.view}`).hidden = tab.dataset.view !== name;
   }
   VIEWS[name]();
   window.scrollTo(0, 0);
@@ -58,8 +58,8 @@ function sayWhatIsLeftOut() {
   }
 }
 
-for (const own of document.querySelectorAll("nav button")) {
-  own.addEventListener("click", () => showView(own.dataset.view));
+for (const tab of document.querySelectorAll("nav button")) {
+  tab.addEventListener("click", () => showView(tab.dataset.view));
 }
 find("[data-view=clusters]").hidden = !oneTable;
 find("#records select").append(...ROW_FILTERS.map(([name]) => element("option", "", name)));

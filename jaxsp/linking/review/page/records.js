@@ -11,8 +11,8 @@ function recordElement(row) {
   const text = run.compared.map((_, column) => comparedText(row, column)).filter(Boolean).join(" · ");
   const letters = lettersOf(text.slice(0, 4 * SUMMARY_LENGTH));
   const brief = letters.slice(0, SUMMARY_LENGTH).join("");
-  const own = [...row.pairs].sort(bestFirst);
-  const best = own.length ? `, best ${probabilityText(own[0].probability)}` : "";
+  const pairs = [...row.pairs].sort(bestFirst);
+  const best = pairs.length ? `, best ${probabilityText(pairs[0].probability)}` : "";
   const summary = element(
     "summary",
     "",
@@ -22,7 +22,7 @@ function recordElement(row) {
   );
   const details = element("details", "", summary);
   const content = element("div");
-  const fill = () => showInPages(content, own, (pair) => pairCard(pair), "candidate");
+  const fill = () => showInPages(content, pairs, (pair) => pairCard(pair), "candidate");
   details.addEventListener("toggle", fill, { once: true });
   details.append(content);
   return details;

@@ -1,0 +1,121 @@
+"""Turns the options of linking into flags, and the flags' text back into options."""
+
+import pkgutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from jaxsp.cli.files import read_pairs, read_truth
+from jaxsp.linking.options import (
+    DedupeOptions,
+    Form,
+    Function,
+    LinkOptions,
+    add_keywords,
+    declared,
+)
+
+Flags = dict[str, Any]  # by the options' names
+
+
+def both_sides(text: str) -> tuple[str, str]:
+    """Parses COLUMN or LEFT:RIGHT. A colon in a name is written with a backslash before it."""
+    names = [part.replace("\0", ":") for part in text.replace("\\:", "\0").split(":")]
+    if len(names) > 2:
+        raise ValueError(f"Expected COLUMN or LEFT:RIGHT, not {text!r}. In a name, write : as \\:.")
+    return names[0], names[-1]
+
+
+def each_both_sides(texts: list[str]) -> list[tuple[str, str]]:
+    return list(map(both_sides, texts))
+
+
+def _by_column(texts: list[str], form: str) -> dict[str, str]:
+    for text in texts:
+        if "=" not in text:
+            raise ValueError(f"Expected {form}, not {text!r}.")
+    return dict(text.rsplit("=", 1) for text in texts)
+
+
+def _kinds(texts: list[str]) -> dict[str, str]:
+    return _by_column(texts, "--kind COLUMN=KIND")
+
+
+def _functions(texts: list[str]) -> dict[str, Any]:
+    found = {}
+    for column, name in _by_column(texts, "--compare COLUMN=MODULE:FUNCTION").items():
+        try:
+            found[column] = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError) as error:
+            raise ValueError(
+                f"Cannot import {name}: {error}. Install it, or put its folder on PYTHONPATH."
+            ) from error
+        if not callable(found[column]):
+            raise ValueError(f"{name} is not a function.")
+    return found
+
+
+class _Syntax(NamedTuple):
+    type: Any
+    metavar: str | None = None
+    parse: Callable[[Any], Any] | None = None
+    read: Callable[[Path, str], Any] | None = None  # a table, from its file and encoding
+
+
+_SYNTAX: dict[Form, _Syntax] = {
+    "column": _Syntax(str, "COLUMN[:RIGHT]", both_sides),
+    "columns": _Syntax(list[str], "COLUMN", each_both_sides),
+    "column pairs": _Syntax(list[str], "A:B", each_both_sides),
+    "compared columns": _Syntax(list[str], "COLUMN"),
+    "values": _Syntax(list[str], "VALUE"),
+    "kind by column": _Syntax(list[str], "COLUMN=KIND", _kinds),
+    "function by column": _Syntax(list[str], "COLUMN=MODULE:FUNCTION", _functions),
+    "file of pairs": _Syntax(Path, read=read_pairs),
+    "file of truth": _Syntax(Path, read=read_truth),
+    "input file": _Syntax(Path),
+    "output file": _Syntax(Path),
+}
+_EVERY_OPTION = declared(LinkOptions) | declared(DedupeOptions)
+_FORMS = {name: option.form for name, (_, option) in _EVERY_OPTION.items()}
+
+
+def with_flags(group: type, *only: str) -> Callable[[Function], Function]:
+    """Gives a command's ``**flags`` a flag for each option of the group, or ``only`` for some."""
+    keywords = {}
+    for name, (python_type, option) in declared(group).items():
+        if option.form == "no flag" or (only and name not in only):
+            continue
+        syntax = _SYNTAX.get(option.form, _Syntax(python_type))
+        text = option.help + (" Repeatable." if syntax.type == list[str] else "")
+        flag = option.flag or "--" + name.replace("_", "-")
+        described = typer.Option(flag, metavar=syntax.metavar, help=text)
+        keywords[name] = Annotated[syntax.type, described], option.default
+
+    def decorate(command: Function) -> Function:
+        add_keywords(command, keywords)
+        return command
+
+    return decorate
+
+
+def input_files(flags: Flags) -> list[Path]:
+    paths = (name for name, value in flags.items() if isinstance(value, Path))
+    return [flags[name] for name in paths if _FORMS[name] != "output file"]
+
+
+def output_files(flags: Flags) -> list[Path]:
+    return [value for name, value in flags.items() if _FORMS[name] == "output file"]
+
+
+def as_options(flags: Flags, encoding: str = "utf-8") -> dict[str, Any]:
+    """Parses the flags that were given, and reads the tables that they name."""
+    options = dict(flags)
+    for name, value in flags.items():
+        syntax = _SYNTAX.get(_FORMS[name])
+        if syntax and value and syntax.parse:
+            options[name] = syntax.parse(value)
+        elif syntax and value and syntax.read:
+            options[name] = syntax.read(value, encoding)
+    return options

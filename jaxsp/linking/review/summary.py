@@ -1,0 +1,42 @@
+"""Prints a result's figures, and writes its review page."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+
+from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.options import FilePath
+from jaxsp.linking.review.evaluation import evaluate_clusters, evaluate_links
+from jaxsp.linking.review.outcome import Linked, Outcome
+from jaxsp.linking.settings import Settings
+from jaxsp.linking.tables.labels import Ids
+from jaxsp.linking.tables.truth import Truth
+
+
+def summarise(
+    scored: Scored,
+    outcome: Outcome,
+    ids: Sequence[Ids],
+    truth: Truth | None,
+    settings: Settings,
+    report: FilePath | None,
+) -> None:
+    if report is None and not settings.verbose:
+        return
+    if isinstance(outcome, Linked):
+        evaluation = evaluate_links(scored, truth, outcome.links)
+    else:
+        evaluation = evaluate_clusters(scored, truth, outcome.clusters)
+    compared = ", ".join(f"{column.name} ({column.format.kind})" for column in scored.model.columns)
+    figures = {"compared": compared} | outcome.figures(scored) | evaluation.figures
+    if report is not None:
+        from jaxsp.linking.review.report import write_report
+
+        evaluation = evaluation._replace(figures=figures)
+        try:
+            write_report(report, scored, ids, settings.columns.on, evaluation, outcome)
+        except OSError as error:  # the result matters more
+            warnings.warn(f"The report was not written: {error}", stacklevel=4)
+    if settings.verbose:
+        for name, value in figures.items():
+            print(f"{name:<21}{value}", file=sys.stderr)
