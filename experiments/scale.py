@@ -115,7 +115,7 @@ def dedupe_beside_local(spark: SparkSession, left: pa.Table, right: pa.Table, fo
         clusters = jaxsp.spark.dedupe(stored, ON, model=model)
     theirs = clusters.select("id", "cluster_id").toPandas()
     clusters.unpersist()
-    ours, theirs = (pairs_in_clusters(own["id"], own["cluster_id"]) for own in (local, theirs))
+    ours, theirs = (pairs_in_clusters(run["id"], run["cluster_id"]) for run in (local, theirs))
     agreement = f"{len(ours & theirs) / len(ours | theirs):.2%} of the pairs in either's clusters"
     return ["dedupe rows", len(table), found, agreement]
 

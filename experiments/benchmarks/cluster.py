@@ -10,7 +10,7 @@ from pyspark.sql import SparkSession
 EXECUTORS = 2
 
 
-def local_cluster(folder: Path) -> SparkSession:
+def local_cluster(folder: Path, more_settings: dict[str, object] | None = None) -> SparkSession:
     """It keeps its files in ``folder``."""
     os.environ.update(
         SPARK_HOME=str(Path(pyspark.__file__).parent),
@@ -28,4 +28,4 @@ def local_cluster(folder: Path) -> SparkSession:
         "spark.ui.showConsoleProgress": False,
         "spark.log.level": "ERROR",
     }
-    return SparkSession.builder.config(map=settings).getOrCreate()
+    return SparkSession.builder.config(map=settings | (more_settings or {})).getOrCreate()

@@ -43,7 +43,8 @@ def link(
     """Join the rows of two tables that name the same thing."""
     flags["top"] = table_options.most_matches(flags["top"], every)
     check_outputs([output, *output_files(flags)], [left, right, *input_files(flags)])
-    options = as_options(flags, encoding) | {"on": each_both_sides(on), "verbose": not quiet}
+    options = as_options(flags, encoding)
+    options.update(on=each_both_sides(on), verbose=not quiet)
     left_table, right_table = _read([left, right], options, encoding, separator)
     write_table(output, jaxsp.link(left_table, right_table, **options), exact)
 
@@ -66,7 +67,8 @@ def dedupe(
     if flags["explain"] and pairs is None:
         raise ValueError("--explain adds columns to the scored pairs, so give --pairs FILE too.")
     check_outputs([output, *output_files(flags), pairs, records], [table, *input_files(flags)])
-    options = as_options(flags, encoding) | {"on": each_both_sides(on), "verbose": not quiet}
+    options = as_options(flags, encoding)
+    options.update(on=each_both_sides(on), verbose=not quiet)
     (rows,) = _read([table], options, encoding, separator)
     found = jaxsp.dedupe(rows, return_pairs=pairs is not None, **options)
     if pairs is not None:

@@ -1,22 +1,29 @@
 """A matcher's probabilities for a data frame of pairs."""
 
+import functools
+import tempfile
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, StructField, StructType
 
+import jaxsp
 from jaxsp._io import archive
 from jaxsp._io.inputs import RowError
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import position_of, positions_of
-from jaxsp.matching.matcher import Matcher
 from jaxsp.models.word_crf.weights import PRETRAINED
-from jaxsp.spark.workers import loaded, map_tables
+from jaxsp.spark.workers import map_tables
 
 
-def _read_matcher(path: Path) -> Matcher:
-    return Matcher.load(path)
+@functools.lru_cache(maxsize=4)
+def _read_matcher(data: bytes) -> Any:
+    """Cached, since Spark reuses a worker from task to task."""
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "model")).write_bytes(data)
+        return jaxsp.Matcher.load(path)
 
 
 def score(
@@ -38,14 +45,14 @@ def score(
     sides = [str(position_of(name, pairs.columns, "The data frame")) for name in (left, right)]
     if positions_of("probability", pairs.columns):
         raise ValueError("The data frame already has a column 'probability'. Rename or drop it.")
-    Matcher.load(model or PRETRAINED)  # a bad file fails here, and not in every task
+    jaxsp.Matcher.load(model or PRETRAINED)  # a bad file fails here, and not in every task
     data = Path(model or PRETRAINED).read_bytes()
 
     def add_probability(table: pa.Table) -> pa.Table:
         frame = Frame(table, "A batch")
         texts = list(zip(*map(frame.texts, sides), strict=True))
         try:
-            found = loaded(_read_matcher, data).predict_proba(texts)[:, 1]
+            found = _read_matcher(data).predict_proba(texts)[:, 1]
         except RowError as error:
             beginnings = [text[:40] for text in texts[error.row]]
             raise ValueError(f"In the pair that begins {beginnings}, {error.problem}") from None

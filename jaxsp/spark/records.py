@@ -1,8 +1,8 @@
 """Spark tables as distinct records, whose values are read just as on one machine."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -11,12 +11,41 @@ from jaxsp._io.inputs import RowError
 from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.names import ColumnNames, Columns
-from jaxsp.linking.columns.values import Values, needs_sample, read_column, sample_of, values_of
+from jaxsp.linking.columns.values import needs_sample, read_column, sample_of, values_of
+from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.frames import Frame
-from jaxsp.linking.tables.headers import Several
-from jaxsp.spark.workers import map_tables, named
+from jaxsp.linking.tables.headers import Several, parts_of, position_of
+from jaxsp.spark.workers import map_tables
+
+Keep = Callable[[DataFrame], DataFrame]  # persists a frame until the call ends
+
+
+class KeyedTable(NamedTuple):
+    """
+    Attributes:
+        source: The user's table, whose ids are in the column ``id_name``.
+        rows: Each row's id, its values as JSON in content, and its record, which is their hash.
+    """
+
+    source: DataFrame
+    id_name: str
+    rows: DataFrame
+    row_count: int
+    record_count: int
+
+    @property
+    def records(self) -> DataFrame:
+        """Each distinct record and its content, with its number of rows and their least id."""
+        totals = F.count("*").alias("rows"), F.min("id").alias("least_id")
+        return self.rows.groupBy("record", "content").agg(*totals)
+
+
+def named(name: str) -> Column:
+    """A column, whatever dots its name has."""
+    return F.col("`" + name.replace("`", "``") + "`")
 
 
 def _column(name: str | Several) -> Column:
@@ -40,10 +69,9 @@ def _format(
     return kinds.column_format(list(map(sample, tables, names)), range(len(tables)), known)
 
 
-def keyed_rows(
+def _keyed_rows(
     tables: Sequence[DataFrame], ids: ColumnNames, columns: Columns, model: LinkModel
 ) -> list[DataFrame]:
-    """For each table: id, values (in their one spelling), blocks, and record (a hash of those)."""
     known = {k: column.format for k, column in enumerate(model.columns)}
     formats = [_format(tables, names, known.get(k)) for k, names in enumerate(columns.all)]
 
@@ -57,27 +85,51 @@ def keyed_rows(
                     where = f"Id {table['id'][error.row]}: in column {columns.all[k][side]!r}"
                     raise ValueError(f"{where}, {error.problem}") from None
                 found.append((column, at * ~missing.are_missing(column.strings, form)[at]))
-            values = values_of(found, columns)
-            texts = pa.array(values.texts(), pa.list_(pa.string()))
-            blocks = pa.array(values.blocks.tolist(), pa.list_(pa.int64()))
-            return pa.table({"id": table["id"], "values": texts, "blocks": blocks})
+            return pa.table({"id": table["id"], "content": values_of(found, columns).to_json()})
 
         compared = [_column(names[side]).alias(str(k)) for k, names in enumerate(columns.all)]
         chosen = tables[side].select(named(ids[side]).alias("id"), *compared)
-        schema = f"id {chosen.dtypes[0][1]}, values array<string>, blocks array<long>"
-        return map_tables(chosen, read, schema).withColumn("record", F.xxhash64("values", "blocks"))
+        schema = f"id {chosen.dtypes[0][1]}, content string"
+        return map_tables(chosen, read, schema).withColumn("record", F.xxhash64("content"))
 
     return list(map(keyed, range(len(tables))))
 
 
-def values_in(
-    table: pa.Table, column_kinds: Sequence[kinds.Kind], prefixes: Sequence[str] = ("",)
-) -> Values:
-    """From the columns of values and blocks with each prefix, end to end."""
+def _count_rows(table: DataFrame, id_name: str, title: str) -> int:
+    """Also refuses an id that is missing or repeated."""
+    ids = table.groupBy(named(id_name).alias("id")).count()
+    faulty = F.when(F.expr("count > 1 or id is null"), F.struct("count", "id"))
+    rows, fault = ids.agg(F.sum("count"), F.max(faulty)).collect()[0]
+    if fault is not None:
+        times, value = fault
+        problem = "a missing id" if value is None else f"the id {value!r} {times:,} times"
+        raise ValueError(f"{title} has {problem} in column {id_name!r}.")
+    return rows or 0
 
-    def stacked(name: str) -> np.ndarray:
-        lists = (table[prefix + name].combine_chunks() for prefix in prefixes)
-        flat = np.concatenate([own.flatten().to_numpy(zero_copy_only=False) for own in lists])
-        return flat.reshape(len(prefixes) * len(table), -1)
 
-    return Values.of_texts(stacked("values").tolist(), column_kinds, stacked("blocks"))
+def read_tables(
+    titled: dict[str, DataFrame], settings: Settings, keep: Keep
+) -> tuple[list[KeyedTable], LinkModel]:
+    """Reads one table, or a left and a right one, by the saved model's formats."""
+
+    def as_spelt(names: ColumnNames) -> Any:
+        spelt = []
+        for name, (title, table) in zip(names, titled.items(), strict=False):
+            header = table.columns
+            parts = [header[position_of(part, header, title)] for part in parts_of(name, header)]
+            spelt.append(Several(parts) if parts[1:] else parts[0])
+        return spelt[0], spelt[-1]
+
+    if (path := settings.options["model"]) is None:
+        raise TypeError("Spark does not train, so give model, a file from save_model.")
+    columns = Columns(*(list(map(as_spelt, names)) for names in settings.columns))
+    ids = as_spelt(("id", "id") if settings.options["id"] is None else settings.id_names)
+    model = saving.load_model(path, columns.compared_names, one_table=len(titled) == 1)
+    if model is None:
+        raise ValueError(f"{path} holds a matcher. Spark needs a file from save_model.")
+    model, tables = model.knowing(settings.knowledge), list(titled.values())
+    row_counts, found = list(map(_count_rows, tables, ids, titled)), []
+    for side, rows in enumerate(map(keep, _keyed_rows(tables, ids, columns, model))):
+        record_count = rows.select("record").distinct().count()
+        found.append(KeyedTable(tables[side], ids[side], rows, row_counts[side], record_count))
+    return found, model

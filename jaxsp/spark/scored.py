@@ -1,98 +1,85 @@
-"""Pairs of records, scored by the link model and then set beside their rivals."""
+"""Pairs of records, scored by the link model and then compared with their rivals."""
 
-import dataclasses
 import functools
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from jaxsp.linking.columns.knowledge import Comparison
 from jaxsp.linking.columns.records import Records
+from jaxsp.linking.columns.values import Values
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.model.formulas import NO_RIVAL, in_context
-from jaxsp.linking.model.link_model import LinkModel
-from jaxsp.linking.model.saving import model_bytes, model_from_bytes
-from jaxsp.spark.candidates import Keep
-from jaxsp.spark.records import values_in
-from jaxsp.spark.workers import map_tables
+from jaxsp.linking.decide.links import least_log_odds
+from jaxsp.linking.model.formulas import best_rivals, in_context
+from jaxsp.spark.records import KeyedTable
+from jaxsp.spark.workers import ShippedModel, map_partitions, map_tables
 
 SIDES = ("left", "right")
-
-
-@functools.lru_cache(maxsize=4)
-def _read_model(data: bytes) -> LinkModel:
-    """Once for each worker, which Spark reuses from task to task."""
-    return model_from_bytes(data, "the model")
-
-
-class ShippedModel(NamedTuple):
-    """A model on its way to the executors. Spark pickles the user's comparisons."""
-
-    data: bytes
-    compare: Mapping[int, Comparison]
-
-    @classmethod
-    def of(cls, model: LinkModel) -> "ShippedModel":
-        return cls(model_bytes(model), model.compare)
-
-    def open(self) -> LinkModel:
-        return dataclasses.replace(_read_model(self.data), compare=self.compare)
+_SCORES = "left long, right long, score float"
 
 
 def both_ways(pairs: DataFrame) -> DataFrame:
-    """The pairs of one table's different records, in both orders."""
-    others = pairs.where("left != right")
-    exchanged = {"left": "right", "right": "left"}
-    return others.unionByName(others.toDF(*(exchanged.get(name, name) for name in others.columns)))
+    """Each pair of one table in both orders. Its first two columns are its left and right."""
+    left, right, others = F.col("left"), F.col("right"), pairs.columns[2:]
+    orders = F.array(F.struct(left, right), F.struct(right.alias("left"), left.alias("right")))
+    return pairs.select(F.inline(F.array_distinct(orders)), *others)
 
 
-def _with_rival(pairs: DataFrame, scored: DataFrame, side: str) -> DataFrame:
-    """The best other score of that side's record. Each task keeps its top two before a shuffle."""
-    rank = F.row_number().over(Window.partitionBy(side).orderBy(F.desc("score")))
-    top_two = scored.withColumn("rank", rank).where("rank <= 2")
-    leaders = top_two.groupBy(side).agg(
-        F.max("score").alias("best"),
-        F.max(F.when(F.col("rank") == 2, F.col("score"))).alias("second"),
-    )
-    rival = F.when(F.col("score") == F.col("best"), F.col("second")).otherwise(F.col("best"))
-    rival = F.coalesce(rival, F.lit(NO_RIVAL).cast("float"))
-    found = pairs.join(leaders, side, "left").withColumn(f"{side}_rival", rival)
-    return found.drop("best", "second")
+def reaches(threshold: float) -> Column:
+    return F.col("log_odds") >= least_log_odds(threshold)
+
+
+def _scores(shipped: ShippedModel, table: pa.Table) -> pa.Table:
+    """Leaves out the pairs that share no block."""
+    model, numbers = shipped.open(), []
+    contents: list[str] = []
+    for side in SIDES:
+        _, firsts, places = np.unique(
+            table[side].to_numpy(), return_index=True, return_inverse=True
+        )
+        numbers.append(len(contents) + places)
+        contents += table[f"{side}_content"].take(firsts).to_pylist()
+    records = Records.one_for_each_row(Values.from_json(contents, model.kinds))
+    pairs = np.stack(numbers, axis=1)
+    kept = records.share_a_block(pairs)
+    scores = Comparisons(model, records).scores(model, pairs[kept])
+    return table.select(SIDES).filter(kept).append_column("score", pa.array(scores))
+
+
+def _rivals(table: pa.Table, side: str, one_table: bool) -> np.ndarray:
+    """Each pair's best rival for its record on one side. The table has all that record's pairs."""
+    record = np.unique(table[side].to_numpy(), return_inverse=True)[1]
+    is_copy = one_table & (table["left"].to_numpy() == table["right"].to_numpy())
+    other = np.where(is_copy, record, len(table) + np.arange(len(table)))
+    return best_rivals(np.stack([record, other], axis=1), table["score"].to_numpy())[:, 0]
 
 
 def score_pairs(
-    pairs: DataFrame, records: Sequence[DataFrame], shipped: ShippedModel, keep: Keep
+    pairs: DataFrame, tables: Sequence[KeyedTable], shipped: ShippedModel, partitions: int
 ) -> DataFrame:
-    """From distinct rows of left and right record, those with their score and log_odds.
+    """From rows of a left record and a right one, the distinct ones with score and log_odds.
 
-    ``records`` holds the left and the right records, or those of the one table.
+    In one table, the result has each pair in both orders.
     """
+    one_table = len(tables) == 1
 
-    def scores(table: pa.Table) -> pa.Table:
-        model = shipped.open()
-        column_kinds = [column.format.kind for column in model.columns]
-        records = Records.one_for_each_row(values_in(table, column_kinds, ["left_", "right_"]))
-        rows = np.arange(len(records)).reshape(2, -1)
-        found = Comparisons(model, records).scores(model, rows.T)
-        return table.select(SIDES).append_column("score", pa.array(found))
+    def add_left_rival(table: pa.Table) -> pa.Table:
+        return table.append_column("rival", pa.array(_rivals(table, "left", one_table)))
 
-    def log_odds(table: pa.Table) -> pa.Table:
-        head = shipped.open().params["head"]
-        rivals = np.stack([table[f"{side}_rival"].to_numpy() for side in SIDES], axis=1)
-        found = in_context(head, table["score"].to_numpy(), rivals)
-        return table.select([*SIDES, "score"]).append_column(
-            "log_odds", pa.array(found, pa.float64())
-        )
+    def add_log_odds(table: pa.Table) -> pa.Table:
+        rivals = np.stack([table["rival"].to_numpy(), _rivals(table, "right", one_table)], axis=1)
+        log_odds = in_context(shipped.open().params["head"], table["score"].to_numpy(), rivals)
+        found = table.select([*SIDES, "score"])
+        return found.append_column("log_odds", pa.array(log_odds, pa.float64()))
 
-    for side, table in {"right": records[-1], "left": records[0]}.items():
-        pairs = pairs.join(table.toDF(side, f"{side}_values", f"{side}_blocks"), side)
-    agree = F.zip_with("left_blocks", "right_blocks", lambda a, b: (a == b) & (a > 0))
-    pairs = pairs.where(F.array_contains(agree, True))
-    pairs = scored = keep(map_tables(pairs, scores, "left long, right long, score float"))
-    for side in SIDES:
-        pairs = _with_rival(pairs, both_ways(scored) if len(records) == 1 else scored, side)
-    return map_tables(pairs, log_odds, "left long, right long, score float, log_odds double")
+    pairs = pairs.repartition(partitions, "left").distinct()
+    for side, table in {"right": tables[-1], "left": tables[0]}.items():
+        contents = table.records.select("record", "content").toDF(side, f"{side}_content")
+        pairs = pairs.join(contents, side)
+    pairs = map_tables(pairs, functools.partial(_scores, shipped), _SCORES)
+    by_left = both_ways(pairs) if one_table else pairs
+    pairs = map_partitions([by_left], partitions, add_left_rival, f"{_SCORES}, rival float")
+    by_right = pairs.select("right", "left", "score", "rival")
+    return map_partitions([by_right], partitions, add_log_odds, f"{_SCORES}, log_odds double")

@@ -1,38 +1,53 @@
-"""What runs on executors: a model that arrives as bytes, and functions of Arrow batches."""
+"""Runs functions of Arrow tables on the executors, and sends the model to them.
 
+Each function must depend on nothing but its rows, so that Spark can run a failed task again.
+"""
+
+import dataclasses
 import functools
+import math
 import os
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from jaxsp._runtime.cpus import XLA_LIMIT
+from jaxsp.linking.columns.knowledge import Comparison
+from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.model.saving import model_bytes, model_from_bytes
 
 # Spark's batches are too small to repay reading and encoding each distinct string.
 ROWS_AT_ONCE = 50_000
-
-
-def named(name: str) -> Column:
-    """A column, whatever dots its name has."""
-    return F.col("`" + name.replace("`", "``") + "`")
+# A task then takes a few seconds, and its queries follow at most 120 MB of postings.
+RECORDS_IN_A_PARTITION = 10_000
 
 
 @functools.lru_cache(maxsize=4)
-def loaded(read: Callable[[Path], Any], model: bytes) -> Any:
-    """Once for each worker, which Spark reuses from task to task."""
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(model)
-        return read(path)
+def _read_model(data: bytes) -> LinkModel:
+    """Cached, since Spark reuses a worker from task to task."""
+    return model_from_bytes(data, "the model")
 
 
-def cap_threads() -> None:
+class ShippedModel(NamedTuple):
+    """A model on its way to the executors. Spark pickles the user's comparisons."""
+
+    data: bytes
+    compare: Mapping[int, Comparison]
+
+    @classmethod
+    def of(cls, model: LinkModel) -> "ShippedModel":
+        return cls(model_bytes(model), model.compare)
+
+    def open(self) -> LinkModel:
+        return dataclasses.replace(_read_model(self.data), compare=self.compare)
+
+
+def _limit_threads() -> None:
     """XLA and the native library would otherwise take every core in every worker."""
     task = TaskContext.get()
     cores = task.cpus() if task else 1
@@ -54,11 +69,45 @@ def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
 def map_tables(
     frame: DataFrame, function: Callable[[pa.Table], pa.Table], schema: str | StructType
 ) -> DataFrame:
-    """The function must depend on nothing but its rows, so that a task can be run again."""
+    """Calls the function on the rows where they lie, some thousands at a time."""
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        cap_threads()
+        _limit_threads()
         for table in _gathered(batches):
             yield from function(table).to_batches(ROWS_AT_ONCE)
 
     return frame.mapInArrow(run, schema)
+
+
+def partitions_for(records: int) -> int:
+    return math.ceil(records / RECORDS_IN_A_PARTITION) or 1
+
+
+def map_partitions(
+    frames: list[DataFrame], partitions: int, function: Callable[..., pa.Table], schema: str
+) -> DataFrame:
+    """Calls the function once for each partition, with one table for each frame.
+
+    A row's partition follows from a hash of its first column, which is a long. So given the same
+    number of partitions, rows with equal keys meet, whatever frame or call they are from.
+    """
+    names = [frame.columns for frame in frames]
+    wrapped = [
+        frame.select(F.col(frame.columns[0]).alias("key"), F.struct("*").alias(f"rows{k}"))
+        for k, frame in enumerate(frames)
+    ]
+    union = wrapped[0]
+    for frame in wrapped[1:]:
+        union = union.unionByName(frame, allowMissingColumns=True)
+
+    def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        _limit_threads()
+        if held := list(batches):
+            rows = pa.Table.from_batches(held)
+            tables = [
+                rows.select([k]).drop_null().flatten().rename_columns(columns)
+                for k, columns in enumerate(names)
+            ]
+            yield from function(*tables).to_batches(ROWS_AT_ONCE)
+
+    return union.repartition(partitions, "key").drop("key").mapInArrow(run, schema)

@@ -1,10 +1,12 @@
 """Needs the `integration` extra, and Java."""
 
 import os
+import socket
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 import jaxsp
 from tests.conftest import ON, id_pairs
@@ -15,10 +17,38 @@ KEYS = ["left_id", "right_id"]
 
 @pytest.fixture(scope="module")
 def spark(tmp_path_factory):
+    """A classic session, whose driver also serves Spark Connect on loopback."""
     from experiments.benchmarks.cluster import local_cluster
 
-    with local_cluster(tmp_path_factory.mktemp("spark")) as session:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        free_port = probe.getsockname()[1]
+    settings = {
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": free_port,
+        # The tables are tiny, so compiling each query would take longer than running it.
+        "spark.sql.codegen.wholeStage": False,
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+    }
+    with local_cluster(tmp_path_factory.mktemp("spark"), settings) as session:
         yield session
+
+
+@pytest.fixture
+def connect(spark, monkeypatch):
+    from pyspark.sql.connect.session import SparkSession
+
+    port = spark.conf.get("spark.connect.grpc.binding.port")
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")  # as the builder's `remote` does
+    session = SparkSession(f"sc://127.0.0.1:{port}")
+    yield session
+    session.client.close()
+
+
+@pytest.fixture
+def small_partitions(monkeypatch):
+    monkeypatch.setattr("jaxsp.spark.workers.RECORDS_IN_A_PARTITION", 250)
 
 
 def link(spark, left, right, on=ON, **options):
@@ -50,17 +80,15 @@ def test_a_failed_task_loses_and_repeats_no_row(spark, matcher, companies, tmp_p
     np.testing.assert_allclose(found["probability"], matcher.predict_proba(pairs)[:, 1], atol=1e-4)
 
 
-def test_given_candidates_get_the_local_probabilities(spark, tables, link_model):
-    every = {"model": link_model, "top": None, "threshold": 0}
-    local = jaxsp.link(*tables[:2], ON, **every)
-    found = link(spark, *tables[:2], candidates=spark.createDataFrame(local[KEYS]), **every)
-    found, local = (links.sort_values(KEYS, ignore_index=True) for links in (found, local))
-    pd.testing.assert_frame_equal(found, local, atol=1e-4, check_dtype=False)
-
-
-def test_its_search_finds_the_local_links_despite_a_common_key(spark, tables, link_model):
+def test_its_search_finds_the_local_links_despite_a_common_key(
+    spark, tables, link_model, small_partitions, monkeypatch
+):
+    monkeypatch.setattr("jaxsp.linking.search.candidates.TOTAL_POSTINGS", 0)
+    monkeypatch.setattr(
+        "jaxsp.linking.search.candidates.LEAST_POSTINGS", 500
+    )  # under the 600 below
     invoices, suppliers, _ = tables
-    copies = pd.concat([suppliers[:1]] * 3000).assign(id=[f"copy {k}" for k in range(3000)])
+    copies = pd.concat([suppliers[:1]] * 600).assign(id=[f"copy {k}" for k in range(600)])
     alike = copies.assign(id="like " + copies["id"], name="Holdings " + copies["id"])
     both = invoices, pd.concat([suppliers, copies, alike])
     options = {"model": link_model, "block": "town", "how": "outer"}
@@ -78,7 +106,9 @@ def test_mistakes_are_named_on_the_driver(spark, tables, link_model):
         link(spark, *tables[:2], id="town", model=link_model)
 
 
-def test_its_clusters_are_the_local_ones(spark, tables, tmp_path):
+def test_its_clusters_are_the_local_ones_and_leave_nothing_behind(
+    spark, tables, tmp_path, small_partitions
+):
     from jaxsp.spark import dedupe
 
     invoices, suppliers, truth = tables
@@ -88,7 +118,13 @@ def test_its_clusters_are_the_local_ones(spark, tables, tmp_path):
     table, on = pd.concat([table, again, blanks]).fillna(""), ["name", "address", "town"]
     jaxsp.dedupe(table, on, labels=truth[:30], save_model=tmp_path / "model")
     local = jaxsp.dedupe(table, on, model=tmp_path / "model")
-    found = dedupe(spark.createDataFrame(table), on, model=tmp_path / "model").toPandas()
+    spark.catalog.clearCache()
+    spark.sparkContext.setCheckpointDir(str(tmp_path / "checkpoints"))
+    result = dedupe(spark.createDataFrame(table), on, model=tmp_path / "model")
+    found = result.toPandas()
+    result.unpersist(blocking=True)
+    assert not spark.sparkContext._jsc.getPersistentRDDs()
+    assert not [path for path in (tmp_path / "checkpoints").rglob("*") if path.is_file()]
     assert list(found) == list(local)
     found = found.set_index("id").loc[local["id"]]
     least = local.groupby("cluster_id")["id"].transform("min").to_numpy()
@@ -98,7 +134,36 @@ def test_its_clusters_are_the_local_ones(spark, tables, tmp_path):
     assert np.nanmedian(gaps) < 1e-4
 
 
-def test_what_the_user_knows_holds_there_too(spark, tables, tmp_path):
+def test_groups_are_the_connected_components(spark, monkeypatch):
+    from jaxsp.spark import clusters
+
+    rng = np.random.default_rng(0)
+    chain = rng.permutation(60)  # long enough to need several rounds
+    links = np.concatenate([np.stack([chain[:-1], chain[1:]], 1), rng.integers(60, 300, (120, 2))])
+    graph = sparse.coo_array((np.ones(len(links)), links.T), shape=(300, 300))
+    component = sparse.csgraph.connected_components(graph, directed=False)[1]
+    wanted = {record: np.argmax(component == component[record]) for record in np.unique(links)}
+    monkeypatch.setattr(clusters, "LINKED_RECORDS_IN_A_PARTITION", 100)
+    frame = spark.createDataFrame(links.tolist(), "left long, right long")
+    found = clusters.connected_groups(frame, 300, lambda frame: frame.persist()).collect()
+    assert len(found) == len(wanted) and dict(found) == wanted
+
+
+def test_spark_connect_deduplicates(connect, tables, tmp_path):
+    from jaxsp.spark import dedupe
+
+    suppliers = tables[1][:60]
+    table = pd.concat([suppliers, suppliers[:20].assign(id="x" + suppliers["id"][:20], town="")])
+    local = jaxsp.dedupe(table, ["name", "street", "town"], save_model=tmp_path / "model")
+    found = dedupe(
+        connect.createDataFrame(table), ["name", "street", "town"], model=tmp_path / "model"
+    )
+    found = found.toPandas().set_index("id").loc[local["id"]]
+    assert found["cluster_size"].tolist() == local["cluster_size"].tolist()
+    assert found["cluster_size"].max() > 1
+
+
+def test_given_candidates_and_rules_get_the_local_probabilities(connect, tables, tmp_path):
     invoices, suppliers, _ = tables
     invoices = invoices.assign(town=invoices["town"].mask(invoices.index % 9 == 0, "ask"))
     swapped = invoices[:30].rename(columns={"name": "address", "address": "name"})
@@ -109,6 +174,6 @@ def test_what_the_user_knows_holds_there_too(spark, tables, tmp_path):
     options |= {"missing": "ask", "swappable": ("name", "address"), "must_agree": "town"}
     pairs = jaxsp.link(*both, ON, **options)[KEYS]
     local = jaxsp.link(*both, ON, candidates=pairs, **options)
-    found = link(spark, *both, candidates=spark.createDataFrame(pairs), **options)
+    found = link(connect, *both, candidates=connect.createDataFrame(pairs), **options)
     found, local = (links.sort_values(KEYS, ignore_index=True) for links in (found, local))
-    pd.testing.assert_frame_equal(found, local, atol=1e-3, check_dtype=False)
+    pd.testing.assert_frame_equal(found, local, atol=1e-4, check_dtype=False)
