@@ -1,7 +1,8 @@
 """The search of one machine, run on each partition of the records.
 
-Spark adds up the terms' counts, and brings each partition the postings that its queries follow.
-A row about a term carries as its ``key`` a record of the partition that it must return to.
+Between three passes over the partitions, Spark gathers the rows about each term: first to add up
+its counts, and then to join its postings. Each such row has as its ``key`` a record of the
+partition that it must return to.
 """
 
 from collections.abc import Sequence
@@ -23,65 +24,64 @@ _POSTING = np.dtype([("record", "<i8"), ("weight", "<f4")])
 _TERM_ROWS = "key long, term long, count long"
 
 
-def _term_rows(records: pa.Table, terms: np.ndarray, counts: np.ndarray) -> pa.Table:
-    key = pa.repeat(records["record"][0], len(terms))
-    return pa.table({"key": key, "term": terms.astype(np.int64), "count": counts})
+def _term_rows(key: pa.Scalar, terms: np.ndarray, counts: np.ndarray) -> pa.Table:
+    columns = [pa.repeat(key, len(terms)), terms.astype(np.int64), counts]
+    return pa.table(columns, ["key", "term", "count"])
 
 
-def _for_each_term(hashed: RecordTerms, rows: pa.Table, column: str, default: object) -> np.ndarray:
-    """A column of the rows, in the order of the terms. The rows may leave some out."""
-    values = rows[column].to_numpy()
-    found = np.full(len(hashed.terms), default, values.dtype)
-    found[np.searchsorted(hashed.terms, rows["term"].to_numpy())] = values
+def _by_term(hashed: RecordTerms, rows: pa.Table, column: str, default: object) -> np.ndarray:
+    """For each of the records' terms, that column of its row, or the default if it has no row."""
+    rows, terms = rows.sort_by("term"), hashed.terms
+    known = np.append(rows["term"].to_numpy(), 2**BITS)
+    places = np.searchsorted(known, terms)
+    has_row, values = known[places] == terms, rows[column].to_numpy()
+    found = np.full(len(terms), default, values.dtype)
+    found[has_row] = values[places[has_row]]
     return found
 
 
 def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours: int) -> DataFrame:
     """Rows of a left record and one of its nearest right records. One table is both sides."""
-    lefts, rights = (table.records.select("record", "content") for table in (tables[0], tables[-1]))
+    sides = [table.records.select("record", "content") for table in tables]
     indexed, budget = tables[-1].record_count, posting_budget(tables[0].record_count)
     partitions = partitions_for(max(table.record_count for table in tables))
 
     def terms_in(records: pa.Table) -> RecordTerms:
         return RecordTerms.of(Values.from_json(records["content"].to_pylist(), kinds), BITS)
 
-    def count_terms(records: pa.Table) -> pa.Table:
-        hashed = terms_in(records)
-        return _term_rows(records, hashed.terms, hashed.counts())
+    def count_terms(*sides: pa.Table) -> pa.Table:
+        """Every term of either side, with the number of right records here that have it."""
+        hashed = list(map(terms_in, sides))
+        terms = np.union1d(hashed[0].terms, hashed[-1].terms)
+        counts = np.zeros(len(terms), np.int64)
+        counts[np.searchsorted(terms, hashed[-1].terms)] = hashed[-1].counts()
+        return _term_rows(pa.concat_tables(sides)["record"][0], terms, counts)
 
-    def post(records: pa.Table, counted: pa.Table) -> pa.Table:
-        hashed = terms_in(records)
-        counts = _for_each_term(hashed, counted, "count", 0)
-        lists = hashed.postings(records["record"].to_numpy(), counts, indexed, budget)
+    def follow_and_post(counted: pa.Table, *sides: pa.Table) -> pa.Table:
+        """The terms that left records follow; and, with no key, the right records' postings."""
+        hashed = list(map(terms_in, sides))
+        counts = [_by_term(side, counted, "count", 0) for side in hashed]
+        followed = np.unique(hashed[0].queries(counts[0], indexed, budget).indices)
+        key = pa.concat_tables(sides)["record"][0]
+        requests = _term_rows(key, hashed[0].terms[followed], counts[0][followed])
+        lists = hashed[-1].postings(sides[-1]["record"].to_numpy(), counts[-1], indexed, budget)
         postings = pa.array(lists.to_bytes(_POSTING), pa.binary())
-        found = pa.table({"term": hashed.terms.astype(np.int64), "postings": postings})
-        return found.filter(np.diff(lists.starts) > 0)
+        posted = pa.table({"term": hashed[-1].terms.astype(np.int64), "postings": postings})
+        posted = posted.filter(np.diff(lists.starts) > 0)
+        return pa.concat_tables([requests, posted], promote_options="default")
 
-    def follow(records: pa.Table, counted: pa.Table) -> pa.Table:
-        hashed = terms_in(records)
-        counts = _for_each_term(hashed, counted, "count", 0)
-        followed = np.unique(hashed.queries(counts, indexed, budget).indices)
-        return _term_rows(records, hashed.terms[followed], counts[followed])
-
-    def search(records: pa.Table, followed: pa.Table) -> pa.Table:
-        hashed = terms_in(records)
-        queries = hashed.queries(_for_each_term(hashed, followed, "count", 0), indexed, budget)
-        lists = PostingLists.from_bytes(_for_each_term(hashed, followed, "postings", b""), _POSTING)
+    def search(followed: pa.Table, lefts: pa.Table) -> pa.Table:
+        hashed = terms_in(lefts)
+        queries = hashed.queries(_by_term(hashed, followed, "count", 0), indexed, budget)
+        lists = PostingLists.from_bytes(_by_term(hashed, followed, "postings", b""), _POSTING)
         query, right = nearest_in_lists(queries, lists, neighbours).T
-        return pa.table({"left": records["record"].take(query), "right": right})
+        return pa.table({"left": lefts["record"].take(query), "right": right})
 
-    terms = map_partitions([rights], partitions, count_terms, _TERM_ROWS)
-    terms = terms.withColumns({"is_left": F.lit(len(tables) == 1), "is_right": F.lit(True)})
-    if len(tables) == 2:
-        asked = map_partitions([lefts], partitions, count_terms, _TERM_ROWS)
-        terms = terms.union(asked.select("key", "term", F.lit(0), F.lit(True), F.lit(False)))
-    terms = terms.withColumn("count", F.sum("count").over(Window.partitionBy("term")))
-    of_left, of_right = (
-        terms.where(side).select("key", "term", "count") for side in ("is_left", "is_right")
-    )
-
-    postings = map_partitions([rights, of_right], partitions, post, "term long, postings binary")
-    postings = postings.groupBy("term").agg(F.listagg("postings").alias("postings"))
-    followed = map_partitions([lefts, of_left], partitions, follow, _TERM_ROWS)
-    followed = followed.join(postings, "term").select("key", "term", "count", "postings")
-    return map_partitions([lefts, followed], partitions, search, "left long, right long")
+    same_term = Window.partitionBy("term")
+    terms = map_partitions(sides, partitions, count_terms, _TERM_ROWS)
+    terms = terms.withColumn("count", F.sum("count").over(same_term)).where("count > 0")
+    schema = f"{_TERM_ROWS}, postings binary"
+    terms = map_partitions([terms, *sides], partitions, follow_and_post, schema)
+    terms = terms.withColumn("postings", F.listagg("postings").over(same_term))
+    followed = terms.where("key is not null")
+    return map_partitions([followed, sides[0]], partitions, search, "left long, right long")

@@ -49,8 +49,8 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
             partitions = partitions_for(tables[0].record_count)
         else:
             given = keep(_given_pairs(candidates, lefts, rights))
-            pairs = given.select(*SIDES)
             partitions = partitions_for(given.count() // default_neighbours(0))
+            pairs = given.select(*SIDES).repartition(partitions, "left").distinct()
         links = score_pairs(pairs, tables, ShippedModel.of(model), partitions)
         links = links.where(reaches(threshold))
         if candidates is None:
@@ -78,7 +78,8 @@ def dedupe(table: DataFrame, on: Any, **options: Unpack[ClusterOptions]) -> Data
         pairs = near.where("left != right").select(F.least(*SIDES), F.greatest(*SIDES))
         copies = keyed.records.where("rows > 1").select("record", "record")
         shipped, partitions = ShippedModel.of(model), partitions_for(keyed.record_count)
-        scored = keep(score_pairs(pairs.union(copies).toDF(*SIDES), [keyed], shipped, partitions))
+        pairs = pairs.union(copies).toDF(*SIDES).repartition(partitions, "left").distinct()
+        scored = _computed(keep(score_pairs(pairs, [keyed], shipped, partitions)))
         clusters = cluster_records(keyed, scored, shipped, threshold, keep)
         return _computed(_table_of_clusters(clusters, keyed))
 
@@ -104,7 +105,7 @@ def _keeping() -> Iterator[Keep]:
 
         def keep(frame: DataFrame) -> DataFrame:
             persisted.callback(frame.unpersist)
-            return _computed(frame)
+            return frame.persist()
 
         yield keep
 

@@ -28,19 +28,15 @@ class KeyedTable(NamedTuple):
     Attributes:
         source: The user's table, whose ids are in the column ``id_name``.
         rows: Each row's id, its values as JSON in content, and its record, which is their hash.
+        records: Each distinct record and its content, with its number of rows and their least id.
     """
 
     source: DataFrame
     id_name: str
     rows: DataFrame
+    records: DataFrame
     row_count: int
     record_count: int
-
-    @property
-    def records(self) -> DataFrame:
-        """Each distinct record and its content, with its number of rows and their least id."""
-        totals = F.count("*").alias("rows"), F.min("id").alias("least_id")
-        return self.rows.groupBy("record", "content").agg(*totals)
 
 
 def named(name: str) -> Column:
@@ -95,16 +91,20 @@ def _keyed_rows(
     return list(map(keyed, range(len(tables))))
 
 
-def _count_rows(table: DataFrame, id_name: str, title: str) -> int:
+def _with_records(
+    source: DataFrame, id_name: str, rows: DataFrame, title: str, keep: Keep
+) -> KeyedTable:
     """Also refuses an id that is missing or repeated."""
-    ids = table.groupBy(named(id_name).alias("id")).count()
+    totals = F.count("*").alias("rows"), F.min("id").alias("least_id")
+    records = keep(rows.groupBy("record", "content").agg(*totals))
+    ids = rows.groupBy("id").count()
     faulty = F.when(F.expr("count > 1 or id is null"), F.struct("count", "id"))
-    rows, fault = ids.agg(F.sum("count"), F.max(faulty)).collect()[0]
+    row_count, fault = ids.agg(F.sum("count"), F.max(faulty)).collect()[0]
     if fault is not None:
         times, value = fault
         problem = "a missing id" if value is None else f"the id {value!r} {times:,} times"
         raise ValueError(f"{title} has {problem} in column {id_name!r}.")
-    return rows or 0
+    return KeyedTable(source, id_name, rows, records, row_count or 0, records.count())
 
 
 def read_tables(
@@ -128,8 +128,8 @@ def read_tables(
     if model is None:
         raise ValueError(f"{path} holds a matcher. Spark needs a file from save_model.")
     model, tables = model.knowing(settings.knowledge), list(titled.values())
-    row_counts, found = list(map(_count_rows, tables, ids, titled)), []
-    for side, rows in enumerate(map(keep, _keyed_rows(tables, ids, columns, model))):
-        record_count = rows.select("record").distinct().count()
-        found.append(KeyedTable(tables[side], ids[side], rows, row_counts[side], record_count))
+    keyed = zip(tables, ids, _keyed_rows(tables, ids, columns, model), titled, strict=False)
+    found = [
+        _with_records(table, name, keep(rows), title, keep) for table, name, rows, title in keyed
+    ]
     return found, model

@@ -59,7 +59,7 @@ def _rivals(table: pa.Table, side: str, one_table: bool) -> np.ndarray:
 def score_pairs(
     pairs: DataFrame, tables: Sequence[KeyedTable], shipped: ShippedModel, partitions: int
 ) -> DataFrame:
-    """From rows of a left record and a right one, the distinct ones with score and log_odds.
+    """Adds score and log_odds to distinct rows of a left record and a right one.
 
     In one table, the result has each pair in both orders.
     """
@@ -74,7 +74,6 @@ def score_pairs(
         found = table.select([*SIDES, "score"])
         return found.append_column("log_odds", pa.array(log_odds, pa.float64()))
 
-    pairs = pairs.repartition(partitions, "left").distinct()
     for side, table in {"right": tables[-1], "left": tables[0]}.items():
         contents = table.records.select("record", "content").toDF(side, f"{side}_content")
         pairs = pairs.join(contents, side)

@@ -99,6 +99,14 @@ def test_its_search_finds_the_local_links_despite_a_common_key(
     assert set(found["right_id"].dropna()) == set(both[1]["id"])
 
 
+def test_an_empty_table_gives_no_links(spark, tables, link_model):
+    from jaxsp.spark import link
+
+    left, right = (spark.createDataFrame(table[:5]) for table in tables[:2])
+    found = link(left, right.limit(0), ON, model=link_model, how="left").toPandas()
+    assert sorted(found["left_id"]) == list(tables[0]["id"][:5]) and found["right_id"].isna().all()
+
+
 def test_mistakes_are_named_on_the_driver(spark, tables, link_model):
     with pytest.raises(ValueError, match="no column 'nmae'"):
         link(spark, *tables[:2], "nmae", model=link_model)
