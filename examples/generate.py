@@ -39,6 +39,7 @@ def write(name: str, header: str, rows: list) -> None:
 
 
 def write_pairs(name: str, companies: list[tuple[str, ...]], rng: random.Random) -> None:
+    """Pairs each company with itself, with up to two similar ones, and with a random one."""
     rows = []
     for company in companies:
         alike = [c for c in companies if sum(map(str.__eq__, c[:3], company[:3])) == 2]
@@ -49,7 +50,7 @@ def write_pairs(name: str, companies: list[tuple[str, ...]], rng: random.Random)
 
 
 def write_tables(companies: list[tuple[str, ...]], rng: random.Random) -> None:
-    """Invoices, most of them from a known supplier, and which supplier that is."""
+    """Writes suppliers, invoices that mostly come from them, and the true matches."""
     suppliers, invoices, matches = [], [], []
     for number, company in enumerate(companies, 1):
         house, kind = rng.randint(1, 120), rng.choice(list(KINDS))
@@ -60,9 +61,10 @@ def write_tables(companies: list[tuple[str, ...]], rng: random.Random) -> None:
             suppliers.append([f"{number:04}", name, address, town.title()])
         if rng.random() < 0.6:
             typed = mistyped(f"{house} {street} {rng.choice([kind, KINDS[kind]])}", rng)
-            row = [as_typed(company, rng), typed * (rng.random() < 0.8), town.upper()]
+            row = [as_typed(company, rng), typed if rng.random() < 0.8 else "", town.upper()]
             invoices.append([f"INV-{len(invoices) + 1:03}", *row, rng.randint(20, 9000)])
-            matches += [[invoices[-1][0], suppliers[-1][0]]] * known
+            if known:
+                matches.append([invoices[-1][0], suppliers[-1][0]])
     write("suppliers.csv", "id name street town", rng.sample(suppliers, len(suppliers)))
     write("invoices.csv", "id name address town amount", invoices)
     write("matches.csv", "left_id right_id", matches)

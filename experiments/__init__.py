@@ -1,1 +1,1 @@
-"""Each module with a ``main`` is one experiment. They use only jaxsp's public API."""
+"""Each module here is one experiment: ``python -m experiments.NAME``. The packages support them."""

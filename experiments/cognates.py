@@ -10,7 +10,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 
 import jaxsp
 from experiments.data import datasets
-from experiments.support import report
+from experiments.support import metrics, report
 from jaxsp.models import CHARACTER_EDITS, CRF, PAPER_FEATURES
 
 MODELS = {
@@ -20,6 +20,7 @@ MODELS = {
     "CRF with a table of segment pairs": CRF(CHARACTER_EDITS, (*PAPER_FEATURES, "character pair")),
     "neural CRF": "neural",
 }
+QUICK_MODELS = ("Levenshtein", "CRF", "neural CRF")
 
 
 def pairs_within_concepts(words: list[datasets.Word]) -> tuple[list, np.ndarray]:
@@ -32,7 +33,7 @@ def pairs_within_concepts(words: list[datasets.Word]) -> tuple[list, np.ndarray]
 
 
 def split(words: list[datasets.Word], seed: int) -> tuple[list[datasets.Word], list[datasets.Word]]:
-    """A quarter of the concepts are held out, less any word that sounds like a training word."""
+    """Holds out a quarter of the concepts, and drops their words that also occur in training."""
     concepts = sorted({word.concept for word in words})
     held = set(np.random.default_rng(seed).permutation(concepts)[: len(concepts) // 4].tolist())
     train = [word for word in words if word.concept not in held]
@@ -47,18 +48,24 @@ def main() -> None:
     train, test = split(datasets.cognates(), args.seed)
     if args.validate:
         train, test = split(train, args.seed)
-    (pairs, labels), (test_pairs, test_labels) = map(pairs_within_concepts, (train, test))
-    kept = np.random.default_rng(args.seed).permutation(len(pairs))[
-        : 2000 if args.quick else 50_000
-    ]
+    pairs, labels = pairs_within_concepts(train)
+    test_pairs, test_labels = pairs_within_concepts(test[:: 5 if args.quick else 1])
+    count, limits = (500, {"max_iter": 5}) if args.quick else (50_000, {})
+    kept = np.random.default_rng(args.seed).permutation(len(pairs))[:count]
     figure, rows = Figure((6.5, 4.5), layout="constrained"), []
     axes = figure.subplots()
-    for name, model in MODELS.items():
+    for name in QUICK_MODELS if args.quick else MODELS:
+        model = MODELS[name]
         start = time.perf_counter()
-        matcher = jaxsp.Matcher(model, tokens=True, lowercase=False, random_state=args.seed)
+        matcher = jaxsp.Matcher(
+            model, tokens=True, lowercase=False, random_state=args.seed, **limits
+        )
         matcher.fit([pairs[k] for k in kept], labels[kept])
         seconds, scores = time.perf_counter() - start, matcher.decision_function(test_pairs)
-        measures = average_precision_score(test_labels, scores), report.best_f1(test_labels, scores)
+        measures = (
+            average_precision_score(test_labels, scores),
+            metrics.best_f1(test_labels, scores),
+        )
         rows.append([name, *(f"{value:.3f}" for value in measures), f"{seconds:.0f}"])
         precision, recall, _ = precision_recall_curve(test_labels, scores)
         axes.plot(recall, precision, label=name)

@@ -13,11 +13,8 @@ def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_enable_x64", True)
     fit = fit_small_crf(negatives_per_match=1 if args.quick else 10)
-    optimum, gradient, product = (
-        fit.optimum,
-        jax.jit(jax.grad(fit.objective)),
-        fit.hessian_product(),
-    )
+    optimum, product = fit.optimum, fit.hessian_product()
+    gradient = jax.jit(jax.grad(fit.objective))
 
     rng, size = np.random.default_rng(args.seed), len(optimum)
     probe = rng.normal(size=size)

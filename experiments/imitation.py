@@ -7,10 +7,9 @@ import jax
 import numpy as np
 import optax
 from matplotlib.figure import Figure
-from rapidfuzz import distance, process
 
 from experiments.data import datasets
-from experiments.support import report
+from experiments.support import metrics, report
 from jaxsp import recipe
 from jaxsp.models import NeuralTransduction, encode
 
@@ -21,7 +20,7 @@ ORACLE_SHARES = (1.0, 0.5, 0.0)
 
 
 def chunks(model: NeuralTransduction, pairs: list[datasets.Pair]) -> list[recipe.Examples]:
-    """Pairs in a few groups by length, since a roll-in's cost grows with the padding."""
+    """Groups the pairs by length, since a roll-in's cost grows with the padding."""
     longest = [max(map(len, pair)) for pair in pairs]
     groups, found = np.searchsorted(PADDED_LENGTHS, longest), []
     for group in np.unique(groups):
@@ -31,7 +30,7 @@ def chunks(model: NeuralTransduction, pairs: list[datasets.Pair]) -> list[recipe
     return found
 
 
-def losses(model: NeuralTransduction) -> dict:
+def losses(model: NeuralTransduction, shares: tuple[float, ...]) -> dict:
     oracle = recipe.edit_distance_oracle(len(model.outputs) + 1)
 
     def imitation(share: float) -> object:
@@ -41,9 +40,7 @@ def losses(model: NeuralTransduction) -> dict:
 
         return loss
 
-    imitations = {
-        f"imitation, oracle's share {share:g}": imitation(share) for share in ORACLE_SHARES
-    }
+    imitations = {f"imitation, oracle's share {share:g}": imitation(share) for share in shares}
     return {"likelihood": lambda params, x, y: -model.score(params, x, y), **imitations}
 
 
@@ -51,10 +48,13 @@ def main() -> None:
     parser = report.options(__doc__)
     parser.add_argument("--split", default="test", choices=["eval", "test"])
     args = parser.parse_args()
-    every, epochs = (8, 2) if args.quick else (1, EPOCHS)
+    every, epochs, shares = (8, 2, (0.5,)) if args.quick else (1, EPOCHS, ORACLE_SHARES)
     train, test = (datasets.transliteration(split)[::every] for split in ("train", args.split))
+    if args.quick:  # one padded length, since each compiles separately
+        train = [pair for pair in train if max(map(len, pair)) <= PADDED_LENGTHS[0]]
     model = NeuralTransduction(seed=args.seed).adapt(*zip(*train, strict=True))
-    data, (sources, targets) = chunks(model, train), zip(*test, strict=True)
+    data = chunks(model, train)
+    sources, targets = zip(*test, strict=True)
     steps = epochs * sum(math.ceil(chunk.size / BATCH_SIZE) for chunk in data)
     rate = optax.warmup_cosine_decay_schedule(1e-4, 1e-2, steps // 20, steps, 1e-4)
     optimizer = optax.chain(optax.clip_by_global_norm(2.0 * BATCH_SIZE), optax.adamw(rate))
@@ -64,16 +64,15 @@ def main() -> None:
     def error_rates(params: dict) -> tuple[float, float]:
         outputs = decode(params, encoded).tolist()
         spelt = ["".join(model.outputs[token - 1] for token in row if token) for row in outputs]
-        edits = process.cpdist(spelt, targets, scorer=distance.Levenshtein.distance)
-        return edits.sum() / sum(map(len, targets)), np.mean(edits > 0)
+        return metrics.error_rates(spelt, targets)
 
     figure, rows = Figure((6.5, 4), layout="constrained"), []
     axes = figure.subplots()
-    for name, loss in losses(model).items():
+    for name, loss in losses(model, shares).items():
         learner, visited = recipe.minibatch(optimizer, epochs, BATCH_SIZE, args.seed), []
         start = time.perf_counter()
         objective = recipe.Objective(loss, data)
-        learner(objective, model.init(), lambda params, _, own=visited: own.append(params))
+        learner(objective, model.init(), lambda params, _, kept=visited: kept.append(params))
         seconds, rates = time.perf_counter() - start, np.array(list(map(error_rates, visited)))
         rows.append([name, *(f"{rate:.1%}" for rate in rates[-1]), f"{seconds:.0f}"])
         axes.plot(np.arange(1, len(rates) + 1), 100 * rates[:, 0], marker=".", label=name)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from sklearn.metrics import f1_score
 
@@ -15,10 +16,15 @@ from experiments.benchmarks.large_index import time_large_index
 from experiments.benchmarks.large_links import time_large_links
 from experiments.data import suite, tables
 from experiments.pretraining.priors import table_prior_without
-from experiments.support import report
+from experiments.support import metrics, report
 from jaxsp.models.word_crf.weights import PRETRAINED
 
 Figures = dict[str, dict[str, float]]  # by task and then by method
+IDS = ["left_id", "right_id"]
+
+
+def _prior(name: str, args: argparse.Namespace) -> Path:
+    return PRETRAINED if args.quick else table_prior_without(name, args.out, quick=False)
 
 
 def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
@@ -32,7 +38,7 @@ def best_match(name: str, args: argparse.Namespace) -> dict[str, float]:
     nearest = suite.nearest_rows(*texts, texts[0] + texts[1], 1)[:, 0]
     found = {"TF-IDF": dict(zip(queries["id"], choices["id"][nearest], strict=True))}
     known = [(query, answers[query]) for query in train if query in answers][: tables.LABELLED]
-    prior = PRETRAINED if args.quick else table_prior_without(name, args.out)
+    prior = _prior(name, args)
     for method, labels in {"jaxsp, no labels": None, "jaxsp, known matches": known}.items():
         links = jaxsp.link(queries, choices, "title", labels=labels, prior=prior, threshold=0)
         found[method] = dict(zip(links["left_id"], links["right_id"], strict=True))
@@ -58,7 +64,7 @@ def against_peers(name: str, args: argparse.Namespace) -> dict[str, float]:
         from experiments.baselines import peers
 
         found = {"Splink": peers.splink_pairs(problem), "dedupe": peers.dedupe_pairs(problem)}
-    prior = table_prior_without(name, args.out)
+    prior = _prior(name, args)
     found["jaxsp, no labels"] = _jaxsp_pairs(problem, None, prior)
     found["jaxsp"] = _jaxsp_pairs(problem, problem.labels, prior)
     return {method: problem.f1(pairs) for method, pairs in found.items()}
@@ -69,30 +75,37 @@ def given_split(name: str, args: argparse.Namespace) -> dict[str, float]:
     folder, on = tables.GIVEN[name]
     both = [tables.read(f"{folder}/table{side}.csv") for side in "AB"]
     train, valid, test = (tables.given_split(folder, part) for part in ("train", "valid", "test"))
+    if args.quick:
+        train, valid, test = train[:100], valid[:100], test[:100]
+        named = pd.concat([train, valid, test])
+        both = [t[t["id"].isin(named[side])] for t, side in zip(both, IDS, strict=True)]
     test = valid if args.validate else test
     model, every = args.out / "given.jaxsp", {"top": None, "threshold": 0}
-    # Rivals come from jaxsp's own search. Which pairs a split holds is no part of the input.
+    # The search supplies rivals too, so that they do not come from the splits' pairs alone.
     searched = jaxsp.link(*both, on, labels=train, save_model=model, **every)
-    pairs = np.concatenate([t[["left_id", "right_id"]] for t in (searched, valid, test)])
+    pairs = np.concatenate([t[IDS] for t in (searched, valid, test)])
     links = jaxsp.link(*both, on, model=model, candidates=pairs, **every)
-    (truths, scores), (answers, found) = (
-        (split["label"].astype(int), split.merge(links, "left")["probability"].fillna(0))
-        for split in (valid, test)
-    )
+
+    def labels_and_scores(split: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
+        return split["label"].astype(int), split.merge(links, "left")["probability"].fillna(0)
+
+    threshold = metrics.best_threshold(*labels_and_scores(valid))
+    labels, scores = labels_and_scores(test)
     return {
-        "jaxsp": f1_score(answers, found >= report.best_threshold(truths, scores)),
-        "jaxsp at 0.5": f1_score(answers, found >= 0.5),
+        "jaxsp": f1_score(labels, scores >= threshold),
+        "jaxsp at 0.5": f1_score(labels, scores >= 0.5),
     }
 
 
+# For each part: its title, its function, its tasks, and the task of a quick run.
 PARTS = {
-    "autofj": ("Best match: accuracy", best_match, suite.AUTOFJ),
-    "peers": ("Beside Splink and dedupe: F1", against_peers, list(tables.PROBLEMS)),
-    "splits": ("Given splits: F1", given_split, list(tables.GIVEN)),
+    "autofj": ("Best match: accuracy", best_match, suite.AUTOFJ, "ShoppingMall"),
+    "peers": ("Beside Splink and dedupe: F1", against_peers, list(tables.PROBLEMS), "Restaurant"),
+    "splits": ("Given splits: F1", given_split, list(tables.GIVEN), "DBLP-ACM"),
 }
 
 
-# These print their own tables.
+# Each of these parts prints a table, and is left out of the plot.
 TABLES = {"growing": build_up_in_parts, "size": time_large_links, "index": time_large_index}
 
 
@@ -123,13 +136,13 @@ def main() -> None:
     if args.quick:
         print("A quick run uses the shipped weights, which have seen the Auto-FuzzyJoin tasks.")
     results = {}
-    for title, run, names in (PARTS[part] for part in args.parts if part in PARTS):
+    for title, run, names, quick_name in (PARTS[part] for part in args.parts if part in PARTS):
         rows: Figures = {}
-        for name in names[: 1 if args.quick else None]:
+        for name in [quick_name] if args.quick else names:
             rows[name] = run(name, args)
             print(name, *(f"{value:.3f}" for value in rows[name].values()), file=sys.stderr)
             if len(rows) % 8 == 0:
-                jax.clear_caches()  # compiled programs hold memory maps, of which there is a limit
+                jax.clear_caches()  # compiled programs use up the process's limited memory maps
         methods = list(rows[name])
         if run is best_match:
             rows["mean"] = {m: np.mean([row[m] for row in rows.values()]) for m in methods}

@@ -17,34 +17,36 @@ import jaxsp
 from experiments.baselines import forest
 from experiments.data import suite
 from experiments.pretraining.string_priors import prior_without
-from experiments.support import report
+from experiments.support import metrics, report
 
 LABELS = (20, 100, 500)
-QUICK_TASKS = ("restaurant name", "restaurant address", "business")
+# The first needs held-out weights, and the second comes with a validation split.
+QUICK_TASKS, QUICK_PAIRS = ("ShoppingMall", "Abt-Buy"), 200
 BINS = 10
 
 Figures = dict[str, float]
 
 
 def calibration_bins(labels: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
-    """For ten equal ranges of probability: the pairs, the matches, and the matches expected."""
+    """Counts the pairs, the matches and the expected matches in ten equal ranges of probability."""
     bins = np.minimum((probabilities * BINS).astype(int), BINS - 1)
-    return np.array([np.bincount(bins, of, BINS) for of in (None, labels, probabilities)])
+    return np.array([np.bincount(bins, weights, BINS) for weights in (None, labels, probabilities)])
 
 
 def _sample(train: suite.Labelled, count: int, seed: int) -> suite.Labelled:
     """A random sample, drawn again until it has both classes."""
     rng = np.random.default_rng([seed, count])
-    while len(set(train.labels[rows := rng.permutation(len(train.labels))[:count]])) < 2:
-        pass
-    return train.take(rows)
+    while True:
+        sample = train.take(rng.permutation(len(train.labels))[:count])
+        if len(set(sample.labels)) == 2:
+            return sample
 
 
 def run_task(task: suite.Task, prior: Path, seed: int) -> tuple[Figures, np.ndarray]:
     test, found = task.test, {}
 
     def record(name: str, probabilities: np.ndarray) -> None:
-        found[name] = report.best_f1(test.labels, probabilities)
+        found[name] = metrics.best_f1(test.labels, probabilities)
         found[f"{name} at 0.5"] = f1_score(test.labels, probabilities > 0.5)
         count, matches, expected = calibration_bins(test.labels, probabilities)
         found[f"{name} ECE"] = np.abs(matches - expected).sum() / count.sum()
@@ -52,23 +54,23 @@ def run_task(task: suite.Task, prior: Path, seed: int) -> tuple[Figures, np.ndar
     similarities = forest.Similarities(task.corpus)
     features = similarities(test.pairs)
     for name, column in zip(forest.NAMES, features.T, strict=False):
-        found[name] = report.best_f1(test.labels, column)
-    record(
-        "jaxsp 0", jaxsp.Matcher.load(prior).set_corpus(task.corpus).predict_proba(test.pairs)[:, 1]
-    )
+        found[name] = metrics.best_f1(test.labels, column)
+    untrained = jaxsp.Matcher.load(prior).set_corpus(task.corpus)
+    record("jaxsp 0", untrained.predict_proba(test.pairs)[:, 1])
     samples = {count: _sample(task.train, count, seed) for count in LABELS} | {"all": task.train}
     for count, train in samples.items():
         trees = forest.fit_forest(similarities(train.pairs), train.labels, seed)
         record(f"forest {count}", trees.predict_proba(features)[:, 1])
         matcher = jaxsp.Matcher(prior=prior).fit(*train, task.corpus)
-        record(f"jaxsp {count}", probabilities := expit(matcher.decision_function(test.pairs)))
+        probabilities = expit(matcher.decision_function(test.pairs))
+        record(f"jaxsp {count}", probabilities)
     record("no corpus", jaxsp.Matcher(prior=prior).fit(*task.train).predict_proba(test.pairs)[:, 1])
     if task.valid:
         for name, predict in [
             ("jaxsp", lambda pairs: matcher.predict_proba(pairs)[:, 1]),
             ("forest", lambda pairs: trees.predict_proba(similarities(pairs))[:, 1]),
         ]:
-            cut = report.best_threshold(task.valid.labels, predict(task.valid.pairs))
+            cut = metrics.best_threshold(task.valid.labels, predict(task.valid.pairs))
             found[f"{name} validated"] = f1_score(test.labels, predict(test.pairs) >= cut)
     return found, calibration_bins(test.labels, probabilities)
 
@@ -100,11 +102,14 @@ def main() -> None:
     results, bins = {}, np.zeros((3, BINS))
     for name in args.tasks or (QUICK_TASKS if args.quick else suite.TASKS):
         print(name, file=sys.stderr)
-        task, prior = suite.TASKS[name](args.seed, args.validate), prior_without(name, args.out)
+        task = suite.TASKS[name](args.seed, args.validate)
+        if args.quick:
+            task = task._replace(train=_sample(task.train, QUICK_PAIRS, args.seed))
+        prior = prior_without(name, args.out, args.quick)
         results[name], counted = run_task(task, prior, args.seed)
         bins += counted
         if len(results) % 4 == 0:
-            jax.clear_caches()  # each compiled program holds memory maps, of which there is a limit
+            jax.clear_caches()  # compiled programs use up the process's limited memory maps
 
     values = collections.defaultdict(list)
     for figures in results.values():

@@ -35,9 +35,10 @@ def generative_model(pairs: jax.Array) -> None:
 
 
 def crf_sampler(fit: Fit, hessian: np.ndarray) -> NUTS:
-    """The objective is minus the log posterior. Laplace's covariance sets the scale of the steps.
+    """NUTS with the objective as its potential, and Laplace's covariance as its inverse mass.
 
-    The posterior lies along a curved ridge, so it needs short steps, and none wider than the prior.
+    The posterior lies along a curved ridge, so the steps must be short. The covariance is capped at
+    the prior's.
     """
     curvatures, directions = np.linalg.eigh(hessian)
     covariance = directions / np.maximum(curvatures, 2 / SIGMA**2) @ directions.T
@@ -92,11 +93,12 @@ def compare(
 def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_enable_x64", True)
-    keys, count = jax.random.split(jax.random.key(args.seed), 3), DRAWS // (10 if args.quick else 1)
+    keys = jax.random.split(jax.random.key(args.seed), 3)
+    count, generated = (15, 50) if args.quick else (DRAWS, GENERATED_PAIRS)
     figure = Figure((11, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
 
-    pairs = string_pairs(TRUE_COSTS).sample(keys[0], (GENERATED_PAIRS,))
+    pairs = string_pairs(TRUE_COSTS).sample(keys[0], (generated,))
     draws, diverged = run_nuts(NUTS(generative_model, dense_mass=True), keys[1], count, pairs)
     truth = {name: (cost, 0.0) for name, cost in TRUE_COSTS.items()}
     compare(left, f"{len(pairs)} generated pairs", draws, "truth", truth)

@@ -1,7 +1,7 @@
 """Rebuilds the weights that jaxsp ships, from the permissively licensed sets and generated ones.
 
-Copy the file that it writes over jaxsp/models/word_crf/pretrained.jaxsp. Then delete any
-held-out weights that other experiments have kept in the output folder.
+Copy pretrained.jaxsp from the output folder over jaxsp/models/word_crf/pretrained.jaxsp. Then
+delete the held-out weights that are cached in the output folder.
 """
 
 from matplotlib.figure import Figure
@@ -12,10 +12,11 @@ from experiments.support import report
 
 def main() -> None:
     args = report.options(__doc__).parse_args()
-    args.out.mkdir(parents=True, exist_ok=True)
-    strings, path = args.out / "pretrained-strings.jaxsp", args.out / "pretrained.jaxsp"
-    losses = string_priors.pretrain(strings, string_priors.SOURCES, args.seed, args.quick)
-    priors.add_link_prior(strings, path, set(), strings, args.quick)
+    strings = string_priors.weights_path(args.out, "pretrained-strings", args.quick)
+    path = string_priors.weights_path(args.out, "pretrained", args.quick)
+    sources = string_priors.source_names(args.quick)
+    losses = string_priors.pretrain(strings, sources, args.seed, args.quick)
+    priors.add_link_prior(strings, path, set(), args.quick, shipped=strings)
     header = ["steps on strings", "objective", "bytes"]
     rows = [[len(losses) - 1, f"{losses[-1]:.0f}", f"{path.stat().st_size:,}"]]
     report.print_table(str(path), header, rows)

@@ -6,7 +6,7 @@ from sklearn.metrics import precision_recall_curve
 
 from experiments.data import datasets
 from experiments.data.protocol import Split, matcher_scores, splits
-from experiments.support import report
+from experiments.support import metrics, report
 
 
 def levenshtein(split: Split) -> object:
@@ -26,7 +26,7 @@ def main() -> None:
         for index, split in enumerate(splits(datasets.restaurant(field), args.seed, count)):
             for name, method in METHODS.items():
                 scores = method(split)
-                results[name].append(report.best_f1(split.test_labels, scores))
+                results[name].append(metrics.best_f1(split.test_labels, scores))
                 if index == 0:
                     precision, recall, _ = precision_recall_curve(split.test_labels, scores)
                     axes.step(recall, precision, where="post", label=name)

@@ -1,4 +1,4 @@
-"""jaxsp's speed beside its peers', as whole processes and as calls in a process of their own."""
+"""jaxsp's speed beside its peers', for whole commands and for single calls."""
 
 import argparse
 import json
@@ -21,7 +21,7 @@ from experiments.benchmarks.screening import measure_screening
 from experiments.support import report
 from jaxsp._runtime.cpus import thread_limit
 
-# For each row, its case and its sweep.
+# For each row, its case in speed_cases.py and its value of JAXSP_SWEEP.
 ROWS = {
     "small CRF: textbook": ("textbook", "scan"),
     "small CRF: scan": ("sweep", "scan"),
@@ -37,6 +37,14 @@ ROWS = {
     "training gradient: scan": ("training gradient", "scan"),
     "training gradient: native": ("training gradient", "auto"),
 }
+QUICK_ROWS = [
+    "small CRF: kernel",
+    "RapidFuzz (2, 3, 4)",
+    "highered",
+    "predict_proba: native",
+    "pyhacrf gradient",
+    "training gradient: native",
+]
 RATIOS = [
     ("small CRF: scan", "small CRF: textbook"),
     ("its gradient: scan", "its gradient: textbook"),
@@ -51,14 +59,18 @@ RATIOS = [
 MULTIPLY_ADDS_PER_CELL = 2 * 10
 
 
-def measure(row: str, length: str, seed: int, folder: Path) -> dict[str, float]:
+def _settings(sweep: str, folder: Path) -> dict[str, str]:
+    return {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
+
+
+def measure(row: str, length: str, args: argparse.Namespace, folder: Path) -> dict[str, float]:
     case, sweep = ROWS[row]
     print(f"{row}, length {length}", file=sys.stderr)
-    job = json.dumps([case, length, seed])
-    cache = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
-    return json.loads(
-        in_a_process("experiments.benchmarks.speed_cases", job, **cache).splitlines()[-1]
+    command = (
+        "experiments.benchmarks.speed_cases",
+        json.dumps([case, length, args.seed, args.quick]),
     )
+    return json.loads(in_a_process(*command, **_settings(sweep, folder)))
 
 
 def small_calls(args: argparse.Namespace, folder: Path) -> None:
@@ -69,22 +81,21 @@ def small_calls(args: argparse.Namespace, folder: Path) -> None:
 
 def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
     rows = []
-    for name in list(lattice_cases.CASES)[: 2 if args.quick else None]:
+    for name in list(lattice_cases.CASES)[: 1 if args.quick else None]:
         print(name, file=sys.stderr)
         rows.append([name])
         for sweep in ("auto", "scan"):
-            settings = {"JAXSP_SWEEP": sweep, "XDG_CACHE_HOME": str(folder / "cache")}
-            said = in_a_process("experiments.benchmarks.lattice_cases", name, args.seed, **settings)
-            rows[-1] += [f"{value:,.1f}" for value in json.loads(said.splitlines()[-1]).values()]
+            command = "experiments.benchmarks.lattice_cases", name, args.seed
+            found = json.loads(in_a_process(*command, **_settings(sweep, folder)))
+            rows[-1] += [f"{value:,.1f}" for value in found.values()]
     figures = ["ms", "s to compile", "MB planned by XLA", "peak MB"]
     report.print_table("Jitted calls", ["", *figures, *(f"scan: {f}" for f in figures)], rows)
 
 
 def throughput(args: argparse.Namespace, folder: Path) -> None:
     lengths = ["24"] if args.quick else args.lengths
-    slow = ("scan", "textbook", "its gradient") if args.quick else ()
-    rows = [row for row in args.rows if not any(word in row for word in slow)]
-    found = {n: {row: measure(row, n, args.seed, folder) for row in rows} for n in lengths}
+    rows = args.rows or (QUICK_ROWS if args.quick else list(ROWS))
+    found = {n: {row: measure(row, n, args, folder) for row in rows} for n in lengths}
     peak = peak_multiply_adds(folder) if jax.default_backend() == "cpu" else None
 
     lengths.sort(key=lambda length: int(length) if length.isdigit() else np.inf)
@@ -92,7 +103,7 @@ def throughput(args: argparse.Namespace, folder: Path) -> None:
         ("rate", "Pairs a second", ",.0f"),
         (
             "compile",
-            "Seconds more for the first call; a kernel is built at the first length run",
+            "Extra seconds for the first call; only the first length builds a kernel",
             ".1f",
         ),
         ("memory", "Peak memory of the process, MB", ",.0f"),
@@ -118,7 +129,9 @@ def throughput(args: argparse.Namespace, folder: Path) -> None:
     for row in rows:
         style = "o-" if ROWS[row][1] == "auto" else "s--" if "scan" in row else "x:"
         axes.loglog(sizes, [found[str(n)][row]["rate"] * n * n for n in sizes], style, label=row)
-    axes.set(xlabel="length", ylabel="cells a second", title="Level means time grows as n × m")
+    axes.set(
+        xlabel="length", ylabel="cells a second", title="A flat line means time grows as n × m"
+    )
     figure.legend(loc="outside right center")
     report.save_plot(figure, args.out, "speed")
 
@@ -139,7 +152,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     lengths = ["24", "8", "100", "400", "real", "distinct"]
     parser.add_argument("--lengths", nargs="+", default=lengths)
-    parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS), metavar="ROW")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, metavar="ROW")
     args = parser.parse_args()
     device = jax.devices()[0].device_kind
     print(f"{platform.machine()}, {thread_limit()} cores, JAX {jax.__version__} on {device}")

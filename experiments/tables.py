@@ -20,7 +20,7 @@ from experiments.pretraining.priors import table_prior_without
 from experiments.support import report
 
 LABELS = 50
-QUICK_TABLES = ("restaurant", "Abt-Buy")  # no weights were pretrained on these
+QUICK_TABLES = ("fake_1000", "Abt-Buy")  # the first runs Splink, and needs held-out weights
 SPLINK_CUTS = (0.5, 0.95)
 
 
@@ -44,7 +44,7 @@ def jaxsp_figures(job: Job, prior: Path) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
         plain = output_of(job, prior, report=Path(folder, "report.html"))
         asked = asked_pairs(Path(folder, "report.html"))[:LABELS]
-    taught = output_of(job, prior, labels=np.column_stack([asked, job.are_matches(asked)]))
+    trained = output_of(job, prior, labels=np.column_stack([asked, job.are_matches(asked)]))
     seen = np.unique(asked if job.one_table else asked[:, 0])
     precision = job.are_matches(plain.pairs).mean()
     return {
@@ -52,21 +52,22 @@ def jaxsp_figures(job: Job, prior: Path) -> dict[str, float]:
         "precision": precision,
         "claimed": plain.claimed_precision,
         "off by": abs(plain.claimed_precision - precision),
-        f"gain from {LABELS} labels": job.f1(taught.pairs, seen) - job.f1(plain.pairs, seen),
+        f"gain from {LABELS} labels": job.f1(trained.pairs, seen) - job.f1(plain.pairs, seen),
     }
 
 
 def splink_f1(name: str, job: Job) -> float:
-    """It is told the true share of matches, and gets the better of two cuts."""
+    """Splink is given the true share of matches, and is scored at the better of two thresholds."""
     from experiments.baselines import splink_em
 
     if name not in splink_em.SETUPS:
         return np.nan
-    (table,), count = job.tables, len(job.tables[0])
+    (table,) = job.tables
+    count = len(table)
     share = len(pairs_within(job.entities[0])) / (count * (count - 1) / 2)
     rows = table.mask(table == "").assign(id=range(count))
     found = splink_em.clusters(name, rows, SPLINK_CUTS, share)
-    return max(job.f1(pairs_within(own.sort_values("id")["cluster_id"])) for own in found)
+    return max(job.f1(pairs_within(part.sort_values("id")["cluster_id"])) for part in found)
 
 
 def _plot(results: dict[str, dict[str, float]]) -> Figure:
@@ -95,7 +96,7 @@ def main() -> None:
         print(name, file=sys.stderr)
         job = SUITE[name]()
         results[name] = {"TF-IDF": best_tfidf_f1(job), "Splink": splink_f1(name, job)}
-        results[name] |= jaxsp_figures(job, table_prior_without(name, args.out))
+        results[name] |= jaxsp_figures(job, table_prior_without(name, args.out, args.quick))
     keys = list(results[name])
     results["mean"] = {key: np.mean([row[key] for row in results.values()]) for key in keys}
     cells = [

@@ -28,26 +28,26 @@ Tagger = Callable[[list[Sentence], list[Sentence], float], list[Sequence[str]]]
 
 
 def features(words: Sequence[str]) -> list[list[str]]:
-    """The same number of attributes for each word."""
+    """Each word's attributes. Every word has the same number of them."""
     around = ["<start>", *(word.lower() for word in words), "<end>"]
     found = []
-    for word, before, own, after in zip(words, around, around[1:], around[2:], strict=False):
+    for word, before, lower, after in zip(words, around, around[1:], around[2:], strict=False):
         shape = re.sub("[0-9]+", "0", re.sub("[A-Z]+", "A", re.sub("[a-z]+", "a", word)))
-        suffixes = [f"suffix{size}={own[-size:]}" for size in (1, 2, 3, 4)]
-        prefixes = [f"prefix{size}={own[:size]}" for size in (1, 2, 3)]
+        suffixes = [f"suffix{size}={lower[-size:]}" for size in (1, 2, 3, 4)]
+        prefixes = [f"prefix{size}={lower[:size]}" for size in (1, 2, 3)]
         context = [f"before={before}", f"after={after}"]
-        found.append(["bias", f"word={own}", f"shape={shape}", *suffixes, *prefixes, *context])
+        found.append(["bias", f"word={lower}", f"shape={shape}", *suffixes, *prefixes, *context])
     return found
 
 
 def chain(params: dict, attributes: jax.Array) -> jaxsp.Chain:
-    """Attribute 0 pads, and 1 was not seen in training."""
+    """Attribute 0 is padding, and attribute 1 stands for any that training did not see."""
     emissions = jnp.sum(params["emit"][attributes], axis=1, where=attributes[:, :, None] > 1)
     return jaxsp.Chain(emissions, params["move"], jnp.sum(attributes[:, 0] > 0))
 
 
 def score(params: dict, attributes: jax.Array, tags: jax.Array) -> jax.Array:
-    """Tags of -1 pad."""
+    """The score of one tagging. A tag of -1 is padding."""
     emitted = chain(params, attributes).emissions[jnp.arange(len(tags)), tags]
     moved = params["move"][tags[:-1], tags[1:]]
     return jnp.sum(emitted, where=tags >= 0) + jnp.sum(moved, where=tags[1:] >= 0)
@@ -73,7 +73,7 @@ predict = jax.jit(jax.vmap(SEARCH.predict, (None, 0)))
 
 
 def by_length(rows: list[list], padding: int) -> dict[tuple[int, ...], np.ndarray]:
-    """Rows padded to a few lengths, each stack under the positions that its rows had."""
+    """Stacks the rows, padded to a few lengths. A stack's key is the indices of its rows."""
     groups = collections.defaultdict(list)
     for index, row in enumerate(rows):
         groups[min(size for size in PADDED_LENGTHS if size >= len(row))].append(index)
@@ -88,12 +88,12 @@ def by_length(rows: list[list], padding: int) -> dict[tuple[int, ...], np.ndarra
 
 def with_jaxsp(fit: Callable[[list[recipe.Examples], dict, float], dict]) -> Tagger:
     def tag(train: list[Sentence], test: list[Sentence], setting: float) -> list[Sequence[str]]:
-        seen = sorted({a for sentence in train for own in features(sentence.words) for a in own})
+        seen = sorted({a for sentence in train for row in features(sentence.words) for a in row})
         ids = {attribute: index for index, attribute in enumerate(seen, 2)}
         names = sorted({name for sentence in train for name in sentence.tags})
 
         def encoded(sentences: list[Sentence]) -> dict[tuple[int, ...], np.ndarray]:
-            rows = [[[ids.get(a, 1) for a in own] for own in features(s.words)] for s in sentences]
+            rows = [[[ids.get(a, 1) for a in row] for row in features(s.words)] for s in sentences]
             return by_length(rows, 0)
 
         truths = by_length([list(map(names.index, sentence.tags)) for sentence in train], -1)
@@ -161,13 +161,18 @@ def accuracy(tagger: Tagger, train: list[Sentence], test: list[Sentence], settin
 
 def main() -> None:
     args = report.options(__doc__).parse_args()
-    step = 10 if args.quick else 1
-    train, test = (datasets.tagged_sentences(split)[::step] for split in ("dev", "test"))
+    train, test = map(datasets.tagged_sentences, ("dev", "test"))
+    if args.quick:  # one padded length, since each compiles separately
+        train, test = (
+            [sentence for sentence in part if len(sentence.words) <= PADDED_LENGTHS[0]][::3]
+            for part in (train, test)
+        )
     shuffled = [train[k] for k in np.random.default_rng(args.seed).permutation(len(train))]
     valid, rest = shuffled[: len(train) // 5], shuffled[len(train) // 5 :]
     found, rows = {}, []
     for name, (tagger, settings) in METHODS.items():
-        setting = max(settings[::step], key=lambda own: accuracy(tagger, rest, valid, own))
+        settings = settings[:1] if args.quick else settings
+        setting = max(settings, key=lambda tried: accuracy(tagger, rest, valid, tried))
         jax.clear_caches()  # so that the time includes compiling
         start = time.perf_counter()
         found[name] = accuracy(tagger, train, test, setting)

@@ -1,4 +1,4 @@
-"""Translation by length alone: score, loss, learn, predict, with no strings in the library.
+"""Translation by sentence length alone: the recipe's four steps, with no string model.
 
 The example is from the statistical NLP book by Riedel and colleagues.
 """

@@ -1,7 +1,6 @@
-"""What a practitioner would do instead: a random forest over fixed similarities.
+"""The baseline for pairs of strings: a random forest over fixed similarities.
 
-Run on a CSV file of left, right and label, it is the whole process that `jaxsp train` is timed
-against.
+As a script, it trains on a CSV file of left, right and label, to be timed against `jaxsp train`.
 """
 
 import csv

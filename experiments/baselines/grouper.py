@@ -1,4 +1,4 @@
-"""string_grouper on generated people, as a whole process: LEFT RIGHT OUTPUT LEAST_SIMILARITY."""
+"""A script that links generated people by string_grouper: LEFT RIGHT OUTPUT MIN_SIMILARITY."""
 
 import sys
 

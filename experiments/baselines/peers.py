@@ -1,6 +1,6 @@
 """Splink and dedupe, given the same labels as jaxsp and nothing else.
 
-So Splink runs no EM, and dedupe does not choose its own labels by active learning. Their tutorials
+So Splink runs no EM, and dedupe does not choose its labels by active learning. Their tutorials
 do both. splink_em.py runs Splink with EM and no labels.
 """
 
@@ -20,7 +20,7 @@ _FEW_VALUES = ("city", "cuisine", "venue", "year")
 
 
 def _cleaned(problem: Problem) -> list[pd.DataFrame]:
-    """Both advise lower case, no punctuation, and nulls for what is missing."""
+    """Lower case, no punctuation and nulls for missing values, as both tools advise."""
 
     def clean(column: pd.Series) -> pd.Series:
         text = column.str.lower().str.replace(r"[\W_]+", " ", regex=True).str.strip()
@@ -42,9 +42,9 @@ def _splink_comparison(name: str) -> object:
 
 
 def splink_pairs(problem: Problem) -> set[IdPair]:
-    """u from random pairs, and m from the known matches. Splink has no use for non-matches.
+    """Estimates u from random pairs, and m from the known matches. Splink takes no non-matches.
 
-    These tables are small enough to compare in full, and it is told the true share of matches.
+    These tables are small enough to compare in full, and Splink is given the true share of matches.
     """
     one, database = len(problem.tables) == 1, splink.DuckDBAPI()
     registered = []

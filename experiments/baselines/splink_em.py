@@ -1,4 +1,4 @@
-"""Splink with no labels, as a whole process: TABLE INPUT OUTPUT.
+"""Deduplicates by Splink with no labels. As a script, it takes SETUP INPUT OUTPUT.
 
 It takes the steps of Splink's tutorial: a prior from strict rules, u from random pairs, two
 sessions of EM, predictions within blocks, and clusters.
@@ -73,7 +73,7 @@ SETUPS = {
 def clusters(
     name: str, rows: pd.DataFrame, cuts: Sequence[float], share: float | None = None
 ) -> list[pd.DataFrame]:
-    """At each cut. The ``share`` of pairs that match, if known, replaces the strict rules."""
+    """The clusters at each cut. The ``share`` of pairs that match replaces the strict rules."""
     setup, database = SETUPS[name], splink.DuckDBAPI()
     settings = splink.SettingsCreator(
         link_type="dedupe_only",

@@ -11,10 +11,10 @@ THRESHOLDS = np.arange(0.1, 1, 0.01)
 
 
 def best_tfidf_f1(job: Job) -> float:
-    """In one table, the better of the pairs as they are and of their connected groups."""
+    """In one table it scores both the pairs and their connected groups, and takes the better."""
     texts = [[anyascii(" ".join(row)).lower() for row in table.to_numpy()] for table in job.tables]
     vectors = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32)
-    vectors.fit([text for own in texts for text in own])
+    vectors.fit([text for side in texts for text in side])
     cosines = (vectors.transform(texts[0]) @ vectors.transform(texts[-1]).T).toarray()
     if job.one_table:
         pairs = np.argwhere(np.triu(cosines, 1) >= THRESHOLDS[0])
@@ -22,9 +22,10 @@ def best_tfidf_f1(job: Job) -> float:
         pairs = np.stack([np.arange(len(cosines)), cosines.argmax(axis=1)], axis=1)
     scores, best = cosines[tuple(pairs.T)], 0.0
     for threshold in THRESHOLDS[::-1]:
-        best = max(best, job.f1(kept := pairs[scores >= threshold]))
+        kept = pairs[scores >= threshold]
+        best = max(best, job.f1(kept))
         groups = groups_of(kept, len(cosines)) if job.one_table else None
-        # Once one group has swallowed a third of the rows, it is hopeless and slow to score.
+        # A group with a third of the rows gives a low F1, and is slow to score.
         if groups is not None and np.bincount(groups).max() < len(groups) / 3:
             best = max(best, job.f1(pairs_within(groups)))
     return best

@@ -1,1 +1,1 @@
-"""The cases that the experiments time."""
+"""The measurements that the speed, linking, scale and accelerator experiments are made of."""

@@ -1,4 +1,4 @@
-"""What a user waits for: whole processes, from files to files, beside peers doing the same work."""
+"""Times whole commands, from input files to output files, beside peers that do the same work."""
 
 import argparse
 import functools
@@ -32,18 +32,14 @@ class Command(NamedTuple):
     f1: Callable[[], float] | None = None  # of its output
 
 
-def _f1(found: set, truth: set) -> float:
-    return 2 * len(found & truth) / (len(found) + len(truth))
-
-
 def _f1_of_clusters(path: Path, truth: set) -> float:
     found = pd.read_csv(path, dtype=str)
-    return _f1(tables.pairs_in_clusters(found["id"], found["cluster_id"]), truth)
+    return tables.pairwise_f1(tables.pairs_in_clusters(found["id"], found["cluster_id"]), truth)
 
 
 def _f1_of_links(path: Path, truth: set) -> float:
     found = pd.read_csv(path, dtype=str)
-    return _f1(set(zip(found["left_id"], found["right_id"], strict=True)), truth)
+    return tables.pairwise_f1(set(zip(found["left_id"], found["right_id"], strict=True)), truth)
 
 
 def _on(columns: list[str]) -> list[str]:
@@ -77,7 +73,8 @@ def _linking(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
     labels = problem.labels[: LABELS // 2] + problem.labels[-LABELS // 2 :]
     columns = ["left_id", "right_id", "label"]
     pd.DataFrame(labels, columns=columns).to_csv(folder / "labels.csv", index=False)
-    yield Command("link DBLP-ACM", "jaxsp", link, f1)
+    if not args.quick:
+        yield Command("link DBLP-ACM", "jaxsp", link, f1)
     labelled = [*link, "--labels", folder / "labels.csv"]
     yield Command("link DBLP-ACM", f"jaxsp, {LABELS} labels", labelled, f1)
 
@@ -85,27 +82,28 @@ def _linking(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
 def _training(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
     mined = [jaxsp.pairs_from_clusters(*datasets.restaurant(f)) for f in ("name", "address")]
     rows = [[*pair, label] for found in mined for pair, label in zip(*found, strict=True)]
-    sample = [rows[k] for k in np.random.default_rng(args.seed).permutation(len(rows))[:2000]]
-    job, pairs = "train on 2,000 restaurant pairs", folder / "pairs.csv"
+    count = 200 if args.quick else 2000
+    sample = [rows[k] for k in np.random.default_rng(args.seed).permutation(len(rows))[:count]]
+    job, pairs = f"train on {count:,} restaurant pairs", folder / "pairs.csv"
     pd.DataFrame(sample, columns=["left", "right", "label"]).to_csv(pairs, index=False)
     yield Command(job, "jaxsp", ["jaxsp", "train", pairs, "-o", folder / "model"])
     yield Command(job, "the forest", ["experiments.baselines.forest", pairs])
 
 
 def _many_rows(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
-    rows, output = 2000 if args.quick else 100_000, folder / "links.csv"
+    rows, output = 500 if args.quick else 100_000, folder / "links.csv"
     large_links.write_tables(folder, rows, args.seed)
     truth = set(map(tuple, pd.read_csv(folder / "truth.csv", dtype=str).to_numpy()))
     files, job = [folder / "left.csv", folder / "right.csv"], f"link {rows:,} x {rows:,} generated"
     f1 = functools.partial(_f1_of_links, output, truth)
     yield Command(job, "jaxsp", ["jaxsp", "link", *files, *_on(people.ON), "-o", output], f1)
-    # At its default least similarity, 0.8, it takes as long and leaves half of the rows unlinked.
+    # At its default minimum similarity of 0.8, string_grouper is no faster and links half the rows.
     yield Command(job, "string_grouper", ["experiments.baselines.grouper", *files, output, 0.3], f1)
 
 
 def _long_rows(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
-    """Each row is a run of words from citations. Its partner has lost or retyped one in ten."""
-    rng, rows = random.Random(args.seed), 4 if args.quick else 20
+    """Each row is random words from paper titles. Its partner drops or shortens one in ten."""
+    rng, rows = random.Random(args.seed), 2 if args.quick else 20
     words = " ".join(tables.read("dblp_acm/tableA.csv")["title"]).split()
     lengths = np.linspace(1000, 4900, rows).astype(int)
     texts = [" ".join(rng.choices(words, k=length))[:length] for length in lengths]
@@ -122,17 +120,21 @@ def _long_rows(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
     yield Command(job, "jaxsp", ["jaxsp", "link", *files, "--on", "text", "-o", output], f1)
 
 
+def _median_seconds(arguments: list, caches: list[Path]) -> str:
+    return f"{np.median([seconds(arguments, cache) for cache in caches]):.1f}"
+
+
 def time_commands(args: argparse.Namespace, folder: Path) -> None:
     jobs = _starting, _deduplicating, _linking, _training, _many_rows, _long_rows
     commands, rows = itertools.chain.from_iterable(job(folder, args) for job in jobs), []
     for number, (job, method, arguments, f1) in enumerate(commands):
         print(f"{job}: {method}", file=sys.stderr)
-        # Installing writes no bytecode, and a first import that does so is no part of the work.
+        # The warm-up writes Python's bytecode. A command of under ten seconds is timed three times.
         if not args.quick and seconds(arguments, folder / f"warm-up {number}") < 10:
             caches = [folder / f"cache {number} {k}" for k in range(3)]
         else:
             caches = [folder / f"cache {number}"]
-        runs = range(1 if args.quick else 2)
-        times = [f"{np.median([seconds(arguments, c) for c in caches]):.1f}" for _ in runs]
-        rows.append([job, method, *[*times, ""][:2], f"{f1():.3f}" if f1 else ""])
+        cold = _median_seconds(arguments, caches)
+        again = "" if args.quick else _median_seconds(arguments, caches)
+        rows.append([job, method, cold, again, f"{f1():.3f}" if f1 else ""])
     report.print_table("Seconds, whole process", ["", "", "empty caches", "again", "F1"], rows)

@@ -1,4 +1,4 @@
-"""A table that is built up in parts, beside one run on all of it."""
+"""The F1 of an index that receives a table in parts, beside one run on the whole table."""
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,7 @@ PROBLEMS = {
 
 def _f1(problem: tables.Problem, clusters: pd.DataFrame) -> str:
     found = tables.pairs_in_clusters(clusters["id"], clusters["cluster_id"])
-    return f"{2 * len(found & problem.truth) / (len(found) + len(problem.truth)):.3f}"
+    return f"{tables.pairwise_f1(found, problem.truth):.3f}"
 
 
 def _built_up(linker: jaxsp.Linker, parts: list[pd.DataFrame]) -> tuple[jaxsp.Index, int, int]:
@@ -29,21 +29,22 @@ def _built_up(linker: jaxsp.Linker, parts: list[pd.DataFrame]) -> tuple[jaxsp.In
         both = before.merge(index.clusters(), on="id").query("cluster_id_x != cluster_id_y")
         reported = set(map(tuple, index.changes(revision)[["old_id", "new_id"]].to_numpy()))
         moves = map(tuple, both[["cluster_id_x", "cluster_id_y"]].to_numpy())
-        moved, unreported = moved + len(both), unreported + sum(m not in reported for m in moves)
+        moved += len(both)
+        unreported += sum(move not in reported for move in moves)
     return index, moved, unreported
 
 
 def build_up_in_parts(quick: bool, seed: int) -> None:
-    rows = []
+    rows, count = [], 3 if quick else PARTS
     for name, make in list(PROBLEMS.items())[: 1 if quick else None]:
         problem = make(seed, False)
         table = problem.tables[0].sample(frac=1, random_state=seed)
-        parts = [table.iloc[own] for own in np.array_split(np.arange(len(table)), PARTS)]
+        parts = [table.iloc[part] for part in np.array_split(np.arange(len(table)), count)]
         for fitted_on, sample in {"all rows": table, "the first part": parts[0]}.items():
             linker = jaxsp.Linker(problem.on).fit(sample)
             index, *counts = _built_up(linker, parts)
-            scores = [_f1(problem, own.clusters()) for own in (linker.index(table), index)]
+            scores = [_f1(problem, built.clusters()) for built in (linker.index(table), index)]
             index.refit()
             rows.append([name, fitted_on, *scores, *counts, _f1(problem, index.clusters())])
     header = ["", "fitted on", "F1: one run", "in parts", "ids changed", "unreported", "refitted"]
-    report.print_table(f"Deduplicating in {PARTS} parts, with no labels", header, rows)
+    report.print_table(f"Deduplicating in {count} parts, with no labels", header, rows)

@@ -1,4 +1,4 @@
-"""A large saved index of generated people. Run with a folder, it prints that index's figures."""
+"""Times a large saved index of generated people. As a script, it takes FOLDER COUNT."""
 
 import json
 import sys
@@ -10,24 +10,23 @@ import numpy as np
 import pyarrow.csv
 
 import jaxsp
-from experiments.data.people import ON
-
-QUERIES, ADDED = 1000, 1000
 
 
-def measure(folder: Path) -> dict[str, str]:
-    queries = pyarrow.csv.read_csv(folder / "left.csv")[: QUERIES + ADDED].to_pylist()
-    truth = pyarrow.csv.read_csv(folder / "truth.csv")["right_id"][:QUERIES].to_pylist()
+def measure(folder: Path, count: int) -> dict[str, str]:
+    """Opens the index, looks up ``count`` rows one at a time, and adds as many more."""
+    queries = pyarrow.csv.read_csv(folder / "left.csv")[: 2 * count].to_pylist()
+    truth = pyarrow.csv.read_csv(folder / "truth.csv")["right_id"][:count].to_pylist()
     start = time.perf_counter()
     index = jaxsp.Index.load(folder / "index")
-    opening, times, right = time.perf_counter() - start, [], 0
+    opening = time.perf_counter() - start
+    times, right = [], 0
     for query, answer in zip(queries, truth, strict=False):
         start = time.perf_counter()
         found = index.search([query], top=3)
         times.append(1e3 * (time.perf_counter() - start))
         right += bool(found) and found[0]["id"] == answer
     start = time.perf_counter()
-    index.add(queries[-ADDED:])
+    index.add(queries[-count:])
     index.save(folder / "index")
     return {
         "seconds to import and open": f"{opening:.2f}",
@@ -35,30 +34,31 @@ def measure(folder: Path) -> dict[str, str]:
         "median search, ms": f"{np.median(times):.1f}",
         "slowest later search, ms": f"{max(times[1:]):.1f}",
         "best match is right": f"{right / len(times):.3f}",
-        f"seconds to add and save {ADDED:,} rows": f"{time.perf_counter() - start:.2f}",
+        f"seconds to add and save {count:,} rows": f"{time.perf_counter() - start:.2f}",
     }
 
 
 def time_large_index(quick: bool, seed: int) -> None:
-    from experiments.benchmarks.large_links import run_measured, write_tables
-    from experiments.benchmarks.processes import in_a_process
+    # Imported here, so that the measured process has not loaded them before its clock starts.
+    from experiments.benchmarks.large_links import ON_FLAGS, write_tables
+    from experiments.benchmarks.processes import in_a_process, run_jaxsp
     from experiments.support import report
 
+    sizes, count = ((1000,), 50) if quick else ((100_000, 1_000_000), 1000)
     found = {}
-    for size in (2000, 10_000) if quick else (100_000, 1_000_000):
+    for size in sizes:
         with tempfile.TemporaryDirectory() as folder:
             write_tables(folder, size, seed)
-            command = ["-m", "jaxsp", "index", "right.csv", "-o", "index"]
-            seconds, memory, _ = run_measured(command + [f"--on={name}" for name in ON], folder)
+            seconds, memory, _ = run_jaxsp(["index", "right.csv", "-o", "index", *ON_FLAGS], folder)
             found[f"{size:,}"] = {
                 "seconds to build": f"{seconds:.0f}",
                 "peak GB": f"{memory:.2f}",
                 "file, MB": f"{Path(folder, 'index').stat().st_size / 1e6:.0f}",
-                **json.loads(in_a_process(__name__, folder)),
+                **json.loads(in_a_process(__name__, folder, count)),
             }
-    rows = [[name, *(own[name] for own in found.values())] for name in found[f"{size:,}"]]
+    rows = [[name, *(column[name] for column in found.values())] for name in found[f"{size:,}"]]
     report.print_table("An index of generated people", ["rows", *found], rows)
 
 
 if __name__ == "__main__":
-    print(json.dumps(measure(Path(sys.argv[1]))))
+    print(json.dumps(measure(Path(sys.argv[1]), int(sys.argv[2]))))

@@ -1,14 +1,14 @@
-"""Small calls of predict_proba in one process: SEED. It prints milliseconds."""
+"""A script that takes SEED, and prints the milliseconds of small calls of predict_proba."""
 
 import json
 import random
 import sys
-import time
 
 import numpy as np
 
 import jaxsp
 from experiments.data import datasets
+from experiments.support.timing import seconds_for
 
 CALLS, MOST_PAIRS, LONGEST = 300, 100, 80
 
@@ -22,18 +22,15 @@ if __name__ == "__main__":
             return text[start : start + rng.randint(shortest, longest)]
 
         batch = [(string(), string()) for _ in range(pairs)]
-        start = time.perf_counter()
-        matcher.predict_proba(batch)
-        return 1000 * (time.perf_counter() - start)
+        return 1000 * seconds_for(matcher.predict_proba, batch)
 
     first = call(1, 24, 24)
     mixed = [call(rng.randint(1, MOST_PAIRS), 1, rng.randint(1, LONGEST)) for _ in range(CALLS)]
     mixed.append(call(MOST_PAIRS, LONGEST, LONGEST))
+    slowest = f"slowest of {len(mixed)} later calls, of up to 100 pairs of up to 80 characters"
     found = {
         "the first call": first,
-        f"slowest of {len(mixed)} later calls, of up to 100 pairs of up to 80 characters": max(
-            mixed
-        ),
+        slowest: max(mixed),
         "one pair of 24 characters, median": np.median([call(1, 24, 24) for _ in range(CALLS)]),
     }
     print(json.dumps(found))

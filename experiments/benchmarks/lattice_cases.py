@@ -1,4 +1,4 @@
-"""What a researcher's jitted calls cost. Run with a case's name, it prints that case's figures."""
+"""The time and memory of jitted calls on lattices and chains. As a script, it takes CASE SEED."""
 
 import functools
 import json
@@ -12,7 +12,8 @@ import numpy as np
 import optax
 
 import jaxsp
-from experiments.benchmarks.speed_cases import SMALL_CRF, encoded_pairs, make_pairs, peak_megabytes
+from experiments.benchmarks.speed_cases import SMALL_CRF, encoded_pairs, make_pairs
+from experiments.support import timing
 from jaxsp import Lattice, recipe
 
 # A function to jit, and its arguments.
@@ -68,7 +69,7 @@ def _bootstrap(rng: np.random.Generator) -> tuple[Callable, tuple]:
 
 
 def _ctc(rng: np.random.Generator, peer: bool) -> tuple[Callable, tuple]:
-    """Both start from logits."""
+    """The CTC loss and its gradient from logits, by jaxsp or by optax."""
 
     def ours(logits: jax.Array, labels: jax.Array) -> jax.Array:
         lattices = jax.vmap(Lattice.ctc)(jax.nn.log_softmax(logits), labels)
@@ -138,19 +139,16 @@ CASES: dict[str, Case] = {
 
 def measure(name: str, seed: int) -> dict[str, float]:
     function, arguments = CASES[name](np.random.default_rng(seed))
-    arguments, times = jax.device_put(arguments), []
+    arguments = jax.device_put(arguments)
     start = time.perf_counter()
     compiled = jax.jit(function).lower(*arguments).compile()
     compiling = time.perf_counter() - start
-    while not times or (sum(times) < 2 and len(times) < 100):
-        start = time.perf_counter()
-        jax.block_until_ready(compiled(*arguments))
-        times.append(time.perf_counter() - start)
+    times = timing.repeated_times(lambda: jax.block_until_ready(compiled(*arguments)), 1, 2.0, 100)
     return {
         "milliseconds": 1e3 * float(np.median(times[1:] or times)),
         "compiling": compiling,
         "planned": compiled.memory_analysis().temp_size_in_bytes / 2**20,
-        "peak": peak_megabytes(),
+        "peak": timing.peak_megabytes(),
     }
 
 

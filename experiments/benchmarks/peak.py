@@ -18,7 +18,7 @@ typedef float Vector __attribute__((vector_size(16)));
 #endif
 volatile float input = 0.5f, output;
 extern "C" long spin(long rounds) {
-  Vector chains[12], factor = Vector{} + input;  // enough chains to hide the latency
+  Vector chains[12], factor = Vector{} + input;  // independent sums, to hide the latency
   for (auto& chain : chains) chain = Vector{} + input;
   for (long round = 0; round < rounds; round++) {
 #pragma GCC unroll 12

@@ -1,12 +1,10 @@
-"""The things that the speed experiment times. Each runs in a process of its own.
+"""The cases whose pairs a second the speed experiment measures. Each runs in a new process.
 
 A case takes pairs of strings and the pretrained matcher, sets up, and returns the call to time.
 """
 
 import json
-import resource
 import sys
-import time
 from collections.abc import Callable
 from unittest import mock
 
@@ -17,6 +15,7 @@ from rapidfuzz import distance, process
 
 import jaxsp
 from experiments.data import datasets
+from experiments.support import timing
 from jaxsp._optimize import descent
 from jaxsp.models import CHARACTER_EDITS, CRF, Text, encode
 
@@ -29,9 +28,11 @@ STRINGS = 20_000
 
 
 def make_pairs(length: str, count: int, seed: int) -> Pairs:
-    """Pairs of generated strings of one length, a tenth of them near matches; or of "real" ones.
+    """Pairs of strings. ``length`` is a number of characters, "real" or "distinct".
 
-    Strings recur, as in a list of candidates, but "distinct" ones of 24 characters never do.
+    A number gives generated strings of that length, which recur as in a list of candidates. A tenth
+    of those pairs are near matches. "distinct" is the same at 24 characters, but no string recurs.
+    "real" gives random pairs of restaurant names and addresses.
     """
     rng = np.random.default_rng(seed)
     if length == "real":
@@ -63,7 +64,7 @@ def _labels(pairs: Pairs) -> np.ndarray:
 
 
 def textbook_log_odds(params: dict, pair: tuple[Text, Text]) -> jax.Array:
-    """The small CRF as one would first write it: nested scans and logsumexp."""
+    """The small CRF, written directly as nested scans with logsumexp."""
     x, y = pair
     low = -1e30  # -inf would make the gradient NaN
 
@@ -140,7 +141,7 @@ def pyhacrf_gradient(pairs: Pairs, _: jaxsp.Matcher) -> Timed:
     from highered import CRFEditDistance
     from pyhacrf import pyhacrf
 
-    # Redirecting its debug print would still charge it for formatting arrays.
+    # Disable its debug print. Redirecting it would still count the time spent formatting arrays.
     pyhacrf.print = lambda *_: None
     crf = CRFEditDistance()
     models = [
@@ -166,26 +167,18 @@ CASES: dict[str, tuple[Case, int]] = {
 }
 
 
-def peak_megabytes() -> float:
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def measure(name: str, length: str, seed: int) -> dict[str, float]:
+def measure(name: str, length: str, seed: int, quick: bool) -> dict[str, float]:
     case, count = CASES[name]
     if length.isdigit() and int(length) > 24:
         count = max(count * 24**2 // int(length) ** 2, 64 if count >= 1024 else 2)
+    count = max(count // 20, 2) if quick else count
     call = case(make_pairs(length, count, seed), jaxsp.Matcher.pretrained())
-    times: list[float] = []
-    while len(times) < 3 or sum(times[1:]) < 1.0:
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    steady = float(np.median(times[1:]))
+    first = timing.seconds_for(call)
+    steady = float(np.median(timing.repeated_times(call, 2, 0.1 if quick else 1.0)))
     return {
         "rate": count / steady,
-        "compile": max(times[0] - steady, 0),
-        "memory": peak_megabytes(),
+        "compile": max(first - steady, 0),
+        "memory": timing.peak_megabytes(),
     }
 
 

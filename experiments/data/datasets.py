@@ -30,13 +30,18 @@ class Records(NamedTuple):
     strings: list[str]
     entities: list[str]
 
+    @classmethod
+    def of(cls, rows: list[tuple[str, str]]) -> "Records":
+        return cls([string for string, _ in rows], [entity for _, entity in rows])
+
     def halves(self, seed: int) -> tuple["Records", "Records"]:
         """Splits by entity, so that no entity is in both halves."""
         names = sorted(set(self.entities))
         first = set(np.random.default_rng(seed).permutation(names)[: len(names) // 2].tolist())
         rows = list(zip(self.strings, self.entities, strict=True))
-        one, other = ([row for row in rows if (row[1] in first) == side] for side in (True, False))
-        return Records(*map(list, zip(*one))), Records(*map(list, zip(*other)))  # noqa: B905
+        one = [(string, entity) for string, entity in rows if entity in first]
+        other = [(string, entity) for string, entity in rows if entity not in first]
+        return Records.of(one), Records.of(other)
 
     def all_pairs(self) -> tuple[list[Pair], np.ndarray]:
         labels = [a == b for a, b in itertools.combinations(self.entities, 2)]
@@ -74,7 +79,7 @@ def citeseer(topic: str) -> Records:
 
 
 def secondstring(name: str) -> Records:
-    """ "animal", "business", "censusText" or "coraATDV", whose rows are whole citations."""
+    """One of SecondString's sets: "animal", "business", "censusText" or "coraATDV"."""
     rows = [line.split("\t", 2) for line in lines(f"secondstring/{name}.txt", "latin-1")]
     return Records([" ".join(row[2].split()) for row in rows], [row[1].strip() for row in rows])
 

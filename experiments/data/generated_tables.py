@@ -1,4 +1,4 @@
-"""Generated tables of people, firms, products and papers, each with its own faults and clusters."""
+"""Generated tables of people, firms, products and papers, with varied errors and cluster sizes."""
 
 import datetime
 import string
@@ -27,7 +27,7 @@ _SERIES = [
 
 
 class Entities(Noise):
-    """Each kind makes a new row, or the sibling of one: another entity that shares much with it."""
+    """Makes rows of four kinds. Given a row, each kind makes a sibling: a similar, other entity."""
 
     def __init__(self, vocabulary: list[str], seed: int) -> None:
         super().__init__(vocabulary, seed)
@@ -35,7 +35,7 @@ class Entities(Noise):
         self.coded = self.rng.choice([0.1, 0.6, 0.95])  # the share of products with a model's code
 
     def common(self, pool: str, size: int, make: Callable[[], str] | None = None) -> str:
-        """From a pool of about that many values, a few of which are much the commonest."""
+        """Draws from a named pool of about ``size`` values, a few of which are very frequent."""
         if pool not in self.pools:
             size = 2 + int(size * 3 ** self.rng.uniform(-1, 1))
             self.pools[pool] = [make() if make else self.phrase(1, 1) for _ in range(size)]
@@ -118,7 +118,10 @@ class Entities(Noise):
 
 
 class Tables(Entities):
+    """Makes whole tables of those rows, with duplicates and errors."""
+
     def columns(self) -> tuple[Callable[[Row | None], Row], list[str]]:
+        """Chooses a kind of entity, and the table's columns."""
         home = ["address", "city", "postcode", "phone", "address", "place"]
         personal = ["born", "born", "email", "work", "sex", *home]
         kind, first, others = self.rng.choice(
@@ -140,7 +143,7 @@ class Tables(Entities):
         return text[:k] + self.digits(1) + text[k + 1 :]
 
     def slipped(self, text: str) -> str:
-        """With one letter replaced, swapped, dropped or added."""
+        """Replaces, swaps, drops or adds one letter."""
         k, letter = self.rng.randrange(len(text)), self.rng.choice(string.ascii_lowercase)
         two = text[k : k + 2]
         slip = self.rng.choice([letter + two[1:], two[::-1], two[1:], letter + two])
@@ -160,9 +163,9 @@ class Tables(Entities):
         for word in others:
             if word[-1].isdigit():  # a model's code is seldom left out, but often punctuated
                 cut = self.rng.randrange(len(word))
-                words += [word[:cut] + self.rng.choice(["", "", "-"]) + word[cut:]] * self.maybe(
-                    0.9
-                )
+                punctuated = word[:cut] + self.rng.choice(["", "", "-"]) + word[cut:]
+                if self.maybe(0.9):
+                    words.append(punctuated)
             elif not self.maybe(0.5 * strength):
                 words.append(word)
         if len(words) > 1 and self.maybe(0.8 * strength):
@@ -173,7 +176,10 @@ class Tables(Entities):
     def faults(
         self, name: str, messiness: float, fresh: Callable[[], Row], several: bool = True
     ) -> Callable[[str], str]:
-        """One column's, at rates of its own. A lone column must keep enough to be known by."""
+        """A function that adds errors to a column's values, at rates drawn for that column.
+
+        Unless the table has ``several`` columns, it never replaces a value or mistypes a digit.
+        """
         naming = name in ("name", "title", "first", "last")
         blank, replaced, reworded, typo = (
             messiness * most * self.rng.random() ** power
@@ -189,7 +195,7 @@ class Tables(Entities):
         if name == "price" and self.maybe(0.7):
             reworded = 0.9
         strength = self.rng.uniform(0.1, 0.6)
-        if name in ("title", "about") and self.maybe(0.7):  # each source writes its own
+        if name in ("title", "about") and self.maybe(0.7):  # each source words these differently
             reworded, strength, typo = 1, self.rng.uniform(0.4, 1), typo / 5
 
         def retyped(text: str) -> str:
@@ -206,11 +212,11 @@ class Tables(Entities):
         return retyped
 
     def look_alike(self, row: Row, on: list[str], fresh: Row) -> Row:
-        """Another entity, of which one value alone tells so. This may change ``row`` to suit."""
-        name, *words = on[0], *row[on[0]].split()
-        if (
-            any(word.isdigit() for word in words) and name not in ("title", "name")
-        ) or name == "phone":
+        """Another entity that resembles ``row``. It may append a series number to ``row``."""
+        name = on[0]
+        words = row[name].split()
+        numbered = any(word.isdigit() for word in words) and name not in ("title", "name")
+        if numbered or name == "phone":
             return row | {name: self.mistyped_digit(row[name])}
         match self.rng.randrange(5):
             case 0 if len(on) > 1:
@@ -219,13 +225,13 @@ class Tables(Entities):
                 numbers = self.rng.choice(_SERIES)
                 row[name] = " ".join([*words, numbers[0]])
                 other = row | {name: " ".join([*words, self.rng.choice(numbers[1:])])}
-                return other | {own: fresh[own] for own in ("born", "year") if own in row}
+                return other | {date: fresh[date] for date in ("born", "year") if date in row}
             case 2 if name in ("name", "title"):
                 return fresh | {name: f"{self.phrase(3, 6)} {row[name]}"}
         return row | {name: " ".join([fresh[name].split()[0], *words[1:]])}
 
     def cluster_sizes(self, rows: int) -> list[int]:
-        """Pairs at most, geometric, or with a heavy tail."""
+        """Sizes are at most two, or geometric, or heavy-tailed."""
         share, mean = self.rng.uniform(0.05, 1), 12 ** self.rng.random()
         draw = self.rng.choice(
             [
@@ -246,7 +252,7 @@ class Tables(Entities):
         rows = int(6 * 15 ** self.rng.random()) if self.maybe(0.15) else self.rng.randint(300, 1200)
         sizes = self.cluster_sizes(rows) if one_table else [1] * rows
         joined = self.maybe(0.6 if kind == self.papers else 0.15)  # a citation is often one text
-        # Titles and citations nearly always come in families. Whole records often do not.
+        # Titles and citations nearly always have siblings. Whole records often have none.
         if kind in (self.products, self.papers) and (joined or len(on) == 1):
             siblings = 0.8 * self.rng.random()
         else:
@@ -295,8 +301,8 @@ class Tables(Entities):
             )
             copy = retyped if self.maybe(0.3) else dict
             frames = [
-                pd.DataFrame([make(entities[k]) for k in own])[on]
-                for make, own in ((retyped, asked), (copy, known))
+                pd.DataFrame([make(entities[k]) for k in side])[on]
+                for make, side in ((retyped, asked), (copy, known))
             ]
             owners = [asked, known]
         if joined:

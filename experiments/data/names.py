@@ -10,7 +10,7 @@ _ENDINGS = "n r s l son ton ley ck ra na".split()
 
 
 def generated_names(people: int, seed: int, swap: float = 0.5, typo: float = 0.05) -> Records:
-    """Two records of each person. People share first and last names, so near misses abound."""
+    """Two records of each person. People share first and last names, which makes near misses."""
     rng = np.random.default_rng(seed)
 
     def word() -> str:

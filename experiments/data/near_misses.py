@@ -40,7 +40,7 @@ class NearMisses(Noise):
         return self.typed(text.split()) if self.maybe(0.4) else text
 
     def series(self) -> Triple:
-        """Numbered by digits, Roman numerals or letters."""
+        """Names in a series, numbered by digits, Roman numerals or letters."""
         name = " ".join(self.words(1, 3) + self.rng.sample(_PARTS, self.maybe(0.6)))
         number, tail = self.rng.randint(1, 20), " ".join(self.words(0, 1) * self.maybe(0.4))
         other = abs(number + self.rng.choice([1, 1, -1, 2, 10])) or 2
@@ -80,9 +80,9 @@ class NearMisses(Noise):
 
     def generation(self) -> Triple:
         name = f"{self.given_name()} {self.words(1, 1)[0]}"
-        own, other = self.rng.sample(self.rng.choice([_GENERATIONS[:2], _GENERATIONS]), 2)
-        same = f"{self.retyped(name)}{self.rng.choice(['', ','])} {self.rng.choice(own)}"
-        return f"{name} {own[0]}", same, f"{name} {other[0]}"
+        suffixes, other = self.rng.sample(self.rng.choice([_GENERATIONS[:2], _GENERATIONS]), 2)
+        same = f"{self.retyped(name)}{self.rng.choice(['', ','])} {self.rng.choice(suffixes)}"
+        return f"{name} {suffixes[0]}", same, f"{name} {other[0]}"
 
     def nickname(self) -> Triple:
         (name, nickname), surname = self.rng.choice(self.nicknames), " ".join(self.words(0, 2)[:1])
@@ -92,7 +92,7 @@ class NearMisses(Noise):
         return f"{nickname} {surname}", f"{name} {surname}", f"{other} {surname}"
 
     def acronym(self) -> Triple:
-        """The initials of one name are only a word of the other."""
+        """A name matches its initials, but not a longer name that starts with them."""
         words, short = self.words(3, 5), self.words(2, 3)
         if self.maybe(0.5):
             initials = "".join(word[0] for word in short)
@@ -101,7 +101,7 @@ class NearMisses(Noise):
         return " ".join(words), initials, "".join(word[0] for word in self.words(3, 5))
 
     def contained(self) -> Triple:
-        """A short title occurs within a long one."""
+        """A short title does not match a long one that contains it."""
         short, long = self.words(1, 2), self.words(3, 7)
         for _ in range(2):
             long.insert(self.rng.randint(1, len(long)), self.rng.choice(_LINKING))
@@ -109,7 +109,7 @@ class NearMisses(Noise):
         return " ".join(short), self.typed(short), " ".join(long[:at] + short + long[at:])
 
     def look_alike(self) -> Triple:
-        """Misread as digits, or typed in Cyrillic or Greek letters of the same shapes."""
+        """Letters are misread as digits, or typed as Cyrillic or Greek ones of the same shape."""
         twins = collections.defaultdict(list)
         foreign = [(c, glyph_of(c)) for c in map(chr, range(0x3B1, 0x460)) if c.islower()]
         for twin, letter in foreign if self.maybe(0.5) else zip(MISREAD, READ_AS, strict=True):
@@ -120,7 +120,7 @@ class NearMisses(Noise):
         return text, "".join(misread), " ".join(self.changed(words, len(words)))
 
     def chinese(self) -> Triple:
-        """Simplified characters keep the name, and others of the same sound do not."""
+        """A name matches its traditional form, but not other characters of the same sound."""
         traditional, by_sound = _ideographs()
         name = self.rng.choices(traditional, k=self.rng.randint(2, 4))
         simplified = [glyph_of(character) for character in name]

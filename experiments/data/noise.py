@@ -10,6 +10,9 @@ from experiments.data.suite import Labelled
 from jaxsp.text.nicknames import nickname_pairs
 
 Words = list[str]
+# A record's words, a function that rewrites them as a match, and how many of its first words
+# identify it. With none, as in a title, a near miss shares its start.
+Record = tuple[Words, Callable[[Words], Words], int]
 
 _STREETS = {"street": "st", "avenue": "ave.", "road": "rd", "boulevard": "blvd.", "drive": "dr"}
 _FORMS = {"limited": "ltd", "incorporated": "inc.", "company": "co", "corporation": "corp."}
@@ -35,6 +38,7 @@ class Noise:
         return self.rng.random() < chance
 
     def typed(self, words: Words) -> str:
+        """Joins the words, with typos."""
         letters, rate = list(" ".join(words)), self.rng.choice([0.01, 0.03, 0.07])
         for k in range(1, len(letters)):
             if (letters[k - 1] + letters[k]).isalpha() and self.maybe(rate / 4):
@@ -47,7 +51,7 @@ class Noise:
         return "".join(slip(c) if c.isalpha() and self.maybe(rate) else c for c in letters)
 
     def changed(self, words: Words, among: int) -> Words:
-        """With one of the first words replaced; a number, often by a near one."""
+        """Replaces one of the first ``among`` words, or one digit of it if it has any."""
         k = self.rng.randrange(among)
         digits = [i for i, c in enumerate(words[k]) if c.isdigit()]
         new = self.words(1, 1)[0]
@@ -60,7 +64,7 @@ class Noise:
             )
         return [*words[:k], new, *words[k + 1 :]]
 
-    def address(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def address(self) -> Record:
         def retype(words: Words) -> Words:
             return [_STREETS.get(w, w) if self.maybe(0.6) else w for w in words]
 
@@ -68,7 +72,7 @@ class Noise:
         number = str(self.rng.randint(1, 10 ** self.rng.randint(1, 4)))
         return [*unit, number, *self.words(1, 2), self.rng.choice(list(_STREETS))], retype, 2
 
-    def person(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def person(self) -> Record:
         def retype(words: Words) -> Words:
             given = [words[0][0] + "." if self.maybe(0.15) else words[0]]
             given += [self.rng.choice(string.ascii_lowercase) + "."] * self.maybe(0.15)
@@ -76,13 +80,13 @@ class Noise:
 
         return [self.given_name(), *self.words(1, 1)], retype, 2
 
-    def word(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def word(self) -> Record:
         def retype(words: Words) -> Words:
             return [self.typed(words) or words[0]]
 
         return [self.given_name()] if self.maybe(0.3) else self.words(1, 1), retype, 1
 
-    def company(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def company(self) -> Record:
         def retype(words: Words) -> Words:
             kept = [w for w in words if not (w in (*_FILLERS, *_FORMS) and self.maybe(0.4))]
             return [_FORMS.get(w, w) if self.maybe(0.6) else w for w in kept]
@@ -90,13 +94,13 @@ class Noise:
         name, filler = self.words(1, 2), self.rng.sample(_FILLERS, self.rng.randint(0, 1))
         return [*name, *filler, self.rng.choice(list(_FORMS))], retype, len(name)
 
-    def institution(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def institution(self) -> Record:
         def retype(words: Words) -> Words:
             return ["".join(w[0] for w in words)] if self.maybe(0.3) else words
 
         return self.words(3, 4), retype, 3
 
-    def product(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def product(self) -> Record:
         def retype(words: Words) -> Words:
             code = words[0].replace("-", self.rng.choice(["", "-", " "]))
             rest = [w for w in words[1:] if self.maybe(0.75)] + self.words(0, 2) * bool(words[1:])
@@ -107,7 +111,7 @@ class Noise:
         digits = str(self.rng.randint(10, 99999)).zfill(self.rng.choice([0, 0, 10]))
         return [f"{letters}-{digits}" if self.maybe(0.8) else digits, *self.words(0, 5)], retype, 1
 
-    def title(self) -> tuple[Words, Callable[[Words], Words], int]:
+    def title(self) -> Record:
         def retype(words: Words) -> Words:
             kept = [w for w in words if self.maybe(0.93)] or words
             return [w[0] + "." if self.maybe(0.06) else w for w in kept]
@@ -115,6 +119,7 @@ class Noise:
         return self.words(7, 18), retype, 0
 
     def pairs(self, kind: Callable, records: int) -> Labelled:
+        """Pairs each record with a match, two near misses and an unrelated record."""
         rows = []
         for _ in range(records):
             words, retype, among = kind()

@@ -1,4 +1,4 @@
-"""Two generated tables of people, of any size. Row k of one is row ``truth[k]`` of the other."""
+"""Two generated tables of people, of any size. Left row k matches right row ``truth[k]``."""
 
 import random
 import string

@@ -8,6 +8,8 @@ import numpy as np
 import jaxsp
 from experiments.data.datasets import Pair, Records
 
+QUICK_LIMITS = {"max_matches": 10, "max_test": 200}  # for the splits of a quick run
+
 
 class Split(NamedTuple):
     train_pairs: list[Pair]
@@ -22,12 +24,13 @@ def splits(
 ) -> Iterator[Split]:
     """Each random halving gives two splits, by exchanging the halves.
 
-    Training takes a random share of the matches and mined non-matches that leaves at most
-    ``max_matches`` matches. ``max_test`` limits the test half to a sample of its records.
+    Training takes at most ``max_matches`` matches at random, and the same share of the mined
+    non-matches. ``max_test`` limits the test half to a sample of its records.
     """
     for index in range(count):
         rng = np.random.default_rng([seed, index])
-        train, test = records.halves(1000 * seed + index // 2)[:: -1 if index % 2 else 1]
+        halves = records.halves(1000 * seed + index // 2)
+        train, test = reversed(halves) if index % 2 else halves
         pairs, labels = jaxsp.pairs_from_clusters(*train)
         share = min(1, max_matches / labels.sum())
         by_label = [rng.permutation(np.flatnonzero(labels == label)) for label in (0, 1)]
@@ -38,8 +41,10 @@ def splits(
 
 
 def matcher_scores(split: Split, model: object = "auto", **settings: object) -> np.ndarray:
-    """The unlabelled strings give word rarity to the default model. To any other they give its
-    alphabet and lexicon, so that a task's splits share their compiled programs.
+    """Trains a matcher on a split, and scores the test pairs.
+
+    The default model counts word rarity in the unlabelled strings. Any other model takes its
+    alphabet and lexicon from them, so that a task's splits share their compiled programs.
     """
     corpus = split.strings if model == "auto" else None
     if model != "auto":

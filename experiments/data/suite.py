@@ -33,21 +33,20 @@ class Task(NamedTuple):
 def nearest_rows(
     queries: list[str], choices: list[str], corpus: list[str], count: int
 ) -> np.ndarray:
-    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32).fit(
-        corpus
-    )
+    """For each query, the positions of its nearest choices by trigram TF-IDF."""
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 3), dtype=np.float32)
+    vectorizer.fit(corpus)
     similarity = (vectorizer.transform(queries) @ vectorizer.transform(choices).T).toarray()
     return np.argsort(-similarity, axis=1, kind="stable")[:, :count]
 
 
 def _capped(labelled: Labelled, seed: int) -> Labelled:
-    return labelled.take(
-        np.random.default_rng(seed).permutation(len(labelled.pairs))[:MAX_TRAINING_PAIRS]
-    )
+    order = np.random.default_rng(seed).permutation(len(labelled.pairs))
+    return labelled.take(order[:MAX_TRAINING_PAIRS])
 
 
 def one_table(load: Callable[[], Records], seed: int, validate: bool) -> Task:
-    """Within each half of the entities: each record's five nearest, and all true pairs."""
+    """Halves the entities. A half's pairs are its true ones, and each record's five nearest."""
     records = load()
     halves = records.halves(seed)[0].halves(seed) if validate else records.halves(seed)
 
@@ -74,7 +73,7 @@ def table(name: str) -> list[dict[str, str]]:
 
 
 def autofj(name: str, seed: int, validate: bool) -> Task:
-    """Each right row with its five nearest left rows; the right rows are split in half."""
+    """Halves the right rows, and pairs each with its five nearest left rows."""
     left, right, truth = (table(f"autofj/{name}/{part}.csv") for part in ("left", "right", "gt"))
     matches = {(row["id_l"], row["id_r"]) for row in truth}
     choices, queries = ([row["title"] for row in table] for table in (left, right))
@@ -104,22 +103,19 @@ def products(name: str, column: str, seed: int, validate: bool) -> Task:
         pairs = [(left[row["ltable_id"]], right[row["rtable_id"]]) for row in rows]
         return Labelled(pairs, np.array([int(row["label"]) for row in rows]))
 
-    return _given(
-        *map(split, ("train", "valid", "test")), [*left.values(), *right.values()], validate
-    )
+    train, valid, test = map(split, ("train", "valid", "test"))
+    return _given(train, valid, test, [*left.values(), *right.values()], validate)
 
 
 def toponyms(seed: int, validate: bool) -> Task:
     def split(part: str) -> Labelled:
         rows = [line.split("\t") for line in datasets.lines(f"toponyms/{part}.txt")]
-        return Labelled(
-            [(row[0], row[1]) for row in rows], np.array([r[2] == "TRUE" for r in rows], int)
-        )
+        labels = np.array([row[2] == "TRUE" for row in rows], int)
+        return Labelled([(row[0], row[1]) for row in rows], labels)
 
     parts = list(map(split, ("train", "valid", "test")))
-    return _given(
-        *parts, [text for part in parts for pair in part.pairs for text in pair], validate
-    )
+    corpus = [text for part in parts for pair in part.pairs for text in pair]
+    return _given(*parts, corpus, validate)
 
 
 def _of_records(load: Callable[[str], Records], name: str) -> Callable[[int, bool], Task]:
@@ -133,7 +129,7 @@ AUTOFJ = sorted(
         if line.startswith("autofj/")
     }
 )
-# Those under a permissive licence, which the shipped weights may learn from.
+# The tasks under a permissive licence, which the shipped weights may learn from.
 PERMISSIVE: dict[str, Callable[[int, bool], Task]] = {
     "animal": _of_records(datasets.secondstring, "animal"),
     "business": _of_records(datasets.secondstring, "business"),

@@ -22,12 +22,13 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, frames: list[pd.DataFrame], entities: list, seed: int = 0) -> "Job":
-        """Shuffled, since files list duplicates next to each other."""
-        numbers = pd.factorize(np.concatenate([np.asarray(own, object) for own in entities]))[0]
-        parts, rng = np.split(numbers, [len(frames[0])]), np.random.default_rng(seed)
+        """Shuffles the rows, since files list duplicates next to each other."""
+        numbers = pd.factorize(np.concatenate([np.asarray(side, object) for side in entities]))[0]
+        parts = np.split(numbers, [len(frames[0])])
+        rng = np.random.default_rng(seed)
         orders = [rng.permutation(len(frame)) for frame in frames]
         shuffled = [f.iloc[at].reset_index(drop=True) for f, at in zip(frames, orders, strict=True)]
-        return cls(shuffled, [own[at] for own, at in zip(parts, orders, strict=False)])
+        return cls(shuffled, [part[at] for part, at in zip(parts, orders, strict=False)])
 
     @property
     def on(self) -> list[str]:
@@ -41,7 +42,7 @@ class Job(NamedTuple):
         return self.entities[0][pairs[:, 0]] == self.entities[-1][pairs[:, 1]]
 
     def f1(self, pairs: np.ndarray, left_out: np.ndarray | tuple = ()) -> float:
-        """Pairwise, without the left rows that are ``left_out``; in one table, on either side."""
+        """Pairwise F1, ignoring pairs whose left row (in one table, either row) is ``left_out``."""
         sides = pairs if self.one_table else pairs[:, :1]
         pairs = pairs[~np.isin(sides, left_out).any(axis=1)]
         kept = np.delete(self.entities[0], left_out)
@@ -87,7 +88,7 @@ def historical(part: int = 0, on: list[str] = HISTORICAL) -> Job:
 
 
 def two_sources(name: str) -> Job:
-    """The smaller source of one of Cohen's sets, to link to the larger."""
+    """A SecondString set as two tables: its smaller source on the left, its larger on the right."""
     records = datasets.secondstring(name)
     rows = pd.DataFrame({"text": records.strings, "entity": records.entities})
     sources = [
@@ -98,7 +99,7 @@ def two_sources(name: str) -> Job:
 
 
 def _linked(frames: list[pd.DataFrame], on: list[str], matches: pd.DataFrame) -> Job:
-    """A chain of matches makes one entity."""
+    """Rows that a chain of matches connects are one entity."""
     rows = [pd.Index(f["id"]).get_indexer(matches.iloc[:, k]) for k, f in enumerate(frames)]
     count = len(frames[0])
     entities = groups_of(np.stack([rows[0], count + rows[1]], axis=1), count + len(frames[1]))

@@ -1,6 +1,7 @@
 """Whole tables with known answers, split so that labels and test rows share no entity."""
 
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +24,11 @@ def read(name: str) -> pd.DataFrame:
 
 
 def halves(items: list, seed: int, validate: bool) -> list[list]:
-    """For training and for testing. To validate, both come from the training half."""
+    """A training half and a test half. To validate, both come from the training half."""
     parts = np.array_split(np.random.default_rng(seed).permutation(len(items)), 2)
-    return [
-        [items[k] for k in part] for part in (np.array_split(parts[0], 2) if validate else parts)
-    ]
+    if validate:
+        parts = np.array_split(parts[0], 2)
+    return [[items[k] for k in part] for part in parts]
 
 
 def given_split(folder: str, part: str) -> pd.DataFrame:
@@ -50,7 +51,11 @@ class Problem(NamedTuple):
 
     def f1(self, found: set[IdPair]) -> float:
         found, truth = ({p for p in pairs if p[0] in self.tested} for pairs in (found, self.truth))
-        return 2 * len(found & truth) / (len(found) + len(truth))
+        return pairwise_f1(found, truth)
+
+
+def pairwise_f1(found: set[IdPair], truth: set[IdPair]) -> float:
+    return 2 * len(found & truth) / (len(found) + len(truth))
 
 
 def pairs_in_clusters(ids: pd.Series, clusters: pd.Series) -> set[IdPair]:
@@ -66,7 +71,7 @@ def _problem(
     seed: int,
     validate: bool,
 ) -> Problem:
-    """Non-matches are training rows' nearest wrong rows, by trigram TF-IDF over all columns."""
+    """Each training row's nearest wrong row, by trigram TF-IDF over all columns, is a non-match."""
     rng, left, right = np.random.default_rng(seed), tables[0], tables[-1]
     train, test = (
         set(left["id"][entities.isin(half)])
@@ -76,18 +81,19 @@ def _problem(
     nearest = suite.nearest_rows(*texts, texts[0] + texts[1], 100)
     misses = set()
     for a, row in zip(left["id"], right["id"].to_numpy()[nearest], strict=True):
+        if a not in train:
+            continue
         if len(tables) == 1:
             near = (tuple(sorted((a, b))) for b in row if b != a and b in train)
         else:
             near = ((a, b) for b in row)
-        misses.update(
-            itertools.islice((pair for pair in near if pair not in truth), int(a in train))
-        )
-    matches, misses = (
-        [tuple(pair) for pair in rng.permutation(sorted(pairs))[:LABELLED].tolist()]
-        for pairs in ([pair for pair in truth if pair[0] in train], misses)
-    )
-    return Problem(tables, on, matches, misses, truth, test)
+        misses.update(itertools.islice((pair for pair in near if pair not in truth), 1))
+
+    def sample(pairs: Iterable[IdPair]) -> list[IdPair]:
+        return [tuple(pair) for pair in rng.permutation(sorted(pairs))[:LABELLED].tolist()]
+
+    matches = sample(pair for pair in truth if pair[0] in train)
+    return Problem(tables, on, matches, sample(misses), truth, test)
 
 
 def _one_table(table: pd.DataFrame, seed: int, validate: bool) -> Problem:

@@ -1,4 +1,4 @@
-"""A table's pairs with their evidence and the truth, worked out once for all of pretraining."""
+"""A table's pairs with their evidence and labels, computed once for all of pretraining."""
 
 import warnings
 from pathlib import Path
@@ -21,11 +21,11 @@ from jaxsp.linking.tables.labels import NO_LABELS
 from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
-DRAWN = 2000  # of each kind of pair that is no candidate
+DRAWN = 2000  # pairs sampled from each kind that the search does not return
 
 
 class Compared(NamedTuple):
-    """``stands_for`` is how many of the table's pairs each one was drawn from."""
+    """A sample of one table's pairs. ``stands_for`` is how many pairs each one represents."""
 
     source: str | None
     sample: Sample
@@ -39,20 +39,27 @@ class Compared(NamedTuple):
         return bool(self.counted.cases[1])
 
     def scored(self, weights: Weights, facts: Facts) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's score, and its log-odds beside its rivals."""
-        head, (_, pairs, log_odds, seen) = head_from(weights, facts), self.sample
+        """Each pair's score, and its log-odds given its rivals' scores."""
+        head = head_from(weights, facts)
+        _, pairs, log_odds, seen = self.sample
         scores = formulas.pair_score(head, log_odds, seen)
         scores[~seen.present.any(axis=1)] = MISSING_LOG_ODDS
         return scores, formulas.in_context(head, scores, formulas.best_rivals(pairs, scores))
 
     def estimated(self, scores: np.ndarray, log_odds: np.ndarray) -> Facts:
-        (records, pairs, of_columns, seen), rows = self.sample, self.are_candidates
+        """The facts for the next round, estimated from the candidate pairs."""
+        records, pairs, of_columns, seen = self.sample
+        rows = self.are_candidates
         candidates = Sample(records, pairs[rows], of_columns[rows], seen.take(rows))
         return estimated_facts(self.counted, candidates, scores[rows], log_odds[rows])
 
 
 def _other_pairs(job: Job, records: Records, candidates: Pairs) -> list[tuple[Pairs, float]]:
-    """Clustering also scores pairs that the search passed over: true ones, near ones and any."""
+    """Samples the pairs that are not candidates, since clustering scores those too.
+
+    The three kinds are true pairs, pairs with a candidate in common, and random pairs. Each sample
+    comes with the number of pairs that one of its members represents.
+    """
     count, rng = len(records), np.random.default_rng(0)
     graph = scipy.sparse.csr_array((np.ones(len(candidates)), candidates.T), (count, count))
     kinds = [
@@ -70,11 +77,12 @@ def _other_pairs(job: Job, records: Records, candidates: Pairs) -> list[tuple[Pa
 
 
 def _labels(job: Job, records: Records, pairs: Pairs) -> np.ndarray:
-    """A record that is paired with itself stands for its first two rows."""
-    labels, own = job.are_matches(records.first_rows()[pairs]), pairs[:, 0] == pairs[:, 1]
+    """Whether each pair matches. A record paired with itself is judged by its first two rows."""
+    labels = job.are_matches(records.first_rows()[pairs])
+    with_itself = pairs[:, 0] == pairs[:, 1]
     rows = np.argsort(records.of_row[0], kind="stable")
-    starts = np.searchsorted(records.of_row[0][rows], pairs[own, 0])
-    labels[own] = job.are_matches(rows[starts[:, None] + [0, 1]])
+    starts = np.searchsorted(records.of_row[0][rows], pairs[with_itself, 0])
+    labels[with_itself] = job.are_matches(rows[starts[:, None] + [0, 1]])
     return labels
 
 
@@ -86,8 +94,8 @@ def compare(source: str | None, job: Job, matcher: Path) -> Compared:
         records, _, model, *_ = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
     candidates = pipeline.search(records, settings)
     parts = [(candidates, 1.0), *(_other_pairs(job, records, candidates) if job.one_table else ())]
-    pairs = np.concatenate([own for own, _ in parts])
-    stands_for = np.concatenate([np.full(len(own), weight) for own, weight in parts])
+    pairs = np.concatenate([part for part, _ in parts])
+    stands_for = np.concatenate([np.full(len(part), weight) for part, weight in parts])
     order, comparisons = np.argsort(pair_keys(pairs)), Comparisons(model, records)
     comparisons.scores(model, pairs := pairs[order])
     sampled = np.unique(candidates if job.one_table else candidates[:, 0])

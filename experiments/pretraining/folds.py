@@ -1,4 +1,4 @@
-"""Folds of tasks for pretraining, so that a task is never scored by what learned its strings."""
+"""Splits the pretraining tasks into folds, so that held-out weights have not seen test strings."""
 
 import itertools
 from collections.abc import Iterable, Mapping
@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from scipy.cluster.hierarchy import DisjointSet
 
 FOLDS = 3
-# Of the smaller task's strings. Unrelated tasks share a place name or two, and far less than this.
+# Two tasks are related if they share this much of the smaller one's strings. Unrelated tasks share
+# only a place name or two.
 RELATED = 0.01
 
 
@@ -18,6 +19,7 @@ def folds_of(strings: Mapping[str, Iterable[str]]) -> list[list[str]]:
         if len(ones & others) >= RELATED * min(len(ones), len(others)):
             groups.merge(one, other)
     folds: list[list[str]] = [[] for _ in range(FOLDS)]
-    for group in sorted(sorted(map(sorted, groups.subsets())), key=len, reverse=True):
+    alphabetical = sorted(map(sorted, groups.subsets()))
+    for group in sorted(alphabetical, key=len, reverse=True):
         min(folds, key=len).extend(group)
     return folds

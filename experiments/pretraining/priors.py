@@ -1,4 +1,4 @@
-"""Whole priors, for strings and for tables: the one to ship, and those that leave a fold out."""
+"""Joins the string weights and the link weights in one file: the shipped one, or a held-out one."""
 
 import functools
 import zlib
@@ -11,39 +11,48 @@ from jaxsp.linking.model import prior
 from jaxsp.models.word_crf.weights import PRETRAINED
 
 
-def _fold_of(name: str) -> set[str]:
-    folds = ({*own, people} for own, people in zip(string_priors.folds(), PEOPLE, strict=True))
-    return next((fold for fold in folds if name in fold), set())
+def _fold_of(name: str, quick: bool) -> set[str]:
+    """The name's fold: string tasks and one table of people. Empty if pretraining omits it."""
+    for tasks, people in zip(string_priors.folds(quick), PEOPLE, strict=True):
+        if name in (*tasks, people):
+            return {*tasks, people}
+    return set()
 
 
 @functools.cache
 def _compared(folder: Path, shipped: Path, quick: bool) -> list[Compared]:
-    """A real table's strings are compared by a CRF that has not seen them, as a user's are."""
+    """Compares each real table by a CRF that has not seen its strings, as a user's would be."""
 
     def matcher(name: str | None) -> Path:
-        seen = name in string_priors.SOURCES and not quick
-        return string_priors.prior_without(str(name), folder) if seen else shipped
+        if name in string_priors.SOURCES:
+            return string_priors.prior_without(name, folder, quick)
+        return shipped
 
     return [compare(name, job, matcher(name)) for name, job in training_tables(0, quick)]
 
 
 def add_link_prior(
-    matcher: Path, path: Path, held_out: set[str], shipped: Path = PRETRAINED, quick: bool = False
+    matcher: Path, path: Path, held_out: set[str], quick: bool, shipped: Path = PRETRAINED
 ) -> None:
-    """Saves the matcher with weights for linking."""
+    """Pretrains the link weights without the held-out tables, and saves them with the matcher."""
     tables = _compared(path.parent, shipped, quick)
     rounds = link_priors.pretrain_links(tables, held_out, 10 if quick else 60)
     link_priors.save_prior(matcher, rounds, path)
 
 
-def table_prior_without(name: str, folder: Path) -> Path:
-    """Weights that have seen no table of that name's fold. Those that it has to train, it keeps."""
-    if not (fold := _fold_of(name)):
+def table_prior_without(name: str, folder: Path, quick: bool) -> Path:
+    """Weights that have seen no table in the named one's fold.
+
+    They are trained on first use, and cached in the folder.
+    """
+    if not (fold := _fold_of(name, quick)):
         return PRETRAINED
     key = zlib.crc32(repr((sorted(fold), prior.SHAPES)).encode())
-    path = folder / f"held-out-tables-{key:08x}.jaxsp"
+    path = string_priors.weights_path(folder, f"held-out-tables-{key:08x}", quick)
     if not path.exists():
-        matcher = string_priors.prior_without(min(fold & set(string_priors.SOURCES)), folder)
-        add_link_prior(matcher, partial := path.with_suffix(".partial"), fold)
+        task = min(fold & set(string_priors.SOURCES))
+        matcher = string_priors.prior_without(task, folder, quick)
+        partial = path.with_suffix(".partial")
+        add_link_prior(matcher, partial, fold, quick)
         partial.replace(path)
     return path

@@ -1,4 +1,4 @@
-"""Trains the word CRF on several tasks at once, each with its own corpus."""
+"""Trains the word CRF on several tasks at once, with word rarity counted in each task's corpus."""
 
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from jaxsp.text.words import Rarity, WordPool
 
 _LATTICE = ("x", "y", "transitions", "initial", "final", "characters")
 _WORD_ALIGNMENT = ("aligned", "aligned hidden")
-# The parameters of each of `WordCRF.scorers`, and of the two that align.
+# The parameters of each of `WordCRF.scorers`, and of the two aligning scorers together.
 SCORERS = {
     "lattice": _LATTICE,
     "word alignment": _WORD_ALIGNMENT,
@@ -39,7 +39,10 @@ def rarity_in(corpus: list[str]) -> Rarity:
 
 
 def encoded(labelled: Labelled, rarity: Rarity | None, without: Collection[str] = ()) -> Encoded:
-    """As a symmetric matcher sees them. With no weights, the best alignment scores just zero."""
+    """Encodes the pairs as a symmetric matcher does.
+
+    Without the lattice it scores by Viterbi, since zero weights then give a score of exactly zero.
+    """
     read = inputs.read_pairs(labelled.pairs, inputs.Reading())
     comparer = word_comparer(WordPool(read.strings).with_rarity(rarity), viterbi="x" in without)
     ids = Orientation(read.strings, True)(read.ids[read.present])
@@ -54,18 +57,22 @@ def train(
     without: Collection[str] = (),
     start: Params | None = None,
 ) -> tuple[Params, np.ndarray]:
-    """Log loss, with a Gaussian prior at ``mean``. Parameters ``without`` are held at zero."""
+    """Minimises the log loss plus a Gaussian prior at ``mean``. Returns the weights and the losses.
+
+    ``limits`` are the most steps and the tolerance. Parameters in ``without`` are held at zero.
+    """
 
     def by_name(values: Mapping[str, float]) -> np.ndarray:
         return word_weights.as_vector({k: np.full(SHAPES[k], values[k]) for k in SHAPES})
 
     free, width = by_name({name: name not in without for name in SHAPES}), by_name(widths)
     centre = free * word_weights.as_vector(mean)
-    # A narrow prior's curvature would otherwise slow L-BFGS.
+    # Positions are in units of a narrow prior's width, whose curvature would otherwise slow L-BFGS.
     step = np.minimum(width, 1)
 
     def objective(position: np.ndarray) -> tuple[float, np.ndarray]:
-        params, away = word_weights.from_vector(centre + step * position), step * position / width
+        params = word_weights.from_vector(centre + step * position)
+        away = step * position / width
         loss, gradient = descent.dot(away, away), 2 * away / width
         for pairs, labels in parts:
             signs = 1 - 2 * labels

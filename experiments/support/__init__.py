@@ -1,1 +1,1 @@
-"""Parts that the experiments share."""
+"""Code that the experiments share: options, reports, metrics, timing and a fitted CRF."""

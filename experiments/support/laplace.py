@@ -16,7 +16,7 @@ SIGMA = 1.0
 
 
 class Fit(NamedTuple):
-    """Its functions take all the weights as one vector."""
+    """A fitted CRF. ``objective`` and ``costs`` take all the weights as one vector."""
 
     pairs: int
     objective: Callable[[jax.Array], jax.Array]
@@ -40,7 +40,10 @@ class Fit(NamedTuple):
 
 
 def _costs(params: dict) -> dict[str, jax.Array]:
-    """How much each step lowers the log-odds. The data decide these better than either side."""
+    """How much each edit lowers the log-odds: its non-match weight minus its match weight.
+
+    The data determine these differences better than they determine either weight.
+    """
     gap = jax.tree.map(lambda both: both[0] - both[1], params)
     moves, features = gap["transitions"], gap["features"]
     return {
@@ -54,9 +57,9 @@ def _costs(params: dict) -> dict[str, jax.Array]:
 
 
 def fit_small_crf(negatives_per_match: int) -> Fit:
-    """It needs float64."""
+    """Fits the CRF by L-BFGS. The caller must enable float64 first."""
     pairs, labels = jaxsp.pairs_from_clusters(*datasets.restaurant("name"), negatives_per_match)
-    # The kernel sweeps neighbouring pairs together, as far as the longest of them.
+    # Sorting by length saves time, since the kernel pads neighbouring pairs to the longest of them.
     order = np.argsort([max(map(len, pair)) for pair in pairs])
     pairs, labels = [pairs[k] for k in order], labels[order]
     crf = CRF(CHARACTER_EDITS, ("same", "different"))

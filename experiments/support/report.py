@@ -6,19 +6,20 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.metrics import precision_recall_curve
 
 
 def options(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--quick", action="store_true", help="a smaller run, to see that it works")
-    parser.add_argument("--out", type=Path, default=Path("results"), help="the folder for plots")
+    parser.add_argument(
+        "--quick", action="store_true", help="a small run, only to see that it works"
+    )
+    parser.add_argument("--out", type=Path, default=Path("results"), help="the output folder")
     return parser
 
 
 def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Prints Markdown that is also readable as it stands."""
+    """Prints a Markdown table, with its columns aligned."""
     cells = [list(map(str, row)) for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -32,20 +33,8 @@ def save_plot(figure: Figure, folder: Path, name: str) -> None:
     print(f"\nPlot: {folder / name}.png")
 
 
-def _f1_curve(labels: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    precision, recall, cuts = precision_recall_curve(labels, scores)
-    return (2 * precision * recall / np.maximum(precision + recall, 1e-12))[:-1], cuts
-
-
-def best_f1(labels: np.ndarray, scores: np.ndarray) -> float:
-    return float(_f1_curve(labels, scores)[0].max())
-
-
-def best_threshold(labels: np.ndarray, scores: np.ndarray) -> float:
-    f1, cuts = _f1_curve(labels, scores)
-    return float(cuts[f1.argmax()])
-
-
 def mean_and_spread(values: Sequence[float]) -> str:
-    """The mean and the standard deviation."""
-    return f"{np.mean(values):.3f}" + (f" ± {np.std(values, ddof=1):.3f}" if values[1:] else "")
+    """The mean, with the standard deviation if there are several values."""
+    if len(values) == 1:
+        return f"{values[0]:.3f}"
+    return f"{np.mean(values):.3f} ± {np.std(values, ddof=1):.3f}"
