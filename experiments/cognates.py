@@ -62,10 +62,7 @@ def main() -> None:
         )
         matcher.fit([pairs[k] for k in kept], labels[kept])
         seconds, scores = time.perf_counter() - start, matcher.decision_function(test_pairs)
-        measures = (
-            average_precision_score(test_labels, scores),
-            metrics.best_f1(test_labels, scores),
-        )
+        measures = [f(test_labels, scores) for f in (average_precision_score, metrics.best_f1)]
         rows.append([name, *(f"{value:.3f}" for value in measures), f"{seconds:.0f}"])
         precision, recall, _ = precision_recall_curve(test_labels, scores)
         axes.plot(recall, precision, label=name)

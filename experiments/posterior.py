@@ -53,10 +53,10 @@ def crf_sampler(fit: Fit, hessian: np.ndarray) -> NUTS:
 
 
 def run_nuts(
-    sampler: NUTS, key: jax.Array, draws: int, *data: object, start: object = None
+    sampler: NUTS, key: jax.Array, chains: int, draws: int, *data: object, start: object = None
 ) -> tuple[Any, int]:
     """The draws, and how many of them diverged."""
-    sizes = {"num_warmup": draws // 3, "num_samples": draws, "num_chains": CHAINS}
+    sizes = {"num_warmup": draws // 3, "num_samples": draws, "num_chains": chains}
     mcmc = MCMC(sampler, **sizes, chain_method="sequential", progress_bar=False)
     mcmc.run(key, *data, init_params=start)
     return jax.device_get(mcmc.get_samples(True)), int(mcmc.get_extra_fields()["diverging"].sum())
@@ -94,19 +94,21 @@ def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_enable_x64", True)
     keys = jax.random.split(jax.random.key(args.seed), 3)
-    count, generated = (15, 50) if args.quick else (DRAWS, GENERATED_PAIRS)
+    chains, count, generated = (1, 12, 50) if args.quick else (CHAINS, DRAWS, GENERATED_PAIRS)
     figure = Figure((11, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
 
     pairs = string_pairs(TRUE_COSTS).sample(keys[0], (generated,))
-    draws, diverged = run_nuts(NUTS(generative_model, dense_mass=True), keys[1], count, pairs)
+    sampler = NUTS(generative_model, dense_mass=True)
+    draws, diverged = run_nuts(sampler, keys[1], chains, count, pairs)
     truth = {name: (cost, 0.0) for name, cost in TRUE_COSTS.items()}
     compare(left, f"{len(pairs)} generated pairs", draws, "truth", truth)
     print(f"\n{diverged} draws diverged.")
 
     fit = fit_small_crf(negatives_per_match=1 if args.quick else 10)
-    hessian, start = fit.hessian(), np.tile(fit.optimum, (CHAINS, 1))
-    weights, diverged = run_nuts(crf_sampler(fit, hessian), keys[2], count, start=start)
+    hessian = fit.hessian()
+    start = np.tile(fit.optimum, (chains, 1)).squeeze()  # NumPyro wants no axis for a single chain
+    weights, diverged = run_nuts(crf_sampler(fit, hessian), keys[2], chains, count, start=start)
     draws = jax.device_get(jax.vmap(jax.vmap(fit.costs))(weights))
     title = f"{fit.pairs:,} pairs of restaurant names"
     compare(right, title, draws, "Laplace", fit.error_bars(hessian))

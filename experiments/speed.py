@@ -40,8 +40,6 @@ ROWS = {
 QUICK_ROWS = [
     "small CRF: kernel",
     "RapidFuzz (2, 3, 4)",
-    "highered",
-    "predict_proba: native",
     "pyhacrf gradient",
     "training gradient: native",
 ]
@@ -66,11 +64,9 @@ def _settings(sweep: str, folder: Path) -> dict[str, str]:
 def measure(row: str, length: str, args: argparse.Namespace, folder: Path) -> dict[str, float]:
     case, sweep = ROWS[row]
     print(f"{row}, length {length}", file=sys.stderr)
-    command = (
-        "experiments.benchmarks.speed_cases",
-        json.dumps([case, length, args.seed, args.quick]),
-    )
-    return json.loads(in_a_process(*command, **_settings(sweep, folder)))
+    job = json.dumps([case, length, args.seed, args.quick])
+    printed = in_a_process("experiments.benchmarks.speed_cases", job, **_settings(sweep, folder))
+    return json.loads(printed)
 
 
 def small_calls(args: argparse.Namespace, folder: Path) -> None:
