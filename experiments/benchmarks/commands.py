@@ -69,13 +69,15 @@ def _linking(folder: Path, args: argparse.Namespace) -> Iterator[Command]:
     problem, output = tables.dblp_acm(args.seed, False), folder / "links.csv"
     files = [datasets.fetch(f"dblp_acm/table{side}.csv") for side in "AB"]
     labels = problem.labels[: LABELS // 2] + problem.labels[-LABELS // 2 :]
+    truth = problem.truth
     if args.quick:  # only the labelled rows
+        truth = set(problem.matches[: LABELS // 2])
         files = [folder / "left.csv", folder / "right.csv"]
         for side, table in enumerate(problem.tables):
             labelled_rows = table[table["id"].isin([label[side] for label in labels])]
             labelled_rows.to_csv(files[side], index=False)
     link = ["jaxsp", "link", *files, *_on(problem.on), "-o", output]
-    f1 = functools.partial(_f1_of_links, output, problem.truth)
+    f1 = functools.partial(_f1_of_links, output, truth)
     columns = ["left_id", "right_id", "label"]
     pd.DataFrame(labels, columns=columns).to_csv(folder / "labels.csv", index=False)
     if not args.quick:
