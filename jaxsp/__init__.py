@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from jaxsp.matching.mining import pairs_from_clusters, pairs_from_matches
     from jaxsp.matching.transducer import Transducer
     from jaxsp.recipe.sharding import sharded
-    from jaxsp.structures.chain import Chain
-    from jaxsp.structures.taggings import Tagging
+    from jaxsp.structures.chain import Chain, Tagging
 
 __version__ = "0.1.0"
 
@@ -64,14 +63,13 @@ __all__ = [
 
 _NAMES_IN = {
     "lattice.alignment": ("Alignment",),
-    "structures.chain": ("Chain",),
     "lattice.expectations": ("entropy", "expected_cost", "kl_divergence"),
     "lattice.free_ends": ("local", "semi_global"),
     "lattice.inference": ("log_partition", "marginals", "semiring_sum"),
     "lattice.paths": ("log_probability", "sample", "top_k", "viterbi"),
+    "lattice.plot": ("plot_posterior",),
     "lattice.restrictions": ("constrain", "diagonal_band"),
     "lattice.structure": ("Lattice",),
-    "structures.taggings": ("Tagging",),
     "linking.decide.consolidation": ("consolidate",),
     "linking.index.index": ("Index",),
     "linking.joins": ("dedupe", "link"),
@@ -79,8 +77,8 @@ _NAMES_IN = {
     "matching.matcher": ("Matcher",),
     "matching.mining": ("pairs_from_clusters", "pairs_from_matches"),
     "matching.transducer": ("Transducer",),
-    "lattice.plot": ("plot_posterior",),
     "recipe.sharding": ("sharded",),
+    "structures.chain": ("Chain", "Tagging"),
 }
 __getattr__ = lazy_getattr(__name__, _NAMES_IN)
 

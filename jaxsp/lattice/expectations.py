@@ -1,6 +1,7 @@
 """Expectations over alignments. Each is a sum of expected counts times weights."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
@@ -9,15 +10,14 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsp._runtime.varying import varying_like
-from jaxsp.lattice.checked import Checked, check, log_weights, with_log_weights
+from jaxsp.lattice.checked import Checked, log_weights, with_log_weights
 from jaxsp.lattice.dispatch.devices import on_its_mesh
-from jaxsp.lattice.inference import checked_with_total, marginals
-from jaxsp.lattice.structure import Lattice
+from jaxsp.lattice.inference import check_structure, marginals, total_of
+from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.totals import inner_product, total
-from jaxsp.structures.chain import Chain, chain_total, check_chain
 
 
-def entropy(lattice: Lattice | Chain) -> Float[Array, ""]:
+def entropy(lattice: Structure) -> Float[Array, ""]:
     """−Σ p log p over alignments, in nats; 0 if there is none.
 
     >>> import jax.numpy as jnp, jaxsp
@@ -25,72 +25,68 @@ def entropy(lattice: Lattice | Chain) -> Float[Array, ""]:
     >>> print(f"{jnp.exp(jaxsp.entropy(lattice)):.3f}")  # three paths, all alike
     3.000
     """
-    return _entropy(checked_with_total(lattice)[0])
+    return _entropy(check_structure(lattice))
 
 
-def kl_divergence(p: Lattice | Chain, q: Lattice | Chain) -> Float[Array, ""]:
+def kl_divergence(p: Structure, q: Structure) -> Float[Array, ""]:
     """Σ p log(p / q) over alignments; inf if q forbids one that p allows, 0 if p has none.
 
     The two must have the same shape, band, states, and spans and targets of edits, but their
     weights may be made of different terms. If their lengths or marks differ, the result is NaN.
     Two chains must have emissions of the same shape.
     """
-    if isinstance(p, Chain) or isinstance(q, Chain):
-        if not (isinstance(p, Chain) and isinstance(q, Chain)) or np.shape(p.emissions) != np.shape(
-            q.emissions
-        ):
-            raise ValueError("kl_divergence needs two chains with emissions of the same shape.")
-        return _kl_of_chains(check_chain(p), check_chain(q))
-    first, second = check(p), check(q)
-    if _form(first) != _form(second):
-        raise ValueError(
-            "kl_divergence needs two lattices with the same shape, band, states, dtype, and spans "
-            "and targets of edits."
-        )
+    first, second = check_structure(p), check_structure(q)
+    if type(first) is not type(second):
+        raise ValueError("kl_divergence needs two of the same kind, such as two chains.")
     return _kl_divergence(first, second)
 
 
-def expected_cost(lattice: Lattice | Chain, costs: Float[ArrayLike, "..."]) -> Float[Array, ""]:
+def expected_cost(lattice: Structure, costs: Float[ArrayLike, "..."]) -> Float[Array, ""]:
     """The mean total cost of a path, given a cost for each entry of `marginals`."""
     chances = marginals(lattice)
-    shape = chances.shape
-    given = jnp.shape(costs)
-    if given and (
-        len(given) != len(shape) or any(a not in (1, b) for a, b in zip(given, shape, strict=True))
-    ):
+    shape, given = chances.shape, jnp.shape(costs)
+    fits = len(given) == len(shape) and all(a in (1, b) for a, b in zip(given, shape, strict=True))
+    if given and not fits:
         raise ValueError(f"costs should have shape {shape}, or 1 in place of a size, not {given}.")
     return inner_product([chances], [jnp.asarray(costs)])
 
 
-def _total_and_counts(lattice: Any) -> tuple[Array, list[Array]]:
-    total_of: Any = chain_total if isinstance(lattice, Chain) else total
-    weights = varying_like(log_weights(lattice), lattice)
-    return jax.value_and_grad(lambda w: total_of(with_log_weights(lattice, w)))(weights)
+def total_and_counts(checked: Any) -> tuple[Array, list[Array]]:
+    """The log-partition, and the expected count of each of `log_weights`."""
+    weights = varying_like(log_weights(checked), checked)
+    return jax.value_and_grad(lambda w: total_of(with_log_weights(checked, w)))(weights)
 
 
 @jax.jit
 @on_its_mesh
-def _entropy(lattice: Checked | Chain) -> Array:
-    log_partition, counts = _total_and_counts(lattice)
-    difference = log_partition - inner_product(counts, log_weights(lattice))
+def _entropy(checked: Any) -> Array:
+    log_partition, counts = total_and_counts(checked)
+    difference = log_partition - inner_product(counts, log_weights(checked))
     return jnp.where(log_partition == -np.inf, 0, difference)
 
 
-def _divergence(p: Any, log_p: Array, log_q: Array, mean: Array, comparable: Array) -> Array:
-    """From the mean of q's score under p."""
-    divergence = jnp.where(log_q == -np.inf, np.inf, log_q - mean) - _entropy(p)
-    return jnp.where(comparable, jnp.where(log_p == -np.inf, 0, divergence), np.nan)
-
-
 @jax.jit
 @on_its_mesh
-def _kl_of_chains(p: Chain, q: Chain) -> Array:
-    transitions, q_transitions = jnp.broadcast_arrays(p.transitions, q.transitions)
-    log_p, counts = _total_and_counts(dataclasses.replace(p, transitions=transitions))
-    mean = inner_product(counts, [q.emissions, q_transitions])
-    return _divergence(
-        p, log_p, chain_total(q), mean, jnp.equal(*map(jnp.asarray, (p.length, q.length)))
-    )
+def _kl_divergence(p: Any, q: Any) -> Array:
+    log_p, mean, same_paths = mean_score(p, q)
+    log_q = total_of(q)
+    divergence = jnp.where(log_q == -np.inf, np.inf, log_q - mean) - _entropy(p)
+    return jnp.where(same_paths, jnp.where(log_p == -np.inf, 0, divergence), np.nan)
+
+
+@functools.singledispatch
+def mean_score(p: Any, q: Any) -> tuple[Array, Array, Array]:
+    """p's log-partition, the mean of q's score under p, and whether both have the same paths."""
+    if _form(p) != _form(q):
+        raise ValueError(
+            "kl_divergence needs two lattices with the same shape, band, states, dtype, and spans "
+            "and targets of edits."
+        )
+    q = dataclasses.replace(q, transitions=q.allowed_transitions())
+    # Add q's terms to p with zero weights. Their gradient is their expected count under p.
+    zeros = varying_like([jnp.zeros_like(weight) for weight in log_weights(q)], (p, q))
+    log_p, counts = jax.value_and_grad(lambda w: total(_times(p, with_log_weights(q, w))))(zeros)
+    return log_p, inner_product(counts, log_weights(q)), _same_paths(p, q)
 
 
 def _form(lattice: Checked) -> object:
@@ -116,13 +112,3 @@ def _times(p: Checked, q: Checked) -> Checked:
     )
     machine = {n: getattr(p, n) + getattr(q, n) for n in ("transitions", "initial", "final")}
     return dataclasses.replace(p, edits=edits, **machine)
-
-
-@jax.jit
-@on_its_mesh
-def _kl_divergence(p: Checked, q: Checked) -> Array:
-    q = dataclasses.replace(q, transitions=q.allowed_transitions())
-    # The slope at zero along q's weights is the mean of q's score under p.
-    zeros = varying_like([jnp.zeros_like(weight) for weight in log_weights(q)], (p, q))
-    log_p, counts = jax.value_and_grad(lambda w: total(_times(p, with_log_weights(q, w))))(zeros)
-    return _divergence(p, log_p, total(q), inner_product(counts, log_weights(q)), _same_paths(p, q))

@@ -1,6 +1,7 @@
 """The same structure with fewer paths."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -11,11 +12,10 @@ from jaxtyping import Array, ArrayLike, Int
 
 from jaxsp.lattice.checked import check
 from jaxsp.lattice.edit import Edit, Span
-from jaxsp.lattice.structure import Lattice
+from jaxsp.lattice.structure import Lattice, Structure
 from jaxsp.lattice.terms import Compare, OnX
-from jaxsp.structures.chain import Chain, check_chain
 
-Structure = TypeVar("Structure", Lattice, Chain)
+AnyStructure = TypeVar("AnyStructure", bound=Structure)
 
 
 def diagonal_band(lattice: Lattice, width: int) -> Lattice:
@@ -32,10 +32,10 @@ def diagonal_band(lattice: Lattice, width: int) -> Lattice:
 
 
 def constrain(
-    lattice: Structure,
+    lattice: AnyStructure,
     known: Int[ArrayLike, " n"] | Sequence[int],
     edits: Sequence[int] | None = None,
-) -> Structure:
+) -> AnyStructure:
     """Keeps the paths that agree with a partial gold answer.
 
     Its log-likelihood is ``log_partition(constrain(lattice, known)) - log_partition(lattice)``.
@@ -52,12 +52,11 @@ def constrain(
     >>> round(float(jnp.exp(jaxsp.log_partition(jaxsp.constrain(lattice, [0, -1])))))  # of 13
     3
     """
-    if isinstance(lattice, Chain):
-        emissions = check_chain(lattice).emissions
-        tags = _checked_known(known, len(emissions))[:, None]
-        allowed = (tags < 0) | (tags == jnp.arange(emissions.shape[1]))
-        return dataclasses.replace(lattice, emissions=jnp.where(allowed, emissions, -np.inf))
+    return constrained(lattice, known, edits)
 
+
+@functools.singledispatch
+def constrained(lattice: Any, known: Any, edits: Sequence[int] | None) -> Any:
     core = check(lattice)
     if edits is None:
         edits = [
@@ -65,8 +64,8 @@ def constrain(
         ]
     if not set(edits) <= set(range(len(core.edits))):
         raise ValueError(f"edits must be from 0 to {len(core.edits) - 1}, but are {list(edits)}.")
-    # For each position of x, the column where the edit that ends there must end; or zero.
-    columns = jnp.pad(jnp.maximum(_checked_known(known, core.shape[0]) + 1, 0), (1, 0))
+    # For each position of x, the position of y that it must align with, or zero if unknown.
+    columns = jnp.pad(jnp.maximum(check_known(known, core.shape[0]) + 1, 0), (1, 0))
 
     def only_where(allowed: Array) -> Array:
         return jnp.where(allowed, 0, -np.inf).astype(core.initial.dtype)
@@ -89,7 +88,7 @@ def _is_zero(span: Span) -> bool:
     return isinstance(span, int) and span == 0
 
 
-def _checked_known(known: Any, size: int) -> Array:
+def check_known(known: Any, size: int) -> Array:
     array = jnp.asarray(known, None if np.size(known) else int)
     if array.shape != (size,) or not jnp.issubdtype(array.dtype, jnp.signedinteger):
         raise ValueError(
@@ -99,12 +98,11 @@ def _checked_known(known: Any, size: int) -> Array:
 
 
 def _passes_over(span: Span, linked: Array) -> Array:
-    """Whether an edit that ends at each position takes a linked symbol before its last."""
+    """Whether the edit that ends at each position consumes a linked symbol before its last one."""
     positions = jnp.arange(len(linked))
 
     def last_before(marked: Array) -> Array:
         return jnp.roll(jax.lax.cummax(jnp.where(marked, positions, 0)), 1).at[0].set(0)
 
-    return last_before(linked) > jnp.maximum(
-        positions - span if isinstance(span, int) else last_before(span), 0
-    )
+    begins = positions - span if isinstance(span, int) else last_before(span)
+    return last_before(linked) > jnp.maximum(begins, 0)

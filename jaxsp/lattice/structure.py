@@ -21,9 +21,13 @@ def _as_ids(ids: Any) -> Array:
     return jnp.asarray(ids, None if np.size(ids) else int)
 
 
+class Structure:
+    """Log-weights for a set of paths, as a pytree. `jaxsp.structures` says how to add a kind."""
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
-class Lattice:
+class Lattice(Structure):
     """Log-weights for every alignment of one pair of sequences. Use ``vmap`` for many pairs.
 
     An alignment starts in some state at cell (0, 0), takes edits, and stops at cell ``lengths``.

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,23 +11,22 @@ from jaxtyping import Array, ArrayLike, Float
 from jaxsp.lattice.checked import log_weights, with_log_weights
 
 Temperature = Float[ArrayLike, ""]
-Structure = TypeVar("Structure")  # a checked lattice or chain
 
 
 def at_temperature(
-    lattice: Structure,
+    checked: Any,
     temperature: Temperature,
-    soft: Callable[[Structure, Temperature], Any],
-    hard: Callable[[Structure], Any],
+    soft: Callable[[Any, Temperature], Any],
+    hard: Callable[[Any], Any],
 ) -> Any:
-    """``soft(divided lattice, T)``, or ``hard(lattice)`` where T is zero."""
+    """Calls ``soft`` with the structure divided by T, and with T. At T = 0 it calls ``hard``."""
     if jnp.ndim(temperature):
         raise ValueError("temperature must be one number. Use jax.vmap for several.")
     if not isinstance(temperature, jax.core.Tracer) and not temperature >= 0:  # type: ignore[operator]
         raise ValueError(f"temperature must be at least 0, but is {temperature}.")
     if isinstance(temperature, numbers.Real) and temperature in (0, 1):
-        return soft(lattice, 1) if temperature else hard(lattice)
-    given = jnp.asarray(temperature, log_weights(lattice)[0].dtype)
+        return soft(checked, 1) if temperature else hard(checked)
+    given = jnp.asarray(temperature, log_weights(checked)[0].dtype)
     positive = jnp.where(given == 0, 1, jnp.where(given < 0, jnp.nan, given))
 
     def divided(weight: Array) -> Array:
@@ -35,7 +34,7 @@ def at_temperature(
         finite = jnp.isfinite(weight)
         return jnp.where(finite, jnp.where(finite, weight, 0) / positive, weight)
 
-    result = soft(with_log_weights(lattice, map(divided, log_weights(lattice))), positive)
+    result = soft(with_log_weights(checked, map(divided, log_weights(checked))), positive)
     if isinstance(temperature, numbers.Real):
         return result
-    return jax.tree.map(lambda a, b: jnp.where(given == 0, a, b), hard(lattice), result)
+    return jax.tree.map(lambda a, b: jnp.where(given == 0, a, b), hard(checked), result)
