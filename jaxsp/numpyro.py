@@ -60,7 +60,7 @@ class Alignments(Distribution):
 
     @staticmethod
     def from_array(value: Int[Array, "n+m+1 3"]) -> Alignment:
-        """With no lattice to say, its score is NaN."""
+        """Undoes `to_array`. The score is unknown, so it is NaN."""
         return Alignment(jnp.array(np.nan), value[1:, 0], value[1:, 1:], value[0, 0])
 
     def sample(self, key: PRNGKeyArray, sample_shape: tuple[int, ...] = ()) -> Array:
@@ -82,7 +82,7 @@ class Alignments(Distribution):
 
     def _for_each(self, function: Callable, values: Array, sample_axes: int) -> Array:
         over_batch = _mapped(function, len(self.batch_shape))
-        return _mapped(lambda own: over_batch(self.lattice, own), sample_axes)(values)
+        return _mapped(lambda batch: over_batch(self.lattice, batch), sample_axes)(values)
 
 
 class StringPairs(Distribution):
@@ -93,8 +93,8 @@ class StringPairs(Distribution):
 
     Args:
         substitute: The log-weight of writing each symbol to x along with each to y.
-        delete, insert: That of writing each symbol to x alone, and to y alone.
-        max_length: Of either string.
+        delete, insert: The log-weight of writing each symbol to x alone, and to y alone.
+        max_length: The greatest length of either string.
         gap_open: Added once for each run of deletions or of insertions.
     """
 
@@ -114,10 +114,8 @@ class StringPairs(Distribution):
     ) -> None:
         self.substitute, self.delete, self.insert = map(jnp.asarray, (substitute, delete, insert))
         self.gap_open = jnp.asarray(gap_open)
-        if (
-            self.substitute.ndim != 2
-            or self.substitute.shape != self.delete.shape + self.insert.shape
-        ):
+        expected = self.delete.shape + self.insert.shape
+        if self.substitute.ndim != 2 or self.substitute.shape != expected:
             raise ValueError(
                 "StringPairs needs substitute[a, b], delete[a] and insert[b], but got shapes "
                 f"{self.substitute.shape}, {self.delete.shape} and {self.insert.shape}."
@@ -157,11 +155,10 @@ class StringPairs(Distribution):
     def _sample_one(self, key: PRNGKeyArray) -> Array:
         keys = jax.random.split(key, 4)
         script = paths.sample(self._scripts(), keys[0])
+        tables = self.substitute, self.delete, self.insert
         paired, deleted, inserted = (
-            jax.random.categorical(own, weights.ravel(), shape=script.edits.shape)
-            for own, weights in zip(
-                keys[1:], (self.substitute, self.delete, self.insert), strict=True
-            )
+            jax.random.categorical(subkey, table.ravel(), shape=script.edits.shape)
+            for subkey, table in zip(keys[1:], tables, strict=True)
         )
         sides = zip(jnp.divmod(paired, len(self.insert)), (deleted, inserted), strict=True)
         pair, length = jnp.zeros(self.event_shape, jnp.int32), self.event_shape[1]

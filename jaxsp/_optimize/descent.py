@@ -10,7 +10,7 @@ from jaxsp._optimize.driver import EAGER, RUNNING, Control, Run, Saved, Stop, dr
 Vector = Float[Any, " parameters"]
 ValueAndGradient = Callable[[Vector], tuple[Any, Vector]]
 
-REMEMBERED = 20  # steps, from which L-BFGS estimates curvature
+REMEMBERED = 20  # the number of past steps from which L-BFGS estimates curvature
 MOST_TRIALS = 20  # in a line search. Halving a step so often leaves a millionth of it
 
 dot = EAGER.dot
@@ -44,10 +44,10 @@ def descend(
     saved: Saved | None,
     on_step: Callable[[Vector, float], None] | None,
 ) -> Descent:
-    """Repeats a step on a point and a memory. A step that fails gives the same point."""
+    """Repeats ``step(point, memory)`` until it converges. A failed step returns the same point."""
     first, select = start[0], control.select
 
-    def verdict(run: Run) -> Any:
+    def stop_reason(run: Run) -> Any:
         point = run.state[0]
         stop = select(has_settled(control, run, tolerance, 5), Stop.SMALL_CHANGE.code, RUNNING)
         stop = select(abs(point.gradient).max() <= tolerance, Stop.SMALL_GRADIENT.code, stop)
@@ -55,14 +55,14 @@ def descend(
 
     def try_step(run: Run) -> tuple[Any, Any, Any]:
         point, (following, memory) = run.state[0], step(*run.state)
-        # Rounding hides any further gain near an optimum, so judge by the gradient.
+        # Near an optimum, rounding makes steps fail. With a small gradient, report convergence.
         near = abs(point.gradient).max() <= 1e-3 * abs(first.gradient).max()
         failure = select(near, Stop.SMALL_GRADIENT.code, Stop.LINE_SEARCH_FAILED.code)
         lower = following.loss < point.loss
         return (following, memory), following.loss, select(lower, RUNNING, failure)
 
     report = on_step and (lambda state, loss: on_step(state[0].position, loss))
-    run = drive(control, (start, first.loss), try_step, verdict, max_steps, saved, report)
+    run = drive(control, (start, first.loss), try_step, stop_reason, max_steps, saved, report)
     return Descent(run.state[0].position, run.losses, run.stop)
 
 
@@ -78,7 +78,7 @@ def line_search(
     control: Control, function: ValueAndGradient, start: Point, direction: Vector
 ) -> Point:
     """Bisects for the weak Wolfe conditions, which also suit the kinks of a hinge or a maximum."""
-    slope, select, endless = control.dot(start.gradient, direction), control.select, float("inf")
+    slope, select, infinity = control.dot(start.gradient, direction), control.select, float("inf")
 
     def try_size(bracket: _Bracket) -> _Bracket:
         low, high, size, best, trials_left = bracket
@@ -86,10 +86,10 @@ def line_search(
         lower = point.is_finite(control) & (point.loss < start.loss + 1e-4 * size * slope)
         flatter = control.dot(point.gradient, direction) >= 0.9 * slope
         low, high, best = select(lower, (size, high, point), (low, size, best))
-        size = select(high == endless, 2 * size, (low + high) / 2)
+        size = select(high == infinity, 2 * size, (low + high) / 2)
         return _Bracket(low, high, size, best, select(lower & flatter, 0, trials_left - 1))
 
-    bracket = _Bracket(0.0, endless, 1.0, start, select(slope < 0, MOST_TRIALS, 0))
+    bracket = _Bracket(0.0, infinity, 1.0, start, select(slope < 0, MOST_TRIALS, 0))
     return control.loop(lambda bracket: bracket.trials_left > 0, try_size, bracket).best
 
 
@@ -102,7 +102,7 @@ class Secant(NamedTuple):
 
 
 def _direction(control: Control, gradient: Vector, memory: list[Secant]) -> Vector:
-    """Nocedal's two-loop recursion. With nothing remembered, it is at most one unit downhill."""
+    """Nocedal's two-loop recursion. With no memory, it is -gradient, clipped to length 1."""
     dot, direction, amounts = control.dot, -gradient, []
     for step, change, weight in reversed(memory):
         amounts.append(weight * dot(step, direction))
@@ -129,7 +129,7 @@ def lbfgs(
 
     def step(point: Point, memory: list[Secant]) -> tuple[Point, list[Secant]]:
         def search(attempt: tuple) -> tuple:
-            # If remembered curvature misleads, forget it and try straight downhill.
+            # If the line search fails, clear the memory and try again along -gradient.
             _, memory, _ = attempt
             direction = _direction(control, point.gradient, memory)
             found = line_search(control, function, point, direction)

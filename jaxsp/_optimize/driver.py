@@ -25,7 +25,7 @@ class Stop(enum.Enum):
 
     @property
     def code(self) -> int:
-        """Its place in ``list(Stop)``. Under ``jit`` and ``vmap``, a result holds this number."""
+        """Its index in ``list(Stop)``. Under ``jit`` and ``vmap``, a result holds this number."""
         return list(Stop).index(self)
 
 
@@ -45,7 +45,7 @@ class Control:
         return chosen if condition else otherwise
 
     def dot(self, a: Any, b: Any) -> Any:
-        """Not by BLAS, whose idle threads would spin on the cores that the sweeps need."""
+        """Avoids BLAS, whose idle threads would spin on the cores that the sweeps need."""
         return float(np.einsum("i,i", a, b))
 
     def no_losses(self, most: int) -> Any:
@@ -84,25 +84,25 @@ def drive(
     control: Control,
     start: tuple[Any, Any],
     step: Callable[[Run], tuple[Any, Any, Any]],
-    verdict: Callable[[Run], Any],
+    stop_reason: Callable[[Run], Any],
     max_steps: int,
     saved: Saved | None = None,
     on_step: Callable[[Any, float], None] | None = None,
 ) -> Run:
-    """Repeats a step until it fails, or a verdict or the limit says to stop.
+    """Repeats a step until it fails, ``stop_reason`` gives a reason, or it reaches the limit.
 
     Args:
         control: How to loop and choose. Only `EAGER` can have ``saved`` and ``on_step``.
         start: The first state and its loss.
         step: Gives the next state, its loss, and RUNNING; or else the code of why it failed.
-        verdict: Gives the code of a reason to stop here, or RUNNING.
-        max_steps: The limit.
+        stop_reason: Gives the code of a reason to stop here, or RUNNING.
+        max_steps: The limit on steps.
         saved: Where the state is kept after each step, and resumed from.
         on_step: Called with the state and the loss after each step.
     """
 
-    def judged(state: Any, losses: Any, steps: Any) -> Run:
-        stop = verdict(Run(state, losses, steps, RUNNING))
+    def with_stop(state: Any, losses: Any, steps: Any) -> Run:
+        stop = stop_reason(Run(state, losses, steps, RUNNING))
         at_limit = (stop == RUNNING) & (steps >= max_steps)
         return Run(state, losses, steps, control.select(at_limit, Stop.MAX_STEPS.code, stop))
 
@@ -113,16 +113,13 @@ def drive(
             saved.save(state, losses.tolist())
         if on_step and failure == RUNNING:
             on_step(state, float(loss))
-        following = judged(state, losses, run.steps + 1)
+        following = with_stop(state, losses, run.steps + 1)
         return control.select(failure == RUNNING, following, run._replace(stop=failure))
 
-    state, losses, steps = (
-        start[0],
-        control.record(control.no_losses(max_steps + 1), 0, start[1]),
-        0,
-    )
+    (state, loss), steps = start, 0
+    losses = control.record(control.no_losses(max_steps + 1), 0, loss)
     if saved:
         state, history = saved.resume(state, losses.tolist())
         losses, steps = np.array(history), len(history) - 1
-    run = control.loop(lambda run: run.stop == RUNNING, advance, judged(state, losses, steps))
+    run = control.loop(lambda run: run.stop == RUNNING, advance, with_stop(state, losses, steps))
     return run._replace(stop=control.stop_of(run.stop))

@@ -1,4 +1,4 @@
-"""How many threads the process may keep busy, and work shared among that many."""
+"""The number of threads that the process may use, and a ``map`` that runs on them."""
 
 import concurrent.futures
 import functools
@@ -20,7 +20,7 @@ def _allowed() -> int:
 
 
 def thread_limit() -> int:
-    """XLA's own setting lowers it, so that one variable limits all of jaxsp's threads."""
+    """The usable CPUs, capped by XLA's variable, so that one setting limits all jaxsp's threads."""
     setting = os.environ.get(XLA_LIMIT, "")
     return min(_allowed(), max(int(setting), 1)) if setting.isdecimal() else _allowed()
 
@@ -30,6 +30,6 @@ def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Ite
     if len(items) < 2 or thread_limit() == 1:
         yield from map(function, items)
         return
-    # No thread outlives the call, so a forked child has nothing to miss.
+    # No thread outlives the call, so it is safe to fork afterwards.
     with concurrent.futures.ThreadPoolExecutor(thread_limit()) as threads:
         yield from threads.map(function, items)

@@ -6,7 +6,7 @@ _first_user: int | None = None
 
 
 def refuse_if_forked() -> None:
-    """Call before running JAX. It knows only of work that jaxsp did in the parent."""
+    """Call this before running JAX. It detects only the parent's use of JAX through jaxsp."""
     global _first_user
     _first_user = _first_user or os.getpid()
     if _first_user != os.getpid():

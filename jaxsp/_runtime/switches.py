@@ -1,4 +1,4 @@
-"""What decides between JAX and compiled code, and says so. Asking imports no JAX."""
+"""The settings that choose between JAX and compiled code. Reading them imports no JAX."""
 
 import contextvars
 import functools
@@ -22,5 +22,5 @@ def chosen_sweep() -> str:
 
 @functools.cache
 def warn_once(message: str) -> None:
-    """For work that cannot run where it should."""
+    """Logs each distinct warning once in a process, such as a fall-back to a slower back end."""
     logging.getLogger("jaxsp").warning(message)

@@ -25,7 +25,7 @@ class Alignment(NamedTuple):
 
     @classmethod
     def from_script(cls, script: Sequence[tuple[int, slice, slice]], start: int = 0) -> "Alignment":
-        """Undoes `script`, for `log_probability`. With no lattice to say, the score is NaN."""
+        """Undoes `script`, for `log_probability`. The score is unknown, so it is NaN."""
         steps = np.array([(edit, x.stop, y.stop) for edit, x, y in script], np.int32).reshape(-1, 3)
         return cls(
             jnp.array(np.nan), jnp.array(steps[:, 0]), jnp.array(steps[:, 1:]), jnp.array(start)

@@ -17,7 +17,7 @@ from jaxsp.lattice.terms import Axis, Term, map_arrays, weight_arrays
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class Checked:
-    """Like `Lattice`. Its floating-point leaves are exactly its log-weights."""
+    """A `Lattice` after `check`. Its floating-point leaves are exactly its log-weights."""
 
     edits: tuple[Edit, ...]
     transitions: Float[Array, "states edits"]
@@ -54,7 +54,7 @@ class Checked:
         return -((reach - rows * m) // across), jnp.where(n == 0, m, (reach + rows * m) // across)
 
     def in_band(self, i: Array, j: Array) -> Bool[Array, "..."]:
-        """For one lattice, or one in each trailing lane."""
+        """Whether the cells are in the band. The lattice may have trailing batch axes."""
         first, last = self.band_edges(i, *self.lengths)
         return (j >= first) & (j <= last)
 
@@ -77,7 +77,7 @@ def with_log_weights(lattice: Any, weights: Iterable[Array]) -> Any:
 
 
 def one_of(batch: Checked) -> Checked:
-    """The shapes of one lattice of a batch whose axes lead."""
+    """The shapes and dtypes of one lattice, given a batch with leading batch axes."""
     rank = batch.lengths.ndim - 1
     return jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape[rank:], leaf.dtype), batch)
 

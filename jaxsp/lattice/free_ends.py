@@ -33,14 +33,14 @@ def local(lattice: Lattice) -> Lattice:
 
 
 def _with_free_ends(lattice: Lattice, skips: list[tuple[int, int]]) -> Lattice:
-    """Each end skips in a fixed order, with a state for each skip, so that no path counts twice."""
+    """Adds a state for each kind of skip at each end. Their order is fixed, to count paths once."""
     core = check(lattice)
     starts = [0] if lattice.initial is None else list(range(core.states))
-    # A state that skips a prefix acts like the start state that it stands in for.
+    # A state that skips a prefix has the outgoing edits and weights of its start state.
     acts_like = [*range(core.states), *(start for start in starts for _ in skips)]
     prefixes, suffix = range(core.states, len(acts_like), len(skips)), len(acts_like)
 
-    def chain(first: int, entry: tuple[int, ...]) -> list[Edit]:
+    def skipping(first: int, entry: tuple[int, ...]) -> list[Edit]:
         return [
             Edit(*spans, (), first + k, (*entry, *range(first, first + k + 1)))
             for k, spans in enumerate(skips)
@@ -50,8 +50,8 @@ def _with_free_ends(lattice: Lattice, skips: list[tuple[int, int]]) -> Lattice:
         return tuple(state for state, like in enumerate(acts_like) if like in core.sources(edit))
 
     edits = [dataclasses.replace(edit, sources=leaving(edit)) for edit in core.edits]
-    edits += [edit for first in prefixes for edit in chain(first, ())]
-    edits += chain(suffix, tuple(range(core.states)))
+    edits += [edit for first in prefixes for edit in skipping(first, ())]
+    edits += skipping(suffix, tuple(range(core.states)))
 
     rows, states = np.array(acts_like), suffix + len(skips)
     transitions = jnp.pad(

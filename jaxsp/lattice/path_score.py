@@ -18,7 +18,7 @@ Steps = Int[Array, " steps"]
 def _walk(
     lattice: Checked, edits: Steps, ends: Int[Array, "steps 2"], start: Int[Array, ""]
 ) -> tuple[Float[Array, " steps"], Float[Array, ""], Bool[Array, ""]]:
-    """Each step's log-weight, the sum of the first and last states', and whether it is a path."""
+    """Each step's log-weight, the initial plus the final log-weight, and whether it is a path."""
     taken = edits >= 0
     count = jnp.sum(taken)
     cells = jnp.concatenate([jnp.zeros((1, 2), ends.dtype), ends])

@@ -1,4 +1,4 @@
-"""What a sweep adds and multiplies."""
+"""The semirings that a sweep computes in, and the rules that split flow in a backward sweep."""
 
 import functools
 import itertools
@@ -49,13 +49,13 @@ class Scaled(NamedTuple):
 
 
 def _bits(dtype: Any) -> tuple[Any, int, int]:
-    """A float type's integer twin, its mantissa's width and its exponent's bias."""
+    """The integer type of a float type's size, and the float's mantissa width and exponent bias."""
     info = np.finfo(dtype)
     return np.dtype(f"int{info.bits}"), info.nmant, info.maxexp - 1
 
 
 def _larger(a: Array, b: Array | int) -> Array:
-    """One instruction, where ``maximum`` takes several to pass NaN on. Mantissas carry NaN here."""
+    """A ``maximum`` that may drop NaN, and so is one instruction. The mantissas keep any NaN."""
     return jnp.where(a > b, a, b)
 
 
@@ -83,7 +83,7 @@ def _align(terms: Sequence[Scaled]) -> tuple[list[Array], Array]:
     carries = [_floor_log2(term.mantissa) for term in terms]
     sizes = [term.exponent + carry for term, carry in zip(terms, carries, strict=True)]
     largest = functools.reduce(_larger, sizes)
-    # A huge exponent absorbs its carry in rounding; this order still removes it from the mantissa.
+    # Adding the carry to a huge exponent can round it away. Subtract it last, so it still applies.
     return [
         term.mantissa * _power_of_two(size - largest - carry)
         for term, size, carry in zip(terms, sizes, carries, strict=True)
@@ -123,7 +123,7 @@ def split_at_random(draw: Array, terms: Sequence[Scaled], flow: Array) -> list[A
 
 
 def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:
-    """All the flow goes to the first best term: ties must not share it, or no path results."""
+    """All the flow goes to the first best term. If ties shared it, it would not trace one path."""
     best = functools.reduce(jnp.maximum, terms)
     flow = jnp.where(best == -np.inf, 0, flow)
     flows = []
@@ -134,7 +134,7 @@ def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:
 
 
 def sum_first_axis(semiring: Semiring, value: Value) -> Value:
-    """One reduction for the built-in semirings. Any other adds halves until one row is left."""
+    """Sums over axis 0. A custom semiring has no reduction, so its rows are summed in pairs."""
     if semiring is MAX:
         return value.max(axis=0)
     if semiring is SUM:

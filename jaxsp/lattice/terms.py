@@ -92,10 +92,10 @@ def weight_arrays(term: Term) -> list[Array]:
 
 
 def table_index(term: Table) -> tuple[Array, ...]:
-    """The index into a table of the cells whose codes the term holds; axes past two are lanes."""
+    """The index that reads the table at the term's codes. Axes after the first two are lanes."""
     lanes = jnp.shape(term.table)[2:]
     codes = jnp.asarray(term.x_code), jnp.asarray(term.y_code)
     if all(size == 1 for code in codes for size in code.shape[1:]):
-        # All lanes read the same cells, so whole rows of lanes move at once.
+        # All lanes read the same cells, so one index gathers a cell for every lane.
         return tuple(code.reshape(-1) for code in codes)
     return (*codes, *jnp.indices(lanes, sparse=True))

@@ -44,7 +44,7 @@ def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], blank: int) ->
 def rnnt(
     log_probs: Float[Array, "T U+1 V"], labels: Int[Array, " U"], frames: Array, blank: int
 ) -> Edits:
-    """A choice is made at the cell where its edit begins, and a weight is read where it ends."""
+    """``log_probs`` is indexed by where an edit begins, so it is shifted to where the edit ends."""
     _require_labels("rnnt", log_probs, labels, blank)
     if log_probs.ndim != 3 or log_probs.shape[1] != len(labels) + 1:
         raise ValueError(
@@ -54,7 +54,7 @@ def rnnt(
         log_probs[:, :-1], labels[None, :, None], axis=2, wrap_negative_indices=False
     )
     has_frame = OnX(_only_where(jnp.arange(len(log_probs) + 1) < frames, log_probs))
-    # The padding may hold NaN, and the row after the last frame is forbidden, not ignored.
+    # The sweep reads the row after the last frame, so clear any NaN padding from it.
     written = jnp.where(jnp.arange(len(log_probs))[:, None] < frames, written[:, :, 0], 0)
     return (
         Edit(1, 0, (Table.dense(jnp.pad(log_probs[:, :, blank], ((1, 0), (0, 0)))),)),

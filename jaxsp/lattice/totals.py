@@ -21,9 +21,8 @@ from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.scan.tasks import Curvature, Flags, Totals, replacing
 from jaxsp.lattice.terms import Table, Term
 
-# Gathering a cell's weight and scattering its count cost about as much as this many counts of a
-# table cost to clear and add up.
-ENTRIES_WORTH_A_CELL = 4
+# One cell's gather and scatter take about as long as clearing and summing this many table entries.
+TABLE_ENTRIES_PER_CELL = 4
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
@@ -58,15 +57,17 @@ def _cells_of(term: Table) -> Float[Array, "n+1 m+1"]:
 
 
 def _with_large_tables_gathered(lattice: Checked, wanted: Flags, *weights: Array) -> Checked:
-    """A sweep gives each pair its own counts of a whole table. So a large table is first read into
-    a dense one, and the transpose of that gather adds up a batch's counts in one place.
+    """Replaces each large table by the dense array of the entries that the pair reads.
+
+    A sweep returns a whole table of counts for each pair. This way, the transpose of the gather
+    adds up a batch's counts in one table.
     """
     lattice, cells = replacing(lattice, wanted, weights), math.prod(n + 1 for n in lattice.shape)
 
     def gathered(term: Term) -> Term:
         if not isinstance(term, Table) or not any(term.table is table for table in weights):
             return term
-        if np.size(term.table) <= ENTRIES_WORTH_A_CELL * cells:
+        if np.size(term.table) <= TABLE_ENTRIES_PER_CELL * cells:
             return term
         return Table.dense(on_its_mesh(_cells_of, inferred=True)(term))
 
@@ -95,7 +96,7 @@ def _value_and_counts_jvp(task: Totals, primals: Any, tangents: Any) -> Any:
         slope = inner_product(counts, changes)
     else:
         slope = _value_jvp(task.best, primals, tangents)[1]
-    if task.best or not changes:  # the best path's counts are constant between their jumps
+    if task.best or not changes:  # the best path's counts are piecewise constant
         return [value, *counts], [slope, *map(jnp.zeros_like, counts)]
     return [value, *counts], [slope, *sweep(Curvature(given, task.wanted), lattice, *changes)]
 

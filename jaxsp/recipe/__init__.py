@@ -1,4 +1,4 @@
-"""Score, loss, learn, predict. Nothing here knows of strings or lattices."""
+"""Searches, losses and learners for any score function. None depends on strings or lattices."""
 
 from jaxsp.recipe.beam import Decoder, beam_search, greedy_search, prefix_decoder
 from jaxsp.recipe.expectation import closed_form_em, em, em_surrogate

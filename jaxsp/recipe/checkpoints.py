@@ -1,4 +1,4 @@
-"""A learner's whole state after each step, in a file from which a killed run goes on."""
+"""Saves a learner's state after each step, so that a killed run can resume."""
 
 import json
 import os
@@ -17,7 +17,7 @@ _FORMAT = "jaxsp checkpoint 1"
 
 
 def _fingerprint(objective: Callable, params: PyTree) -> float:
-    """The objective near the start. At the start itself, such as zero, all data can look alike."""
+    """Identifies the data by the objective near the start. At zero, all data can give one value."""
     rng = np.random.default_rng(0)
     moved = jax.tree.map(
         lambda leaf: (leaf + rng.uniform(0, 0.1, leaf.shape)).astype(leaf.dtype),
@@ -47,7 +47,7 @@ class Checkpoint:
             np.savez(file, *jax.tree.leaves(jax.device_get(state)), header=header)
 
     def resume(self, state: PyTree, notes: Any) -> tuple[PyTree, Any]:
-        """What was last saved, or else what is given."""
+        """Returns the saved state and notes, or the arguments if nothing was saved."""
         if self.path is None or not os.path.exists(self.path):
             return state, notes
         leaves, structure = jax.tree.flatten(state)

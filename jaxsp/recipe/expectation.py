@@ -58,13 +58,10 @@ def _alternate(
             found = step(objective, as_floats(run.state))
             following = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), found, params)
             loss = objective(following)
-            return (
-                following,
-                loss,
-                control.select(jnp.isfinite(loss), RUNNING, Stop.NOT_FINITE.code),
-            )
+            failure = control.select(jnp.isfinite(loss), RUNNING, Stop.NOT_FINITE.code)
+            return following, loss, failure
 
-        def verdict(run: Run) -> Any:
+        def stop_reason(run: Run) -> Any:
             settled = has_settled(control, run, tolerance, steps=1)
             return control.select(settled, Stop.SMALL_CHANGE.code, RUNNING)
 
@@ -72,7 +69,7 @@ def _alternate(
         loss = objective(params)
         control = control_for(loss, checkpoint, on_step)
         saved = Checkpoint(checkpoint, ["em"], objective, params)
-        run = drive(control, (params, loss), one_round, verdict, max_steps, saved, on_step)
+        run = drive(control, (params, loss), one_round, stop_reason, max_steps, saved, on_step)
         return Result(as_floats(run.state), run.losses, run.stop)
 
     return learn
@@ -114,7 +111,7 @@ def closed_form_em(
     """EM for a generative model, whose loss is minus ``score`` and whose parameters are logs.
 
     ``m_step(counts)`` gives the next parameters from expected counts shaped like them. It must
-    allow for the objective's prior, as pseudo-counts do.
+    account for the objective's prior, as pseudo-counts do.
     """
 
     def step(objective: Objective, params: PyTree) -> PyTree:

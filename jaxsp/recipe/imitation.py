@@ -15,12 +15,12 @@ from jaxsp.recipe.searches import log_sum_exp
 
 
 class Oracle(NamedTuple):
-    """Knows the true output y, and so what each token would cost after any prefix.
+    """Uses the true output y to give the cost of each token after any prefix.
 
     Attributes:
         start: ``start(y)`` is the state of the empty prefix, any pytree.
-        costs: ``costs(y, state)`` is, for each token, the least cost of an output that goes on with
-            it. Entry 0 is the cost of ending here.
+        costs: ``costs(y, state)`` is, for each token, the least cost of an output that continues
+            with it. Entry 0 is the cost of ending here.
         advance: ``advance(y, state, token)`` is the state of the longer prefix.
     """
 
@@ -36,8 +36,8 @@ def edit_distance_oracle(tokens: int) -> Oracle:
 
     >>> import jax.numpy as jnp
     >>> oracle, y = edit_distance_oracle(4), jnp.array([1, 2, 0])
-    >>> after_a_slip = oracle.advance(y, oracle.start(y), 3)
-    >>> oracle.costs(y, after_a_slip).tolist()  # 3 was an insertion, or it stood for 1
+    >>> after_3 = oracle.advance(y, oracle.start(y), 3)
+    >>> oracle.costs(y, after_3).tolist()  # 3 was an insertion, or it stood for 1
     [2, 1, 1, 2]
     """
 
@@ -65,8 +65,8 @@ def imitation_loss(
 
     The policy is the softmax of the decoder's scores. At each step the roll-in follows the oracle
     with probability ``oracle_share``, and otherwise the policy's best token. So 1 trains only on
-    correct prefixes, and 0 only on the policy's own. The coins are seeded by the policy's first
-    scores, so they fall anew whenever the parameters change. Train it with `minibatch`.
+    correct prefixes, and 0 only on the policy's. The random choices are seeded by the policy's
+    first scores, so they change whenever the parameters do. Train it with `minibatch`.
     """
     if not 0 <= oracle_share <= 1:
         raise ValueError(f"oracle_share must be from 0 to 1, but is {oracle_share}.")

@@ -27,7 +27,7 @@ Epoch = Callable[[Any, Any], tuple[Any, Any]]  # (its number, carry) -> (carry, 
 
 
 class _Best(NamedTuple):
-    """By the validation loss, so far."""
+    """The parameters with the lowest validation loss so far."""
 
     params: PyTree
     loss: Any
@@ -91,7 +91,7 @@ def minibatch(
 
     Each epoch shuffles the chunks, cuts them into shuffled batches, and mixes the batches of 32
     chunks at a time. Without a ``batch_size``, a chunk is a batch. One step is one epoch, and its
-    loss is the sum over its batches as they were met. If that is not finite, the result holds the
+    loss is the sum over its batches during training. If that is not finite, the result holds the
     parameters from before the epoch. ``checkpoint`` is as for `lbfgs`. Under ``jit`` or ``vmap``,
     JAX shuffles each chunk, and the chunks are taken in order.
 
@@ -99,7 +99,7 @@ def minibatch(
     gives the parameters that were best by it.
     """
 
-    import optax  # here, since it takes long to import and most callers have no use for it
+    import optax  # imported here because it is slow to import, and most callers do not need it
 
     def learn(objective: Objective, params: PyTree, on_step: OnStep | None = None) -> Result:
         def epoch(run: Run) -> tuple[Any, Any, Any]:
@@ -111,7 +111,7 @@ def minibatch(
             finite = jnp.isfinite(total) & jnp.isfinite(optax.tree.norm(carry[0]))
             return (carry, best), total, control.select(finite, RUNNING, Stop.NOT_FINITE.code)
 
-        def verdict(run: Run) -> Any:
+        def stop_reason(run: Run) -> Any:
             stale = validation is not None and run.steps - run.state[1].epoch >= patience
             return control.select(stale, Stop.VALIDATION.code, RUNNING)
 
@@ -125,7 +125,7 @@ def minibatch(
         best = None if validation is None else _Best(params, validation(params), 0)
         start = ((params, optimizer.init(params)), best), loss
         report = on_step and (lambda state, loss: on_step(state[0][0], loss))
-        run = drive(control, start, epoch, verdict, epochs, saved, report)
+        run = drive(control, start, epoch, stop_reason, epochs, saved, report)
         (last, _), best = run.state
         return Result(as_floats(last if best is None else best.params), run.losses, run.stop)
 
@@ -154,7 +154,7 @@ def _traced_epochs(
     update: Callable, chunks: Sequence[Examples], size: int | None, seed: int
 ) -> Epoch:
     sizes = [min(size or chunk.size, chunk.size) for chunk in chunks]
-    counts = [math.ceil(chunk.size / own) for chunk, own in zip(chunks, sizes, strict=True)]
+    counts = [math.ceil(chunk.size / rows) for chunk, rows in zip(chunks, sizes, strict=True)]
 
     def shuffled(key: Array, chunk: Examples, shape: tuple[int, int]) -> Examples:
         weights = jnp.ones(chunk.size) if chunk.weights is None else chunk.weights
@@ -169,8 +169,8 @@ def _traced_epochs(
     def epoch(number: Array, carry: Any) -> tuple[Any, Any]:
         of_epoch = jax.random.fold_in(jax.random.key(seed), number)
         keys, total = jax.random.split(of_epoch, len(chunks)), jnp.zeros(())
-        for key, chunk, count, own in zip(keys, chunks, counts, sizes, strict=True):
-            carry, values = jax.lax.scan(step, carry, shuffled(key, chunk, (count, own)))
+        for key, chunk, count, rows in zip(keys, chunks, counts, sizes, strict=True):
+            carry, values = jax.lax.scan(step, carry, shuffled(key, chunk, (count, rows)))
             total += values.sum()
         return carry, total
 

@@ -1,6 +1,6 @@
 """Losses. Each builder returns a plain function ``loss(params, x, y)`` of one example.
 
-Where a search is not exhaustive, the outputs that it finds and the true one stand for them all.
+Where a search is not exhaustive, a loss uses only the outputs that it finds and the true one.
 """
 
 import warnings
@@ -22,13 +22,15 @@ def _equal(a: PyTree, b: PyTree) -> Bool[Array, ""]:
     return jnp.all(jnp.array(jax.tree.leaves(jax.tree.map(jnp.array_equal, a, b))))
 
 
-class _Contest(NamedTuple):
+class _Scores(NamedTuple):
+    """The scores of the true output and of the other outputs that a search finds."""
+
     truth: Float[Array, ""]
     rivals: Float[Array, " k"]  # -inf where a hypothesis is the true output
     outputs: PyTree
 
     @classmethod
-    def of(cls, search: Search, params: PyTree, x: PyTree, y: PyTree) -> "_Contest":
+    def of(cls, search: Search, params: PyTree, x: PyTree, y: PyTree) -> "_Scores":
         outputs, scores = search.hypotheses(params, x)
         true = jax.vmap(lambda output: _equal(output, y))(outputs)
         if search.exhaustive:
@@ -64,15 +66,15 @@ def log_loss(search: Search) -> Loss:
     def loss(params: PyTree, x: PyTree, y: PyTree) -> Array:
         if search.log_partition is not None:
             return search.log_partition(params, x) - search.score(params, x, y)
-        contest = _Contest.of(search, params, x, y)
-        if len(contest.rivals) == 1 and not search.exhaustive:
+        scores = _Scores.of(search, params, x, y)
+        if len(scores.rivals) == 1 and not search.exhaustive:
             warnings.warn(
                 "This search finds only its best output, so log_loss is zero wherever that is the "
                 "true one. Give dynamic_program a log_partition, or use a wider beam.",
                 stacklevel=2,
             )
-        # Unlike a difference of two large sums, this stays positive and precise when sure.
-        return jax.nn.softplus(log_sum_exp(contest.rivals) - contest.truth)
+        # Unlike a difference of two large sums, this stays positive and precise near zero loss.
+        return jax.nn.softplus(log_sum_exp(scores.rivals) - scores.truth)
 
     return loss
 
@@ -81,8 +83,8 @@ def perceptron_loss(search: Search) -> Loss:
     """max_y' s(y') − s(y)."""
 
     def loss(params: PyTree, x: PyTree, y: PyTree) -> Array:
-        contest = _Contest.of(search, params, x, y)
-        return _positive_part(contest.rivals[jnp.argmax(contest.rivals)] - contest.truth)
+        scores = _Scores.of(search, params, x, y)
+        return _positive_part(scores.rivals[jnp.argmax(scores.rivals)] - scores.truth)
 
     return loss
 
@@ -94,9 +96,9 @@ def hinge_loss(search: Search, cost: Cost) -> Loss:
         if search.most_violating is not None:
             rival = search.most_violating(jax.lax.stop_gradient(params), x, y, cost)
             return search.score(params, x, rival) + cost(y, rival) - search.score(params, x, y)
-        contest = _Contest.of(search, params, x, y)
-        augmented = contest.rivals + contest.costs(cost, y)
-        return _positive_part(augmented[jnp.argmax(augmented)] - contest.truth)
+        scores = _Scores.of(search, params, x, y)
+        augmented = scores.rivals + scores.costs(cost, y)
+        return _positive_part(augmented[jnp.argmax(augmented)] - scores.truth)
 
     return loss
 
@@ -107,9 +109,9 @@ def risk_loss(search: Search, cost: Cost) -> Loss:
     def loss(params: PyTree, x: PyTree, y: PyTree) -> Array:
         if search.expected_cost is not None:
             return search.expected_cost(params, x, y, cost)
-        contest = _Contest.of(search, params, x, y)
-        probabilities = jax.nn.softmax(jnp.append(contest.rivals, contest.truth))[:-1]
-        return jnp.sum(probabilities * contest.costs(cost, y))
+        scores = _Scores.of(search, params, x, y)
+        probabilities = jax.nn.softmax(jnp.append(scores.rivals, scores.truth))[:-1]
+        return jnp.sum(probabilities * scores.costs(cost, y))
 
     return loss
 

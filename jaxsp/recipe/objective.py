@@ -58,7 +58,7 @@ def _total_and_gradient(loss: Loss, mesh: Mesh | None, params: PyTree, chunk: Ex
 
 @jax.jit
 def _prior_and_gradient(prior: Prior, params: PyTree) -> tuple[Array, PyTree]:
-    """Also hands the parameters back, now on the device."""
+    """Also returns the parameters, so that they are copied to the device only once."""
     params = varying_like(params, prior)
     return _in_one_array(*jax.value_and_grad(prior)(params)), params
 
@@ -74,7 +74,7 @@ class Objective:
     Attributes:
         loss: A function of the parameters and one example.
         data: `Examples`, or a sequence of them. Chunks may differ in shape, and are read one at a
-            time, so a lazy sequence can stand for more data than fits in memory.
+            time, so a lazy sequence can supply more data than fits in memory.
         prior: A penalty on the parameters, or None.
     """
 
@@ -122,9 +122,9 @@ class Objective:
         running, params = _prior_and_gradient(self.penalty, params)
         total, mesh = np.zeros(running.shape), current_mesh()
         for chunk in self.chunks_on(mesh):
-            # Each chunk is queued before the one ahead of it is awaited.
-            running, ahead = _total_and_gradient(self.loss, mesh, params, chunk), running
-            total = _fetched(ahead) + total
+            # Queue this chunk before waiting for the previous one, to keep the device busy.
+            running, previous = _total_and_gradient(self.loss, mesh, params, chunk), running
+            total = _fetched(previous) + total
         total = _fetched(running) + total
         leaves, structure = jax.tree.flatten(params)
         stops = np.cumsum([1] + [leaf.size for leaf in leaves]).tolist()

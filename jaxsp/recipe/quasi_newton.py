@@ -98,7 +98,7 @@ def bfgs(
             found = run(objective.penalty, flat.unflatten(point.position))
             following = Point.at(flat, flat.flatten(found))
             lower = following.is_finite(control) & (following.loss < point.loss)
-            # If that failed, try straight downhill. Along a direction of zero there is no search.
+            # If BFGS failed, search along -gradient. Otherwise a zero direction skips the search.
             downhill = -point.gradient / control.dot(point.gradient, point.gradient) ** 0.5
             direction = control.select(lower, 0 * downhill, downhill)
             searched = descent.line_search(control, flat, point, direction)
@@ -132,6 +132,6 @@ def _run_bfgs(
         lambda vector: objective(unflatten(vector)),
         vector,
         method="BFGS",
-        options={"maxiter": iterations, "gtol": tolerance},  # its own tol= is ignored
+        options={"maxiter": iterations, "gtol": tolerance},  # minimize ignores tol=
     )
     return unflatten(found.x)

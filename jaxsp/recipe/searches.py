@@ -1,4 +1,4 @@
-"""Ways to find the outputs that a score function likes."""
+"""Searches for the outputs with the highest scores."""
 
 import dataclasses
 from collections.abc import Callable

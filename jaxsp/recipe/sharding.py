@@ -1,4 +1,4 @@
-"""Examples shared out among devices, with the parameters copied to each."""
+"""Splits examples among devices, and copies the parameters to each."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -19,8 +19,8 @@ def sharded(mesh: Mesh | None = None) -> Iterator[None]:
     """Within the block, scoring and full-batch training share their examples among devices.
 
     The default model then runs in JAX, and not in the native library, so this also puts it on a
-    lone accelerator. It uses every device of ``mesh``, whatever its axes; by default, every device
-    there is. Under ``jax.distributed``, each process makes the same calls on the same data, and
+    single accelerator. It uses every device of ``mesh``, whatever its axes, or by default all
+    devices. Under ``jax.distributed``, each process makes the same calls on the same data, and
     gets all results.
     """
     if not isinstance(mesh, Mesh | None):
@@ -34,7 +34,7 @@ def sharded(mesh: Mesh | None = None) -> Iterator[None]:
 
 
 def spread(rows: PyTree, mesh: Mesh | None) -> PyTree:
-    """Sends each device its own rows. Copies of the last row make the shares equal."""
+    """Splits the rows equally among the devices, padding with copies of the last row."""
     if mesh is None:
         return rows
 
@@ -59,6 +59,6 @@ def map_rows(function: Callable, mesh: Mesh | None, params: PyTree, rows: PyTree
     mapped = jax.vmap(function, (None, 0))
     if mesh is None:
         return mapped(params, rows)
-    # Not shard_map, which would refuse a loop in a user's loss unless its checks were turned off.
+    # shard_map would refuse a loop in a user's loss, unless its checks were turned off.
     rows = jax.lax.with_sharding_constraint(rows, NamedSharding(mesh, _ROWS))
     return jax.lax.with_sharding_constraint(mapped(params, rows), NamedSharding(mesh, _WHOLE))

@@ -1,7 +1,7 @@
 """Exact searches by SciPy's solvers. They run on the host, but work under ``jit`` and ``vmap``.
 
-A solver cannot take any cost. For `hinge_loss`, the cost must be a sum over the output's entries,
-as Hamming's is.
+A solver cannot take an arbitrary cost. For `hinge_loss`, the cost must be a sum over the output's
+entries, as Hamming's is.
 """
 
 from collections.abc import Callable
@@ -35,7 +35,7 @@ def _costs_of_changes(cost: Cost, y: Array, values: int) -> Float[Array, "entrie
 
 
 def assignment(scores: Weights) -> Search:
-    """Gives each row its own column, so that their scores have the largest sum.
+    """Gives each row a different column, so that their scores have the largest sum.
 
     ``scores(params, x)`` is a matrix with at least as many columns as rows. An entry of -inf is
     forbidden. An output is each row's column.
@@ -53,7 +53,7 @@ def assignment(scores: Weights) -> Search:
                 f"An assignment needs a matrix with no more rows than columns, not {matrix.shape}."
             )
         return _on_host(
-            lambda own: linear_sum_assignment(own, maximize=True)[1], len(matrix), matrix
+            lambda array: linear_sum_assignment(array, maximize=True)[1], len(matrix), matrix
         )
 
     def score(params: PyTree, x: PyTree, y: Array) -> Array:

@@ -23,7 +23,7 @@ class Traced(Control):
         return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
     def dot(self, a: Any, b: Any) -> Any:
-        return jnp.sum(a * b)  # an accelerator's own product may round its inputs
+        return jnp.sum(a * b)  # jnp.dot may round its inputs on an accelerator
 
     def no_losses(self, most: int) -> Any:
         return jnp.full(most, jnp.nan)
@@ -36,7 +36,7 @@ class Traced(Control):
 
 
 def control_for(loss: Any, checkpoint: Any, on_step: Any) -> Control:
-    """By whether the objective's value at the start is known, or only traced."""
+    """JAX's control flow if the starting loss is traced, and otherwise Python's."""
     if not isinstance(loss, jax.core.Tracer):
         return EAGER
     if checkpoint is not None or on_step is not None:

@@ -32,8 +32,8 @@ class Chain(Structure):
 
     Attributes:
         emissions: The log-weight of each tag at each position.
-        transitions: That of going from each tag (the row) to each tag. With a leading axis, entry k
-            leads from position k to position k + 1.
+        transitions: The log-weight of going from each tag (the row) to each tag. With a leading
+            axis, entry k leads from position k to position k + 1.
         length: The true length. Entries past it are ignored. None means all.
 
     >>> import jax.numpy as jnp, jaxsp
@@ -262,7 +262,7 @@ def _best_tagging(chain: Chain) -> Tagging:
 @functools.partial(jax.jit, static_argnames="k")
 @_on_any_mesh
 def _best_taggings(chain: Chain, *, k: int) -> Tagging:
-    """Each state keeps its k best scores. A place is a state times k, plus a rank."""
+    """Each state keeps its k best scores. A place, which indexes them all, is state * k + rank."""
     sweep = _Sweep(jax.lax.stop_gradient(chain), MAX)
     states = chain.emissions.shape[1]
 

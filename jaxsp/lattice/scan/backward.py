@@ -37,7 +37,7 @@ class Ends(NamedTuple):
 
 
 class Recorder(Protocol):
-    """Folds flows into a tally. A scatter is slow, so it waits for a whole block of diagonals."""
+    """Adds flows to a tally. Scatters are slow, so they run once for each block of diagonals."""
 
     def empty(self) -> Any: ...
 
@@ -54,7 +54,8 @@ def sweep_back(
 
     Args:
         forward: The forward sweep.
-        split_at: Gives the rule for splitting flow, from a diagonal and the number of a choice.
+        split_at: Gives the rule for splitting flow, from a diagonal and a choice: 0 among the
+            edits that enter a state, and 1 among the states that an edit leaves.
         recorder: Tallies the flows.
         chart_bytes: A larger chart is recomputed block by block, from checkpoints.
 
@@ -66,7 +67,7 @@ def sweep_back(
         frontier, chart = jax.lax.scan(forward.step, forward.begin(), blocks[0])
     else:
         frontier, checkpoints = jax.lax.scan(
-            lambda frontier, block: (forward.skim(frontier, block), frontier),
+            lambda frontier, block: (forward.advance(frontier, block), frontier),
             forward.begin(),
             blocks,
         )

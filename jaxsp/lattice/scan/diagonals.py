@@ -28,7 +28,7 @@ class Diagonals:
     @classmethod
     def of(cls, lattice: Checked) -> "Diagonals":
         n, m = lattice.shape
-        if lattice.band is None or lattice.slanted:  # whose slope differs from lane to lane
+        if lattice.band is None or lattice.slanted:  # a slanted band differs between lanes
             return cls(n, m, None)
         # An edit moves along x and then along y, so it may leave the band on its way.
         radius = lattice.band + max(int(edit.x_span) for edit in lattice.edits)

@@ -1,9 +1,11 @@
-"""The forward sweep, in any semiring. Every array of the lattice has trailing lane axes.
+"""The forward sweep, in any semiring.
 
-A value travels from where an edit begins to where it ends by hops of one cell, and each hop keeps
-one diagonal in a register. A span of k symbols is k hops. A span between marks is one hop that
-takes a new value at a mark and otherwise passes its own along. So a word edit needs neither the
-chart nor a gather.
+Every array of the lattice has trailing batch axes. A lane is one index into them, and holds a pair.
+
+A value moves from where an edit begins to where it ends in hops of one cell. Each hop has a
+register, which is a buffer of one diagonal. A span of k symbols is k hops. A span between marks is
+one hop, which takes a new value at a mark and otherwise keeps the value that it holds. So a word
+edit needs neither the chart nor a gather.
 """
 
 import functools
@@ -29,14 +31,14 @@ class Hop(NamedTuple):
 
 
 class Frontier(NamedTuple):
-    """All that later diagonals need of earlier ones."""
+    """The values that the sweep carries from one diagonal to the next."""
 
     states: list[Value]  # a lane keeps these once it has reached its last cell
     registers: list[list[Value]]  # for each edit and hop
 
 
 class Swept(NamedTuple):
-    """What a backward sweep needs of one step."""
+    """The values of one step that the backward sweep reads."""
 
     earlier_states: list[Value]
     arrivals: list[Value]  # for each edit
@@ -64,33 +66,33 @@ class Forward:
     def run(self) -> Value:
         """The semiring's sum over all alignments. No diagonal is kept."""
         later = jnp.arange(1, self.diagonals.count, dtype=jnp.int32)
-        return self.semiring.sum(self.endings(self.skim(self.begin(), later)))
+        return self.semiring.sum(self.endings(self.advance(self.begin(), later)))
 
     def begin(self) -> Frontier:
         """The frontier at diagonal 0."""
         i, _ = self.diagonals.cells(0, len(self.lanes))
         states = [select(i == 0, self.semiring.lift(w), self.zero) for w in self.lattice.initial]
         registers = [[self.zero] * len(hops) for hops in self.hops]
-        return varying_like(self._spread(Frontier(states, registers)), self.lattice)
+        return varying_like(self._broadcast(Frontier(states, registers)), self.lattice)
 
-    def skim(self, frontier: Frontier, diagonals: Int[Array, " steps"]) -> Frontier:
+    def advance(self, frontier: Frontier, diagonals: Int[Array, " steps"]) -> Frontier:
+        """Steps over these diagonals, and keeps only the last frontier."""
         return jax.lax.scan(lambda f, d: (self.step(f, d)[0], None), frontier, diagonals)[0]
 
     def step(self, frontier: Frontier, d: Index) -> tuple[Frontier, Swept]:
         """Moves the frontier from diagonal d - 1 to diagonal d."""
         registers, arrivals = [], []
         for index, (hops, held) in enumerate(zip(self.hops, frontier.registers, strict=True)):
-            offered = [self.semiring.sum(self.departures(frontier.states, index)), *held[:-1]]
-            registers.append(list(map(functools.partial(self._hop, d), hops, offered, held)))
+            incoming = [self.semiring.sum(self.departures(frontier.states, index)), *held[:-1]]
+            registers.append(list(map(functools.partial(self._hop, d), hops, incoming, held)))
             arrivals.append(self.weights[index].apply(registers[-1][-1], d))
         states = []
         for state in range(self.lattice.states):
             entering = [arrivals[index] for index in self.lattice.entering(state)] or [self.zero]
-            states.append(self.semiring.sum(entering) if entering[1:] else entering[0])
-        states = select(
-            d <= self.lattice.lengths[0] + self.lattice.lengths[1], states, frontier.states
-        )
-        return self._spread(Frontier(states, registers)), Swept(frontier.states, arrivals)
+            states.append(self.semiring.sum(entering) if len(entering) > 1 else entering[0])
+        unfinished = d <= self.lattice.lengths[0] + self.lattice.lengths[1]
+        states = select(unfinished, states, frontier.states)
+        return self._broadcast(Frontier(states, registers)), Swept(frontier.states, arrivals)
 
     def departures(self, states: list[Value], index: int) -> list[Value]:
         """The value of starting an edit from each of its sources."""
@@ -115,13 +117,13 @@ class Forward:
         ]
 
     def takes_new_value(self, hop: Hop, d: Index) -> Array | bool:
-        """Where a hop onto diagonal d carries what it is offered, and not what it held."""
+        """Where a hop onto diagonal d takes the incoming value, and not its register's."""
         return True if hop.marks is None else self.diagonals.window(hop.marks, hop.axis, d - 1)
 
-    def _hop(self, d: Index, hop: Hop, offered: Value, held: Value) -> Value:
-        value = (
-            offered if hop.marks is None else select(self.takes_new_value(hop, d), offered, held)
-        )
+    def _hop(self, d: Index, hop: Hop, incoming: Value, held: Value) -> Value:
+        value = incoming
+        if hop.marks is not None:
+            value = select(self.takes_new_value(hop, d), incoming, held)
         return jax.tree.map(
             lambda array, fill: self.diagonals.advance(array, hop.axis, d, fill), value, self.zero
         )
@@ -134,5 +136,5 @@ class Forward:
 
         return along("x", edit.x_span) + along("y", edit.y_span)
 
-    def _spread(self, frontier: Frontier) -> Frontier:
+    def _broadcast(self, frontier: Frontier) -> Frontier:
         return jax.tree.map(lambda array: jnp.broadcast_to(array, self.shape), frontier)

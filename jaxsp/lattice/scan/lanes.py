@@ -27,7 +27,7 @@ def in_lanes(sweep: Callable[..., Any], lattice: Checked, extras: Any, cells: in
     batch, inputs = batch_shape(lattice, extras), (lattice, extras)
     if not batch:
         return sweep(*inputs)
-    # An exported program may leave a size open. It is taken to be large.
+    # An exported program may leave a size open. Treat that size as the largest.
     sizes = [size if isinstance(size, int) else math.inf for size in batch]
     order, trailing = np.argsort(sizes, kind="stable").tolist(), range(-len(batch), 0)
     inputs = jax.tree.map(lambda array: jnp.moveaxis(array, order, trailing), inputs)
@@ -35,9 +35,10 @@ def in_lanes(sweep: Callable[..., Any], lattice: Checked, extras: Any, cells: in
     if cells and math.inf not in sizes:
         others = math.prod(batch) // size * Diagonals.of(lattice).width
         chunk = max(cells // others // MIN_CHUNK_LANES, 1) * MIN_CHUNK_LANES
-    result = (
-        _in_chunks(sweep, inputs, size, chunk) if chunk and size > 2 * chunk else sweep(*inputs)
-    )
+    if chunk and size > 2 * chunk:
+        result = _in_chunks(sweep, inputs, size, chunk)
+    else:
+        result = sweep(*inputs)
     return jax.tree.map(lambda array: jnp.moveaxis(array, trailing, order), result)
 
 

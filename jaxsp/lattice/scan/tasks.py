@@ -1,4 +1,4 @@
-"""What a back end is asked to find for each lattice of a batch."""
+"""The tasks that a back end computes for each lattice of a batch."""
 
 import abc
 import dataclasses
@@ -19,7 +19,7 @@ Flags = tuple[bool, ...]  # one for each of `log_weights`
 
 
 class KernelTask(NamedTuple):
-    """What one kernel is compiled to find. Its first result is always the total.
+    """The task that one kernel is compiled for. Its first result is always the total.
 
     Attributes:
         best: Whether it takes the maximum over alignments, and not the sum.
@@ -34,18 +34,18 @@ class KernelTask(NamedTuple):
 
 
 class Task(abc.ABC):
-    """Subclasses are frozen dataclasses, so that JAX finds their compiled code again."""
+    """Subclasses are frozen dataclasses, so that they can be keys in JAX's compilation cache."""
 
     @abc.abstractmethod
     def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
-        """Their shapes, for one lattice."""
+        """The shapes of the results, for one lattice."""
 
     @abc.abstractmethod
     def scan(self, lattice: Checked, extras: Sequence[Array], chart_bytes: int) -> list[Array]:
-        """The definition. Every array has trailing lane axes."""
+        """Computes the results in plain JAX. Every array has trailing lane axes."""
 
     def for_kernel(self) -> KernelTask | None:
-        """None if the kernel cannot do it."""
+        """The task as a kernel takes it, or None if no kernel can do it."""
         return None
 
 

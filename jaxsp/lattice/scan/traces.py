@@ -1,4 +1,4 @@
-"""Searches for paths. Each is the backward sweep with its own rule for where the flow goes."""
+"""Searches for paths. Each is the backward sweep with a different rule for splitting flow."""
 
 import dataclasses
 import functools
@@ -69,9 +69,10 @@ class RandomPath(Task):
 
 @dataclasses.dataclass(frozen=True)
 class BestPaths(Task):
-    """The last axis of a value lists its k best scores.
+    """The k best paths.
 
-    The last axis of a flow has a place for each path, holding one more than the rank it follows.
+    The last axis of a value lists its k best scores. The last axis of a flow has an entry for each
+    path: one plus the rank of the score that the path follows there, or zero if it does not pass.
     """
 
     k: int
@@ -103,8 +104,8 @@ class BestPaths(Task):
 
 
 @dataclasses.dataclass(frozen=True)
-class _Follower:
-    """Records a flow that never divides."""
+class _PathRecorder:
+    """Records the edits of a flow that follows a single path."""
 
     forward: Forward
 
@@ -123,13 +124,13 @@ class _Follower:
 def _follow(
     forward: Forward, split_at: Callable[[Index, int], Split], chart_bytes: int
 ) -> list[Array]:
-    _, ends, tally = sweep_back(forward, split_at, _Follower(forward), chart_bytes)
+    _, ends, tally = sweep_back(forward, split_at, _PathRecorder(forward), chart_bytes)
     start = jnp.where(ends.initial.max(axis=0) > 0, jnp.argmax(ends.initial, axis=0), -1)
     return [tally[1:, 0], tally[1:, 1], start.astype(jnp.int32)]
 
 
 def alignment_of(path: Trace, score_of: Callable[[Array, Array, Array], Array]) -> Alignment:
-    """Closes up the diagonals on which no edit ends, and scores (edits, ends, start)."""
+    """Drops the diagonals where no edit ends. ``score_of(edits, ends, start)`` gives the score."""
     count = len(path.edit)
     steps = jnp.stack([path.edit - 1, path.x_end, jnp.arange(1, count + 1) - path.x_end], axis=1)
     places = jnp.where(path.edit > 0, jnp.cumsum(path.edit > 0) - 1, count)

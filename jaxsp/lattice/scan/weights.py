@@ -44,7 +44,8 @@ class EditWeights:
                 case Table():
                     cells = jnp.asarray(term.table).at[table_index(term)]
                     found = cells.get(mode="fill", fill_value=np.nan, wrap_negative_indices=False)
-                    logs.append(jnp.where(self._read(i, "x") & self._read(j, "y"), found, 0))
+                    used = self._can_end_at(i, "x") & self._can_end_at(j, "y")
+                    logs.append(jnp.where(used, found, 0))
         if self.lattice.band is not None:
             outside = jnp.array(-np.inf, self.lattice.initial.dtype)
             logs.append(jnp.where(self.lattice.in_band(i, j), 0, outside))
@@ -56,11 +57,11 @@ class EditWeights:
         if not weight or axis == "table":
             return self.diagonals.lay_out(array, axis)
         positions = jnp.arange(len(array), dtype=jnp.int32).reshape(-1, *[1] * (array.ndim - 1))
-        # Padding may hold anything, and NaN times a zero flow is still NaN.
-        clean = jnp.where(self._read(positions, axis), array, 0)
+        # Zero the padding, which may hold NaN. NaN times a zero flow would still be NaN.
+        clean = jnp.where(self._can_end_at(positions, axis), array, 0)
         return self.semiring.lift(self.diagonals.lay_out(clean, axis))
 
-    def _read(self, positions: Array, axis: Axis) -> Array:
+    def _can_end_at(self, positions: Array, axis: Axis) -> Array:
         """Whether the edit can end at these positions of a string."""
         span = self.spans[axis]
         least = span if isinstance(span, int) else 1
