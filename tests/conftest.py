@@ -1,4 +1,5 @@
 import csv
+import gc
 import logging
 import os
 import shutil
@@ -17,13 +18,29 @@ HAS_COMPILER = shutil.which(compiler()[0]) is not None
 needs_compiler = pytest.mark.skipif(not HAS_COMPILER, reason="no compiler")
 needs_library = pytest.mark.skipif(why_no_library() is not None, reason="no native library")
 
-# The arrays here are tiny, so compiling is most of the time.
+# The arrays here are tiny, so compiling is most of the time. These settings make it quicker.
 jax.config.update("jax_disable_most_optimizations", True)
-# XLA's older code generator compiles in two thirds of the time. An unknown flag aborts the process,
-# so only the versions that are known to have it get it.
+# Kernels built with -O1 run about as fast. test_kernel.py also tests them with the default flags.
+os.environ.setdefault("JAXSP_CXXFLAGS", "-O1")
+# XLA's older code generator is quicker, and quicker again on one module for each program.
+# An unknown flag aborts the process, so only versions that are known to have these get them.
 if jax.__version_info__ < (0, 11):
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
+    )
 jax.config.update("jax_num_cpu_devices", 3)
+# Tracing makes many small objects, and by default every 700 start a collection.
+gc.set_threshold(100_000)
+
+
+def pytest_configure(config):
+    """Workers and later runs share compiled programs. `pytest --cache-clear` deletes them.
+
+    JAX reports a program that it loads from there as a compilation, so tests can still count those.
+    """
+    if hasattr(config, "cache"):
+        jax.config.update("jax_compilation_cache_dir", str(config.cache.mkdir("xla")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
 @pytest.fixture
@@ -34,7 +51,7 @@ def float64():
 
 @pytest.fixture(autouse=True)
 def no_silent_fall_back(caplog):
-    """C++ that failed to compile would leave every test passing, in JAX."""
+    """Fails on jaxsp's warnings. Otherwise C++ that did not compile would fall back unnoticed."""
     yield
     if HAS_COMPILER:
         records = caplog.get_records("call")
@@ -45,12 +62,10 @@ def no_silent_fall_back(caplog):
 
 @pytest.fixture(autouse=True, scope="module")
 def forget_compiled_programs():
-    """Each holds memory maps, and a process may have only so many."""
+    """Each compiled program holds memory maps, and Linux limits how many a process may have."""
     yield
-    if (
-        len(Path("/proc/self/maps").read_text().splitlines() if Path("/proc").exists() else [])
-        > 30_000
-    ):
+    maps = Path("/proc/self/maps")
+    if maps.exists() and len(maps.read_text().splitlines()) > 30_000:
         jax.clear_caches()
 
 
