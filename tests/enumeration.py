@@ -1,7 +1,9 @@
 """Independent truth: random machines, and every path through a lattice listed one by one."""
 
+import functools
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from scipy.special import logsumexp
 
@@ -78,16 +80,16 @@ def _weight(term, i, j):
 
 def all_paths(lattice):
     """Every path with a finite score."""
+    lattice = jax.device_get(lattice)
     n, m = map(int, lattice.shape if lattice.lengths is None else lattice.lengths)
 
     def lookup(array, *index):
         return 0.0 if array is None else float(np.asarray(array)[index])
 
-    def extend(path, state, i, j):
-        if path.score == -np.inf:
-            return
-        if (i, j) == (n, m):
-            yield path._replace(score=path.score + lookup(lattice.final, state))
+    @functools.cache
+    def steps_from(state, i, j):
+        """Each step that can come next, with its log-weight and the state that it enters."""
+        steps = []
         for index, edit in enumerate(lattice.edits):
             if edit.sources is not None and state not in edit.sources:
                 continue
@@ -98,12 +100,38 @@ def all_paths(lattice):
                         continue
                     gain = lookup(lattice.transitions, state, index)
                     gain += sum(_weight(term, a, b) for term in edit.weights)
-                    longer = Path(path.score + gain, path.start, (*path.steps, (index, a, b)))
-                    yield from extend(longer, edit.target, a, b)
+                    steps.append(((index, a, b), gain, edit.target))
+        return steps
+
+    def extend(path, state, i, j):
+        if path.score == -np.inf:
+            return
+        if (i, j) == (n, m):
+            yield path._replace(score=path.score + lookup(lattice.final, state))
+        for step, gain, target in steps_from(state, i, j):
+            longer = Path(path.score + gain, path.start, (*path.steps, step))
+            yield from extend(longer, target, *step[1:])
 
     initial = [0.0] if lattice.initial is None else np.asarray(lattice.initial).tolist()
     paths = [p for s, w in enumerate(initial) for p in extend(Path(w, s, ()), s, 0, 0)]
     return [path for path in paths if path.score > -np.inf]
+
+
+def forward_algorithm(substitute, delete, insert, allowed=lambda i, j: True):
+    """The log-partition of `Lattice.from_scores`, for pairs with too many paths to list."""
+    n, m = len(delete), len(insert)
+    chart = np.full((n + 1, m + 1), -np.inf)
+    chart[0, 0] = 0
+    for i, j in np.ndindex(chart.shape):
+        if not allowed(i, j):
+            continue
+        if i and j:
+            chart[i, j] = chart[i - 1, j - 1] + substitute[i - 1, j - 1]
+        if i:
+            chart[i, j] = np.logaddexp(chart[i, j], chart[i - 1, j] + delete[i - 1])
+        if j:
+            chart[i, j] = np.logaddexp(chart[i, j], chart[i, j - 1] + insert[j - 1])
+    return chart[n, m]
 
 
 def log_sum(paths):

@@ -15,13 +15,13 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.S | re.M))
 
 
-def timed(page):
-    """Long pages compile much."""
+def slow_if_long(page):
+    """A page with much code takes long to compile."""
     return pytest.param(page, marks=[pytest.mark.slow] * (len(code_of(page)) > 1500))
 
 
 @pytest.mark.parametrize(
-    "page", [timed(p) for p in PAGES if code_of(p)], ids=lambda page: page.name
+    "page", [slow_if_long(p) for p in PAGES if code_of(p)], ids=lambda page: page.name
 )
 def test_examples_print_what_they_say(page, tmp_path, monkeypatch, capsys):
     (tmp_path / "examples").symlink_to(ROOT / "examples")

@@ -7,6 +7,7 @@ import numpy as np
 import numpyro
 import pytest
 from numpyro.infer import MCMC, NUTS
+from scipy.special import softmax
 
 from jaxsp import Lattice
 from jaxsp.numpyro import Alignments, StringPairs
@@ -23,24 +24,28 @@ def test_string_pairs_sum_their_alignments_and_are_drawn_as_often_as_they_should
     pairs = StringPairs(*weights, max_length=2, gap_open=-0.5)
     strings = [(0, 0), (1, 0), (2, 0), *itertools.product([1, 2], repeat=2)]
     every = np.array(list(itertools.product(strings, strings)))
-    sums = np.exp([log_sum(all_paths(pairs.lattice(pair))) for pair in every])
-    np.testing.assert_allclose(np.exp(pairs.log_prob(every)), sums / sums.sum(), 1e-4)
-    seen = collections.Counter(map(str, pairs.sample(KEY, (20_000,)).tolist()))
+    lattice_of, log_prob = jax.jit(pairs.lattice), jax.jit(pairs.log_prob)
+    sums = np.exp([log_sum(all_paths(lattice_of(pair))) for pair in every])
+    np.testing.assert_allclose(np.exp(log_prob(every)), sums / sums.sum(), 1e-4)
+    draws = jax.jit(lambda: pairs.sample(KEY, (20_000,)))()
+    seen = collections.Counter(map(str, draws.tolist()))
     shares = [seen[str(pair)] / 20_000 for pair in every.tolist()]
     np.testing.assert_allclose(shares, sums / sums.sum(), atol=0.01)
-    assert pairs.log_prob(np.array([[[0, 1], [1, 1]], [[3, 1], [1, 1]]])).tolist() == [-np.inf] * 2
+    invalid = np.resize([[[0, 1], [1, 1]], [[3, 1], [1, 1]]], every.shape)
+    assert np.isneginf(log_prob(invalid)).all()
 
 
 def test_a_batch_of_alignments():
     scores, gaps = RNG.normal(size=(2, 2, 2)), RNG.normal(size=(2, 2))
     batch = Alignments(jax.vmap(Lattice.from_scores)(scores, gaps, gaps), batch_axes=1)
     draws = jax.jit(lambda batch: batch.sample(KEY, (5,)))(batch)
+    draws, found = jax.device_get((draws, jax.jit(batch.log_prob)(draws)))
     assert draws.shape == (5, 2, 5, 3)
     for k in range(2):
         paths = all_paths(Lattice.from_scores(scores[k], gaps[k], gaps[k]))
         logs = {path[1:]: path.score - log_sum(paths) for path in paths}
         truth = [logs[key_of(Alignments.from_array(draw))] for draw in draws[:, k]]
-        np.testing.assert_allclose(batch.log_prob(draws)[:, k], truth, atol=1e-5)
+        np.testing.assert_allclose(found[:, k], truth, atol=1e-5)
 
 
 def test_nuts_agrees_with_quadrature():
@@ -52,13 +57,12 @@ def test_nuts_agrees_with_quadrature():
         with numpyro.plate("pairs", len(data)):
             numpyro.sample("pair", given(gap), obs=data)
 
-    data, grid = given(-2.0).sample(KEY, (100,)), np.linspace(-3, -1, 201)
-    chances = jax.nn.softmax(
-        jax.vmap(lambda gap: given(gap).log_prob(data).sum())(grid) - grid**2 / 18
-    )
+    data, grid = jax.jit(lambda: given(-2.0).sample(KEY, (100,)))(), np.linspace(-3, -1, 201)
+    likelihoods = jax.jit(jax.vmap(lambda gap: given(gap).log_prob(data).sum()))(grid)
+    chances = softmax(np.asarray(likelihoods) - grid**2 / 18)
     mcmc = MCMC(NUTS(model), num_warmup=200, num_samples=1000, progress_bar=False)
     mcmc.run(KEY)
-    draws, mean = mcmc.get_samples()["gap"], chances @ grid
+    draws, mean = np.asarray(mcmc.get_samples()["gap"]), chances @ grid
     np.testing.assert_allclose(
         [draws.mean(), draws.std()], [mean, np.sqrt(chances @ (grid - mean) ** 2)], atol=0.015
     )

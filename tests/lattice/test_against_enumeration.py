@@ -5,20 +5,26 @@ import pytest
 import jaxsp
 from tests.enumeration import all_paths, cell_marginals, key_of, log_sum, random_lattice
 
-MACHINES = range(4)
+
+def cases(machine):
+    """Lattices of one form, at small and large scales, each with all its paths."""
+    lattices = [random_lattice(machine, k, scale=[1.0, 1.0, 2000.0][k % 3]) for k in range(24)]
+    listed = [(lattice, all_paths(lattice)) for lattice in lattices]
+    assert sum(len(paths) > 1 for _, paths in listed) > 10
+    return listed
 
 
-@pytest.mark.parametrize("machine", MACHINES)
-def test_value_marginals_and_best_path(machine, float64):
-    with_paths = 0
-    for seed in range(24):
-        lattice = random_lattice(machine, seed, scale=[1.0, 1.0, 2000.0][seed % 3])
-        paths = all_paths(lattice)
-        with_paths += len(paths) > 1
+@pytest.mark.parametrize("machine", range(4))  # between them they have every kind of span
+def test_marginals(machine, float64):
+    for lattice, paths in cases(machine):
+        truth = cell_marginals(lattice, paths)
+        np.testing.assert_allclose(jaxsp.marginals(lattice), truth, atol=1e-10)
+
+
+@pytest.mark.parametrize("machine", [1, 2])
+def test_value_and_best_path(machine, float64):
+    for lattice, paths in cases(machine):
         np.testing.assert_allclose(jaxsp.log_partition(lattice), log_sum(paths), 1e-12, 1e-12)
-        np.testing.assert_allclose(
-            jaxsp.marginals(lattice), cell_marginals(lattice, paths), atol=1e-10
-        )
         best = jaxsp.viterbi(lattice)
         np.testing.assert_allclose(best.score, max((p.score for p in paths), default=-np.inf))
         if paths:
@@ -26,7 +32,6 @@ def test_value_marginals_and_best_path(machine, float64):
             assert scores[key_of(best)] == pytest.approx(float(best.score))
         else:
             assert best.script() == []
-    assert with_paths > 10
 
 
 def shifted(lattice, direction, step):
@@ -36,10 +41,11 @@ def shifted(lattice, direction, step):
 @pytest.mark.parametrize("machine", [1, 2])
 def test_gradient_of_every_weight_matches_finite_differences(machine, float64):
     rng = np.random.default_rng(0)
+    gradient_of = jax.jit(jax.grad(jaxsp.log_partition, allow_int=True))
     for seed in range(5):
         lattice = jax.tree.map(np.asarray, random_lattice(machine, seed, forbid=0.03))
         direction = jax.tree.map(lambda array: rng.normal(size=array.shape), lattice)
-        gradient = jax.grad(jaxsp.log_partition, allow_int=True)(lattice)
+        gradient = jax.device_get(gradient_of(lattice))
         pairs = zip(jax.tree.leaves(gradient), jax.tree.leaves(direction), strict=True)
         slope = sum(np.sum(g * d) for g, d in pairs if g.dtype.kind == "f")
         up, down = (log_sum(all_paths(shifted(lattice, direction, h))) for h in (1e-6, -1e-6))

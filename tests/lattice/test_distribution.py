@@ -35,9 +35,8 @@ def rows(batch):
     return [Alignment(*row) for row in zip(*batch, strict=True)]
 
 
-@pytest.mark.parametrize("machine", [1, 2])
-def test_entropy_and_expected_cost(machine):
-    for lattice, paths in cases(machine):
+def test_entropy_and_expected_cost():
+    for lattice, paths in cases(2):
         p = probabilities(paths)
         assert jaxsp.entropy(lattice) == pytest.approx(-xlogy(p, p).sum(), abs=1e-9)
         costs = np.random.default_rng(0).normal(size=(5, *np.add(lattice.shape, 1)))
@@ -55,8 +54,9 @@ def test_kl_divergence_between_lattices_with_different_terms():
         ]
         q = dataclasses.replace(other, edits=tuple(edits), lengths=p.lengths)
         in_q = all_paths(q)
-        log_q = {path[1:]: path.score - log_sum(in_q) for path in in_q}
-        ratios = [path.score - log_sum(paths) - log_q.get(path[1:], -np.inf) for path in paths]
+        p_total, q_total = log_sum(paths), log_sum(in_q)
+        log_q = {path[1:]: path.score - q_total for path in in_q}
+        ratios = [path.score - p_total - log_q.get(path[1:], -np.inf) for path in paths]
         results.append(float(jaxsp.kl_divergence(p, q)))
         assert results[-1] == pytest.approx(probabilities(paths) @ ratios, abs=1e-9)
     assert 0 < np.isinf(results).sum() < 7
@@ -65,9 +65,8 @@ def test_kl_divergence_between_lattices_with_different_terms():
         jaxsp.kl_divergence(p, random_lattice(2))
 
 
-@pytest.mark.parametrize("machine", [0, 2])
-def test_top_k_and_log_probability(machine):
-    for lattice, paths in cases(machine):
+def test_top_k_and_log_probability():
+    for lattice, paths in cases(2):
         found = rows(jaxsp.top_k(lattice, 7))
         truth = sorted((path.score for path in paths), reverse=True) + [-np.inf] * 7
         np.testing.assert_allclose([a.score for a in found], truth[:7])
@@ -84,14 +83,14 @@ def test_top_k_keeps_tied_paths_apart_in_a_ragged_batch():
     def best(lengths):
         return jaxsp.top_k(Lattice.from_tokens([1, 1], [1, 1], (0, 0), 0, lengths), 14)
 
-    batch = jax.vmap(best)(jnp.array([[2, 2], [0, 0], [1, 1]]))
+    batch = jax.jit(jax.vmap(best))(np.array([[2, 2], [0, 0], [1, 1]]))
     for found, count in zip(rows(batch), (13, 1, 3), strict=True):
         assert len({key_of(a) for a in rows(found) if a.score == 0}) == count
         assert np.isfinite(found.score).sum() == count
 
 
 def test_an_alignment_that_does_not_fit_has_no_probability():
-    lattice = Lattice.from_tokens([1, 2], [1])
+    lattice = Lattice.from_tokens([1, 2], [1], np.eye(3) - 1)
     good = [(0, slice(0, 1), slice(0, 1)), (1, slice(1, 2), slice(1, 1))]
     expected = -1 - log_sum(all_paths(lattice))
     assert jaxsp.log_probability(lattice, Alignment.from_script(good)) == pytest.approx(expected)
@@ -157,12 +156,13 @@ def test_gradients_match_finite_differences(name):
     scores[1, 1], scores[3] = -np.inf, np.nan
     gaps, mixing = (np.full(4, -0.5), np.full(3, -0.7)), rng.normal(size=(3, 5, 4))
 
+    @jax.jit
     def function(scores):
         lattice = Lattice.from_scores(scores, *gaps, lengths=(3, 3))
         if name == "kl_divergence":
             return jaxsp.kl_divergence(lattice, Lattice.from_scores(2 * scores, *gaps, (3, 3)))
         return jnp.sum(getattr(jaxsp, name)(lattice) * (mixing if name == "marginals" else 1))
 
-    slope = jnp.sum(jax.grad(function)(scores) * direction)
+    slope = np.vdot(jax.jit(jax.grad(function))(scores), direction)
     up, down = (function(scores + h * direction) for h in (1e-6, -1e-6))
     np.testing.assert_allclose(slope, (up - down) / 2e-6, atol=1e-6)

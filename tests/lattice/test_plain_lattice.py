@@ -10,7 +10,8 @@ from rapidfuzz.distance import Levenshtein
 
 import jaxsp
 from jaxsp import Lattice
-from jaxsp.lattice import Edit, OnX, Table
+from jaxsp.lattice import Edit, OnX
+from tests.enumeration import forward_algorithm
 
 
 def log_delannoy(n, m):
@@ -19,6 +20,12 @@ def log_delannoy(n, m):
 
 def value(*arguments):
     return jaxsp.log_partition(Lattice.from_scores(*arguments))
+
+
+@jax.jit
+def value_and_counts(*arguments):
+    """Both sweeps in one program, so that each shape is compiled once."""
+    return value(*arguments), jax.grad(value, (0, 1, 2))(*arguments)
 
 
 def random_scores(n, m, batch=(), seed=0):
@@ -32,8 +39,8 @@ def test_long_lopsided_and_empty_pairs(n, m):
     for weight in (0.0, -300.0, 1e10):
         scores = np.full((n, m), 2 * weight), np.full(n, weight), np.full(m, weight)
         expected = log_delannoy(n, m) + weight * (n + m)
-        np.testing.assert_allclose(value(*scores), expected, rtol=1e-4, atol=1e-6)
-    substitute, delete, _ = jax.grad(value, (0, 1, 2))(*(np.zeros_like(s) for s in scores))
+        np.testing.assert_allclose(value_and_counts(*scores)[0], expected, rtol=1e-4, atol=1e-6)
+    _, (substitute, delete, _) = jax.device_get(value_and_counts(*map(np.zeros_like, scores)))
     np.testing.assert_allclose(substitute.sum(1) + delete, 1, atol=1e-3)
 
 
@@ -62,26 +69,27 @@ def test_ragged_batch_ignores_nan_padding():
     substitute, delete, insert = random_scores(200, 200, (5,))
     for row, (n, m) in enumerate(lengths):
         substitute[row, n:] = substitute[row, :, m:] = delete[row, n:] = insert[row, m:] = np.nan
-    both = jax.value_and_grad(value, (0, 1, 2))
-    values, gradients = jax.vmap(both)(substitute, delete, insert, lengths)
+    both = jax.jit(jax.vmap(jax.value_and_grad(value, (0, 1, 2))))
+    values, gradients = jax.device_get(both(substitute, delete, insert, lengths))
     assert all(np.isfinite(gradient).all() for gradient in gradients)
     for row, (n, m) in enumerate(lengths):
-        alone = value(substitute[row, :n, :m], delete[row, :n], insert[row, :m])
+        alone = forward_algorithm(substitute[row, :n, :m], delete[row, :n], insert[row, :m])
         np.testing.assert_allclose(values[row], alone, rtol=1e-5, atol=1e-6)
         assert not gradients[0][row, n:].any() and not gradients[0][row, :, m:].any()
 
 
 def test_no_path_gives_minus_infinity_and_zero_derivatives():
     scores = np.zeros((2, 3)), np.zeros(2), np.full(3, -np.inf)
-    assert value(*scores) == -np.inf
-    assert not any(gradient.any() for gradient in jax.grad(value, (0, 1, 2))(*scores))
-    assert not jax.hessian(value, 1)(*scores).any()
+    total, gradients = value_and_counts(*scores)
+    assert total == -np.inf and not any(map(np.any, jax.device_get(gradients)))
+    with jax.enable_x64():
+        assert not np.asarray(jax.jit(jax.hessian(value))(*scores)).any()
 
 
 def test_nan_inside_the_lengths_is_not_hidden():
     scores = random_scores(2, 3)
     scores[0][1, 1] = np.nan
-    assert np.isnan(value(*scores))
+    assert np.isnan(value_and_counts(*scores)[0])
     assert np.isnan(jaxsp.viterbi(Lattice.from_scores(*scores)).score)
 
 
@@ -111,48 +119,52 @@ def test_malformed_lattices_are_refused(make, message):
 
 @pytest.mark.parametrize("code", [-1, 2])
 def test_a_code_outside_its_table_gives_nan(code):
-    table = Table(np.array([0, code]), np.array([0, 1]), np.zeros((2, 2)))
-    assert np.isnan(jaxsp.log_partition(Lattice((Edit(1, 1, (table,)),), (1, 1))))
+    assert np.isnan(jaxsp.log_partition(Lattice.from_tokens([0, code], [0, 1, 1], np.eye(2))))
 
 
 def test_nested_vmap_and_chunks_equal_single_calls():
     substitute, delete, insert = random_scores(20, 21, (700,))
-    inner = jax.vmap(jax.value_and_grad(value, 1), (None, None, 0))
-    values, gradients = jax.jit(jax.vmap(inner, (0, 0, None)))(substitute, delete, insert[:2])
+    single = jax.value_and_grad(value, (0, 1, 2))
+    nested = jax.vmap(jax.vmap(single, (None, None, 0)), (0, 0, None))
+    values, gradients = jax.device_get(jax.jit(nested)(substitute, delete, insert[:2]))
     for row, column in [(0, 0), (350, 1), (699, 1)]:
-        alone = jax.value_and_grad(value, 1)(substitute[row], delete[row], insert[column])
-        np.testing.assert_allclose(values[row, column], alone[0], rtol=1e-5)
-        np.testing.assert_allclose(gradients[row, column], alone[1], atol=1e-5)
+        total, counts = jax.jit(single)(substitute[row], delete[row], insert[column])
+        np.testing.assert_allclose(values[row, column], total, rtol=1e-5)
+        for gradient, count in zip(gradients, counts, strict=True):
+            np.testing.assert_allclose(gradient[row, column], count, atol=1e-5)
 
 
 def test_jvp_and_hessian_match_finite_differences(float64):
-    substitute, delete, insert = random_scores(3, 4, (2,))
-    substitute[:, 1, 1] = -np.inf
+    substitute, delete, insert = random_scores(2, 3, (2,))
+    delete[0, 1] = -np.inf
 
-    def loss(insert):
-        return jax.vmap(value, (0, 0, None))(substitute, delete, insert).sum()
+    @jax.jit
+    def loss(shared):
+        return jax.vmap(value, (None, 0, 0))(shared, delete, insert).sum()
 
-    point, steps = insert[0], 1e-5 * np.eye(4)
-    slope = jax.jvp(loss, (point,), (np.eye(4)[0],))[1]
-    assert slope == pytest.approx((loss(point + steps[0]) - loss(point - steps[0])) / 2e-5)
+    point, steps = substitute[0], 1e-5 * np.eye(6).reshape(6, 2, 3)
+    slope = jax.jvp(loss, (point,), (1e5 * steps[0],))[1]
+    change = np.subtract(loss(point + steps[0]), loss(point - steps[0]))
+    assert float(slope) == pytest.approx(change / 2e-5)
     gradient = jax.jit(jax.grad(loss))
-    differences = [(gradient(point + step) - gradient(point - step)) / 2e-5 for step in steps]
-    np.testing.assert_allclose(jax.jit(jax.hessian(loss))(point), differences, atol=1e-7)
+    changes = [np.subtract(gradient(point + step), gradient(point - step)) for step in steps]
+    hessian = jax.jit(jax.hessian(loss))(point)
+    np.testing.assert_allclose(hessian, np.reshape(changes, hessian.shape) / 2e-5, atol=1e-7)
 
 
 def test_viterbi_gradient_picks_one_path_among_ties():
     def best(*scores):
         return jaxsp.viterbi(Lattice.from_scores(*scores)).score
 
-    substitute, delete, _ = jax.grad(best, (0, 1, 2))(np.zeros((3, 4)), np.zeros(3), np.zeros(4))
+    counts = jax.jit(jax.grad(best, (0, 1, 2)))(np.zeros((3, 4)), np.zeros(3), np.zeros(4))
+    substitute, delete, _ = jax.device_get(counts)
     assert set(np.unique(substitute)) <= {0, 1}
     np.testing.assert_array_equal(substitute.sum(1) + delete, 1)
 
 
 def test_scoring_keeps_no_chart():
-    def counted(gap):
-        edits = Edit(1, 1), Edit(1, 0, (OnX(gap),)), Edit(0, 1)
-        return jaxsp.log_partition(Lattice(edits, (2000, 2000)))
+    def total(ids):
+        return jaxsp.log_partition(Lattice.from_tokens(ids, ids, np.eye(2)))
 
-    memory = jax.jit(counted).lower(0.0).compile().memory_analysis()
+    memory = jax.jit(total).lower(np.zeros(2000, int)).compile().memory_analysis()
     assert memory.temp_size_in_bytes < 2000 * 2000 / 4

@@ -1,10 +1,9 @@
-"""CTC, RNN-T, DTW and monotonic alignment, each against its own definition; and restrictions."""
+"""CTC, RNN-T, DTW and monotonic alignment, each against its definition; and restrictions."""
 
 import dataclasses
 import itertools
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
@@ -12,7 +11,7 @@ from scipy.special import logsumexp
 
 import jaxsp
 from jaxsp import Lattice
-from tests.enumeration import all_paths, log_sum, random_lattice
+from tests.enumeration import all_paths, forward_algorithm, log_sum, random_lattice
 
 RNG = np.random.default_rng(0)
 
@@ -64,9 +63,11 @@ def test_rnnt_sums_the_interleavings_that_end_in_a_blank():
             score += log_probs[t, u, 0 if move == "b" else labels[u]]
             t, u = t + (move == "b"), u + (move == "l")
         scores.append(score)
-    value, gradient = jax.value_and_grad(
-        lambda p: jaxsp.log_partition(Lattice.rnnt(p, labels, (3, 2)))
-    )(padded(log_probs, [3, 3]))
+
+    def total(log_probs):
+        return jaxsp.log_partition(Lattice.rnnt(log_probs, labels, (3, 2)))
+
+    value, gradient = jax.jit(jax.value_and_grad(total))(padded(log_probs, [3, 3]))
     assert float(value) == pytest.approx(logsumexp(scores), abs=1e-5)
     assert float(gradient.sum()) == pytest.approx(5)
 
@@ -80,7 +81,7 @@ def test_monotonic_gives_each_token_a_run_of_frames():
     assert tuple(jaxsp.viterbi(lattice).ends[:6, 1] - 1) == ways[np.argmax(totals)]
 
 
-def test_dtw_sums_the_warping_paths():
+def test_dtw_sums_the_warping_paths(float64):
     def paths(i, j):
         before = [(a, b) for a, b in [(i - 1, j - 1), (i - 1, j), (i, j - 1)] if min(a, b) >= 0]
         earlier = [total for cell in before for total in paths(*cell)]
@@ -92,7 +93,8 @@ def test_dtw_sums_the_warping_paths():
 
 
 @pytest.mark.slow
-def test_soft_dtw_agrees_with_tslearn(float64):
+def test_soft_dtw_agrees_with_tslearn(float64, monkeypatch):
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")  # compiling tslearn would take most of the time
     from tslearn import metrics
 
     x, y = RNG.normal(size=(30, 2)), RNG.normal(size=(22, 2))
@@ -115,11 +117,9 @@ def test_a_diagonal_band_agrees_with_enumeration():
 
 
 def test_a_long_diagonal_band_is_its_mask():
-    scores, (i, j) = RNG.normal(size=(400, 80)), np.indices((401, 81))
-    lattice = Lattice.from_scores(scores, -np.ones(400), -np.ones(80))
-    mask = jaxsp.lattice.Table.dense(np.where(abs(j - i / 5) <= 3 + 1e-9, 0, -np.inf))
-    edits = tuple(dataclasses.replace(e, weights=(*e.weights, mask)) for e in lattice.edits)
-    truth = jaxsp.log_partition(dataclasses.replace(lattice, edits=edits))
+    scores = RNG.normal(size=(400, 80)), -np.ones(400), -np.ones(80)
+    lattice = jax.jit(Lattice.from_scores)(*scores)
+    truth = forward_algorithm(*scores, allowed=lambda i, j: abs(j - i / 5) <= 3 + 1e-9)
     np.testing.assert_allclose(jaxsp.log_partition(jaxsp.diagonal_band(lattice, 3)), truth, 1e-5)
 
 
@@ -127,23 +127,21 @@ def test_a_long_diagonal_band_is_its_mask():
 def test_a_partial_alignment_keeps_just_the_paths_with_its_links(machine):
     lattice = dataclasses.replace(random_lattice(machine, shape=(4, 4), forbid=0), lengths=None)
     pairing = [k for k, e in enumerate(lattice.edits) if np.any(e.x_span) and np.any(e.y_span)]
+    paths = all_paths(lattice)
     for known in ([-1, 1, -1, -1], [0, -1, -1, 2], [-1] * 4, [2, 1, -1, -1]):
         links = {(i + 1, j + 1) for i, j in enumerate(known) if j >= 0}
-        kept = [
-            p for p in all_paths(lattice) if links <= {s[1:] for s in p.steps if s[0] in pairing}
-        ]
-        assert sorted(p[1:] for p in all_paths(jaxsp.constrain(lattice, known))) == sorted(
-            p[1:] for p in kept
-        )
+        kept = [p for p in paths if links <= {s[1:] for s in p.steps if s[0] in pairing}]
+        found = all_paths(jaxsp.constrain(lattice, known))
+        assert sorted(p[1:] for p in found) == sorted(p[1:] for p in kept)
 
 
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: Lattice.ctc(jnp.zeros((2, 5, 3)), [1]), "jax.vmap"),
-        (lambda: Lattice.ctc(jnp.zeros((5, 3)), [1], blank=3), "blank must be from 0 to 2"),
-        (lambda: Lattice.rnnt(jnp.zeros((5, 1, 3)), [1]), r"U \+ 1"),
-        (lambda: jaxsp.constrain(Lattice.dtw(jnp.zeros((2, 2))), [0]), "2 signed integers"),
+        (lambda: Lattice.ctc(np.zeros((2, 5, 3)), [1]), "jax.vmap"),
+        (lambda: Lattice.ctc(np.zeros((5, 3)), [1], blank=3), "blank must be from 0 to 2"),
+        (lambda: Lattice.rnnt(np.zeros((5, 1, 3)), [1]), r"U \+ 1"),
+        (lambda: jaxsp.constrain(Lattice.dtw(np.zeros((2, 2))), [0]), "2 signed integers"),
     ],
 )
 def test_mistakes_are_named(build, message):

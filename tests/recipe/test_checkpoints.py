@@ -8,6 +8,7 @@ import optax
 import pytest
 
 from jaxsp import Matcher, recipe
+from jaxsp.cli.main import run
 from tests.conftest import EXAMPLES
 from tests.recipe.test_learners import CHUNKS, LOSS, SEARCH
 
@@ -65,15 +66,13 @@ run(sys.argv[1:])
 
 
 @pytest.mark.slow
-def test_a_killed_command_resumes(tmp_path):
+def test_a_killed_command_resumes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     train = ["train", str(EXAMPLES / "train.csv"), "-o"]
-
-    def python(*arguments):
-        return subprocess.run([sys.executable, *arguments], cwd=tmp_path).returncode
-
-    assert python("-m", "jaxsp", *train, "whole") == 0
+    assert run([*train, "whole"]) == 0
     resumable = [*train, "resumed", "--checkpoint", "run"]
-    assert python("-c", KILLED_AT_THE_THIRD_SAVE, *resumable) == -signal.SIGKILL
-    assert (tmp_path / "run").exists() and python("-m", "jaxsp", *resumable) == 0
+    killed = subprocess.run([sys.executable, "-c", KILLED_AT_THE_THIRD_SAVE, *resumable])
+    assert killed.returncode == -signal.SIGKILL
+    assert (tmp_path / "run").exists() and run(resumable) == 0
     whole, resumed = (Matcher.load(tmp_path / name) for name in ("whole", "resumed"))
     np.testing.assert_equal(resumed.params_, whole.params_)

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from jaxsp import recipe
+from jaxsp._optimize import descent
 from jaxsp.recipe import Examples, Objective, Stop
 
 RNG = np.random.default_rng(0)
@@ -15,6 +16,12 @@ WEIGHTS = RNG.integers(0, 3, 90).astype(float)
 SEARCH = recipe.enumeration(lambda params, x, y: y * (x @ params["w"]), np.arange(2))
 LOSS = recipe.log_loss(SEARCH)
 CHUNKS = [Examples(X[part], Y[part], WEIGHTS[part]) for part in (slice(50), slice(50, None))]
+
+
+@pytest.fixture
+def short_memory(monkeypatch):
+    """Traced L-BFGS unrolls its memory, so a short one compiles faster. The docs use all 20."""
+    monkeypatch.setattr(descent, "REMEMBERED", 3)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +55,7 @@ def test_weighted_chunks_with_a_prior_reach_scikit_learns_optimum(learner):
     ],
     ids=["lbfgs", "bfgs", "em", "adam"],
 )
-def test_bootstrap_fits_are_one_jitted_call(learner):
+def test_bootstrap_fits_are_one_jitted_call(learner, short_memory):
     def fit(weights, sigma):
         chunks = [
             Examples(X[part], Y[part], weights[part]) for part in (slice(50), slice(50, None))
@@ -56,7 +63,7 @@ def test_bootstrap_fits_are_one_jitted_call(learner):
         return learner(Objective(LOSS, chunks, recipe.gaussian_prior(sigma)), {"w": np.zeros(3)})
 
     resampled, sigmas = np.random.default_rng(0).poisson(1.0, (3, 90)) * 1.0, np.array([1.0, 2, 3])
-    results = jax.jit(jax.vmap(fit))(resampled, sigmas)
+    results = jax.device_get(jax.jit(jax.vmap(fit))(resampled, sigmas))
     for found, weights, sigma in zip(results.params["w"], resampled, sigmas, strict=True):
         peer = LogisticRegression(C=sigma**2 / 2, fit_intercept=False, tol=1e-8).fit(X, Y, weights)
         np.testing.assert_allclose(found, peer.coef_[0], atol=0.03)
@@ -64,9 +71,10 @@ def test_bootstrap_fits_are_one_jitted_call(learner):
     assert (results.converged | (results.stop == Stop.MAX_STEPS.code)).all()
 
 
-def test_traced_learners_stop_for_their_own_reasons_and_refuse_callbacks():
+def test_traced_learners_stop_for_separate_reasons_and_refuse_callbacks(short_memory):
     objective = of_function(lambda p: p - jnp.log(p))
-    results = jax.vmap(lambda start: recipe.lbfgs(50)(objective, start))(jnp.array([-1.0, 3.0]))
+    fit = jax.jit(jax.vmap(lambda start: recipe.lbfgs(50)(objective, start)))
+    results = jax.device_get(fit(np.array([-1.0, 3.0])))
     assert [list(Stop)[code] for code in results.stop] == [Stop.NOT_FINITE, Stop.SMALL_GRADIENT]
     assert results.converged.tolist() == [False, True] and np.isnan(results.losses[1, -1])
     grid = recipe.grid_search(np.array([-1, 4, 1, 2.0]))
@@ -75,7 +83,7 @@ def test_traced_learners_stop_for_their_own_reasons_and_refuse_callbacks():
         jax.jit(lambda start: recipe.lbfgs()(objective, start, print))(3.0)
 
 
-def test_each_device_can_fit_its_own_data():
+def test_each_device_can_fit_separate_data(short_memory):
     def fit(y):
         squares = Objective(lambda mean, x, y: (mean - y) ** 2, Examples(None, y))
         return recipe.lbfgs()(squares, 0.0).params[None]

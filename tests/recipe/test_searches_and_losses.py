@@ -67,29 +67,31 @@ def test_every_loss_with_every_search(search, name):
     cost = [hamming] if name in ("hinge", "risk") else []
     loss = getattr(recipe, f"{name}_loss")(SEARCHES[search], *cost)
     both = jax.jit(jax.vmap(jax.value_and_grad(loss), (None, None, 0)))
+    values, gradients = jax.device_get(both(PARAMS, 1.5, OUTPUTS))
     step = 1e-6 * np.random.default_rng(1).normal(size=(3, 3))
-    for row, (value, gradient) in enumerate(zip(*both(PARAMS, 1.5, OUTPUTS), strict=True)):
+    for row, (value, gradient) in enumerate(zip(values, gradients, strict=True)):
         assert value == pytest.approx(by_definition(name, PARAMS, row), abs=1e-5)
         change = by_definition(name, PARAMS + step, row) - by_definition(name, PARAMS - step, row)
         assert np.sum(gradient * step) / 1e-6 == pytest.approx(change / 2e-6, abs=1e-4)
 
 
-@pytest.mark.parametrize("logit", [-18.0, 18.0, -200.0, 200.0])
-def test_log_loss_is_precise_when_sure(logit):
-    loss = recipe.log_loss(recipe.enumeration(lambda w, x, y: 500 + w * y, jnp.arange(2)))
-    value, slope = jax.value_and_grad(loss)(logit, None, 1)
-    assert value >= 0 and np.isfinite(slope)
-    assert float(value) == pytest.approx(np.logaddexp(0, -logit), rel=1e-5, abs=1e-30)
+def test_log_loss_is_precise_when_sure():
+    loss = recipe.log_loss(recipe.enumeration(lambda w, x, y: 500 + w * y, np.arange(2)))
+    both = jax.jit(jax.value_and_grad(loss))
+    for logit in (-18.0, 18.0, -200.0, 200.0):
+        value, slope = jax.device_get(both(logit, None, 1))
+        assert value >= 0 and np.isfinite(slope)
+        assert float(value) == pytest.approx(np.logaddexp(0, -logit), rel=1e-5, abs=1e-30)
 
 
 def test_perceptron_moves_off_a_tie():
     loss = recipe.perceptron_loss(recipe.enumeration(lambda w, x, y: w * y, jnp.arange(2)))
-    assert jax.grad(loss)(0.0, None, 1) == -1
+    assert jax.jit(jax.grad(loss))(0.0, None, 1) == -1
 
 
 def test_marginalize_sums_hidden_structure():
     summed = recipe.marginalize(lambda w, x, y, h: w * y * h, lambda x: jnp.arange(3) + x)
-    assert summed(0.5, 1, 2) == pytest.approx(logsumexp([1, 2, 3]))
+    assert jax.jit(summed)(0.5, 1, 2) == pytest.approx(logsumexp([1, 2, 3]))
 
 
 def test_stopping_early_finds_the_same_outputs():
@@ -100,7 +102,7 @@ def test_stopping_early_finds_the_same_outputs():
         decoder = recipe.prefix_decoder(lookup, 3, 6)
         search = recipe.beam_search(lookup, decoder, 6, width=3, stop_early=stop_early)
         tables = np.random.default_rng(0).normal(size=(20, 6, 3))
-        return jax.vmap(search.hypotheses, (0, None))(jnp.array(tables), None)
+        return jax.jit(jax.vmap(search.hypotheses, (0, None)))(tables, None)
 
     jax.tree.map(np.testing.assert_array_equal, hypotheses(True), hypotheses(False))
 
@@ -112,8 +114,10 @@ def test_beam_recovers_what_greedy_misses_and_lists_each_output_once():
         return table[y[0], y[1]]
 
     decoder = recipe.prefix_decoder(lookup, tokens=3, max_length=2)
-    assert recipe.greedy_search(lookup, decoder, 2).predict(None, None).tolist() == [1, 1]
-    outputs, scores = recipe.beam_search(lookup, decoder, 2, width=9).hypotheses(None, None)
+    greedy = recipe.greedy_search(lookup, decoder, 2)
+    wide = recipe.beam_search(lookup, decoder, 2, width=9)
+    assert jax.jit(greedy.predict)(None, None).tolist() == [1, 1]
+    outputs, scores = jax.device_get(jax.jit(wide.hypotheses)(None, None))
     assert outputs[0].tolist() == [2, 2]
     np.testing.assert_allclose(scores, [5, 1.5, 1.2, 1, 0.5, 0, 0, -np.inf, -np.inf])
     assert len({tuple(y) for y in outputs[:7].tolist()}) == 7

@@ -1,4 +1,4 @@
-"""Run as a program, it is one process of several under jax.distributed."""
+"""Training and scoring on several devices. Run as a program, it is one process of two."""
 
 import multiprocessing
 import socket
@@ -10,23 +10,34 @@ import numpy as np
 import pytest
 
 import jaxsp
-from jaxsp import recipe
+from jaxsp import models, recipe
 from tests.conftest import EXAMPLES, example_pairs, needs_library
 from tests.recipe.test_learners import CHUNKS, LOSS, SEARCH, X, Y
 
+SMALL_CRF = models.CRF(models.CHARACTER_EDITS, ("same",))
 
-def recipe_results():
-    """Neither 50 nor 40 nor 2 examples divide among three devices."""
-    chunks = [*CHUNKS, recipe.Examples(X[:2], Y[:2])]
+
+def fitted(*learners):
+    """Neither 50 nor 2 examples divide among three devices."""
+    chunks = [CHUNKS[0], recipe.Examples(X[:2], Y[:2])]
     objective, start = recipe.Objective(LOSS, chunks, recipe.gaussian_prior(2.0)), {"w": np.ones(3)}
-    learners = recipe.lbfgs(5), recipe.bfgs(), recipe.em(SEARCH)
     return np.concatenate([learner(objective, start).params["w"] for learner in learners])
 
 
-def matcher_results():
-    stop_early = recipe.lbfgs(max_steps=4)
-    matcher = jaxsp.Matcher(learner=stop_early).fit(*example_pairs("train"))
-    return np.append(matcher.losses_, matcher.decision_function(example_pairs("test")[0][:101]))
+def recipe_results():
+    return fitted(recipe.lbfgs(5), recipe.bfgs(), recipe.em(SEARCH))
+
+
+def matcher_results(model="word-crf"):
+    """The pairs are cut to one size of batch, so that each program is compiled once."""
+    pairs, labels = example_pairs("train")
+    pairs = [(left[:16], right[:16]) for left, right in pairs]
+    matcher = jaxsp.Matcher(model, learner=recipe.lbfgs(max_steps=4)).fit(pairs[:61], labels[:61])
+    return np.append(matcher.losses_, matcher.decision_function(pairs[61:122]))
+
+
+def results_of_a_process():
+    return np.append(fitted(recipe.lbfgs(5), recipe.em(SEARCH)), matcher_results(SMALL_CRF))
 
 
 @pytest.mark.parametrize("results", [recipe_results, matcher_results])
@@ -37,7 +48,7 @@ def test_three_devices_agree_with_one(results):
     np.testing.assert_allclose(found, results(), rtol=1e-3, atol=2e-3)
 
 
-def test_devices_share_only_sums_and_a_loss_may_have_its_own_loop():
+def test_devices_share_only_sums_and_a_loss_may_hold_a_loop():
     def loss(table, x, y):
         looped = jax.lax.scan(lambda total, code: (total + table[code, 0], None), 0.0, x)[0]
         return looped + jaxsp.log_partition(jaxsp.Lattice.from_tokens(x, y, table))
@@ -49,7 +60,7 @@ def test_devices_share_only_sums_and_a_loss_may_have_its_own_loop():
     with jaxsp.sharded():
         compiled = jax.jit(lambda *arrays: gradient(*arrays)).lower(*inputs).compile()
     assert "[7,6]" in compiled.as_text() and "all-gather" not in compiled.as_text()
-    np.testing.assert_allclose(compiled(*inputs), gradient(*inputs), rtol=1e-5)
+    np.testing.assert_allclose(compiled(*inputs), jax.jit(gradient)(*inputs), rtol=1e-5)
 
 
 def test_a_sharded_objective_can_be_jitted_and_differentiated():
@@ -66,8 +77,14 @@ def test_a_sharded_objective_can_be_jitted_and_differentiated():
 
 @pytest.mark.slow
 def test_linking_on_three_devices(tables):
+    invoices, suppliers, matches = tables
+    left = invoices[:20].assign(name=invoices["name"].str[:16])
+    labels = matches[matches["left_id"].isin(left["id"][:10])]
+    right = suppliers[suppliers["id"].isin(matches["right_id"][:20])]
+    right = right.assign(name=right["name"].str[:16])
+
     def link():
-        return jaxsp.link(*tables[:2], "name", labels=tables[2][:60], how="left")
+        return jaxsp.link(left, right, "name", labels=labels, how="left")
 
     with jaxsp.sharded():
         found = link()
@@ -76,6 +93,7 @@ def test_linking_on_three_devices(tables):
 
 @pytest.mark.slow
 def test_two_processes_agree_with_one(tmp_path):
+    truth = results_of_a_process()  # first, so that the processes find its kernels in the cache
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     commands = [
@@ -89,7 +107,7 @@ def test_two_processes_agree_with_one(tmp_path):
             process.kill()
     one, other = (np.load(tmp_path / f"{k}.npy") for k in "01")
     np.testing.assert_array_equal(one, other)
-    np.testing.assert_allclose(one, np.append(recipe_results(), matcher_results()), 1e-3, 2e-3)
+    np.testing.assert_allclose(one, truth, 1e-3, 2e-3)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -113,4 +131,4 @@ if __name__ == "__main__":
     address, process, path = sys.argv[1:]
     jax.distributed.initialize(address, 2, int(process), coordinator_bind_address=address)
     with jaxsp.sharded():
-        np.save(path, np.append(recipe_results(), matcher_results()))
+        np.save(path, results_of_a_process())

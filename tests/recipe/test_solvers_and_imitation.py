@@ -6,6 +6,7 @@ import numpy as np
 import optax
 import pytest
 from rapidfuzz.distance import Levenshtein
+from scipy.special import log_softmax
 
 from jaxsp import recipe
 
@@ -54,7 +55,7 @@ def test_the_oracle_gives_the_least_distance_of_any_completion():
     advance, costs = jax.jit(oracle.advance), jax.jit(oracle.costs)
     for _ in range(40):
         target, prefix = (RNG.integers(1, 4, RNG.integers(5)).tolist() for _ in range(2))
-        y = jnp.array((target + [0] * 4)[:4])
+        y = np.array((target + [0] * 4)[:4])
         state = oracle.start(y)
         for token in prefix:
             state = advance(y, state, token)
@@ -74,20 +75,15 @@ COPIER = recipe.Decoder(
 
 
 def test_with_the_oracle_in_charge_it_is_the_likelihood():
-    table, x, y = (
-        jnp.array(RNG.normal(size=(4, 4, 4))),
-        jnp.array([1, 2, 0, 0]),
-        jnp.array([3, 1, 0]),
-    )
+    table, x, y = RNG.normal(size=(4, 4, 4)), np.array([1, 2, 0, 0]), np.array([3, 1, 0])
     loss = recipe.imitation_loss(COPIER, recipe.edit_distance_oracle(4), 3, oracle_share=1)
-    logs = jax.nn.log_softmax(table)
-    np.testing.assert_allclose(
-        loss(table, x, y), -logs[0, 1, 3] - logs[3, 2, 1] - logs[1, 0, 0], 1e-5
-    )
+    logs = log_softmax(table, axis=-1)
+    truth = -logs[0, 1, 3] - logs[3, 2, 1] - logs[1, 0, 0]
+    np.testing.assert_allclose(jax.jit(loss)(table, x, y), truth, 1e-5)
 
 
 @pytest.mark.parametrize("share", [0.0, 0.5])
-def test_a_policy_learns_from_its_own_roll_ins(share):
+def test_a_policy_learns_from_its_roll_ins(share):
     xs = RNG.integers(1, 4, (64, 5)) * (np.arange(5) < RNG.integers(1, 5, (64, 1)))
     ys = np.array([0, 2, 3, 1])[xs[:, :4]]
     loss = recipe.imitation_loss(COPIER, recipe.edit_distance_oracle(4), 4, share)
@@ -95,4 +91,4 @@ def test_a_policy_learns_from_its_own_roll_ins(share):
     table = learner(recipe.Objective(loss, recipe.Examples(xs, ys)), jnp.zeros((4, 4, 4))).params
     normalised = COPIER._replace(scores=lambda *a: jax.nn.log_softmax(COPIER.scores(*a)))
     search = recipe.greedy_search(None, normalised, 4)
-    np.testing.assert_array_equal(jax.vmap(search.predict, (None, 0))(table, jnp.array(xs)), ys)
+    np.testing.assert_array_equal(jax.jit(jax.vmap(search.predict, (None, 0)))(table, xs), ys)

@@ -71,30 +71,24 @@ def test_the_hessian_is_the_covariance_and_transitions_get_their_counts(float64)
     chances, uses = softmax(scores), one_hot(taggings)
     hessian = jax.hessian(lambda e: jaxsp.log_partition(Chain(e, chain.transitions, 3)))
     truth = np.cov(uses.reshape(len(uses), -1).T, aweights=chances, ddof=0)
-    np.testing.assert_allclose(
-        jax.jit(hessian)(chain.emissions).reshape(truth.shape), truth, atol=1e-10
-    )
-    counts = jax.grad(lambda t: jaxsp.log_partition(Chain(chain.emissions, t, 3)))(
-        chain.transitions
-    )
-    np.testing.assert_allclose(
-        counts, np.einsum("p,pka,pkb->ab", chances, uses[:, :-1], uses[:, 1:]), atol=1e-10
-    )
+    found = jax.jit(hessian)(chain.emissions)
+    np.testing.assert_allclose(found, truth.reshape(found.shape), atol=1e-10)
+    gradient = jax.jit(jax.grad(lambda t: jaxsp.log_partition(Chain(chain.emissions, t, 3))))
+    truth = np.einsum("p,pka,pkb->ab", chances, uses[:, :-1], uses[:, 1:])
+    np.testing.assert_allclose(gradient(chain.transitions), truth, atol=1e-10)
 
 
 def test_samples_come_as_often_as_they_should():
     chain = random_chain(2, True)
     draws = jax.vmap(jaxsp.sample, (None, 0))(chain, jax.random.split(jax.random.key(0), 20_000))
-    seen, (taggings, scores) = (
-        collections.Counter(map(tuple, draws.tags.tolist())),
-        enumerated(chain),
-    )
+    seen = collections.Counter(map(tuple, draws.tags.tolist()))
+    taggings, scores = enumerated(chain)
     np.testing.assert_allclose(
         [seen[*tags, -1] / 20_000 for tags in taggings], softmax(scores), atol=0.012
     )
 
 
-def test_known_tags_a_semiring_and_no_tagging_at_all():
+def test_known_tags_a_semiring_and_no_tagging_at_all(float64):
     chain = random_chain(0, False)
     taggings, scores = enumerated(chain)
     kept = logsumexp(scores[[tags[1] == 2 for tags in taggings]])
@@ -111,17 +105,20 @@ def test_known_tags_a_semiring_and_no_tagging_at_all():
 def test_the_program_does_not_grow_with_the_tags():
     def lines(states):
         gradient = jax.jit(jax.grad(lambda *arrays: jaxsp.log_partition(Chain(*arrays)), (0, 1)))
-        return gradient.lower(jnp.zeros((9, states)), jnp.eye(states)).as_text().count("\n")
+        return gradient.lower(np.zeros((9, states)), np.eye(states)).as_text().count("\n")
 
     assert lines(3) == lines(300) < 1000
 
 
 def test_mistakes_are_named():
     with pytest.raises(ValueError, match=r"shape \(3, 3\) or \(3, 3, 3\)"):
-        jaxsp.log_partition(Chain(jnp.zeros((4, 3)), jnp.zeros((4, 3, 3))))
+        jaxsp.log_partition(Chain(np.zeros((4, 3)), np.zeros((4, 3, 3))))
     with pytest.raises(ValueError, match="length 5 does not fit"):
-        jaxsp.viterbi(Chain(jnp.zeros((4, 3)), jnp.eye(3), 5))
-    traced = jax.jit(
-        lambda length: jaxsp.log_partition(Chain(jnp.zeros((4, 3)), jnp.eye(3), length))
-    )
-    assert jnp.isnan(traced(5))
+        jaxsp.viterbi(Chain(np.zeros((4, 3)), np.eye(3), 5))
+    chain = Chain(np.zeros((4, 3)), np.eye(3))
+    with pytest.raises(ValueError, match="emissions of the same shape"):
+        jaxsp.kl_divergence(chain, Chain(np.zeros((2, 3)), np.eye(3)))
+    with pytest.raises(ValueError, match="the same kind"):
+        jaxsp.kl_divergence(jaxsp.Lattice.from_tokens([1], [2]), chain)
+    traced = jax.jit(lambda length: jaxsp.log_partition(Chain(np.zeros((4, 3)), np.eye(3), length)))
+    assert np.isnan(traced(5))
