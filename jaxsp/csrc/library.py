@@ -24,7 +24,7 @@ SPARE = 32  # entries after an array's last, which the library may read as part 
 
 
 def with_room(size: int, dtype: Any) -> np.ndarray:
-    """Zeros that the library can be given, as an array for positions or runs."""
+    """An array of zeros, with the spare entries that the library may read after its end."""
     return np.zeros(size + SPARE, dtype)[:size]
 
 
@@ -39,12 +39,18 @@ class PoolPointers(ctypes.Structure):
 
     @classmethod
     def of(cls, arrays: dict[str, np.ndarray], corpus_size: float = 0) -> "PoolPointers":
-        """The caller keeps the arrays alive. Those that it leaves out are null."""
+        """The caller keeps the arrays alive. Fields that it leaves out are null."""
         for name, array in arrays.items():
             if array.dtype != POOL_ARRAYS[name] or not array.flags.c_contiguous:
                 raise TypeError(f"{name} must be a contiguous array of {POOL_ARRAYS[name]}.")
         addresses = {name: array.ctypes.data for name, array in arrays.items()}
         return cls(**addresses, corpus_size=corpus_size)
+
+
+class BucketRows(ctypes.Structure):
+    """The addresses in evidence.h's BucketRows."""
+
+    _fields_ = (("buckets", c_void_p), ("starts", c_void_p), ("values", c_void_p))
 
 
 def _array_of(dtype: type) -> Any:
@@ -59,23 +65,21 @@ def _check_memory(status: Any, *_: Any) -> Any:
 
 def declared(library: ctypes.CDLL) -> ctypes.CDLL:
     pool = ctypes.POINTER(PoolPointers)
-    kinds, ints, longs, floats, doubles = map(
-        _array_of, (np.int8, np.int32, np.int64, np.float32, np.float64)
-    )
+    kinds, ints, floats, doubles = map(_array_of, (np.int8, np.int32, np.float32, np.float64))
     library.count_runs.argtypes = [pool, kinds, c_int64]
     library.encode.argtypes = [pool, kinds, c_int64, c_int64]
-    library.overlaps.argtypes = [pool, ints, c_int32, floats]
-    library.overlaps.errcheck = _check_memory
+    sweep = [pool, ints, c_int32, floats, c_int32, floats]
+    rows = ctypes.POINTER(BucketRows)
     on_pairs = {
-        "outline": [floats],
-        "log_odds": [c_int32, floats],
-        "add_gradient": [c_int32, floats, doubles],
-        "align": [c_int32, longs, ints, floats, floats],
+        "observe": [pool, ints, c_int32, c_void_p, rows, rows],
+        "position_features": [pool, ints, floats],
+        "totals": sweep,
+        "add_gradient": [*sweep, floats, doubles],
+        "best_path": [pool, ints, floats, ints, floats],
     }
-    for name, rest in on_pairs.items():
+    for name, arguments in on_pairs.items():
         function = getattr(library, name)
-        function.argtypes = [pool, floats, ints, c_int32, *rest]
-        function.errcheck = _check_memory
+        function.argtypes, function.errcheck = arguments, _check_memory
     return library
 
 
@@ -97,7 +101,7 @@ def why_no_library() -> str | None:
 
 
 def library() -> ctypes.CDLL | None:
-    """None if NumPy and JAX must do its work."""
+    """The loaded library, or None if NumPy and JAX must do its work."""
     if chosen_sweep() == "scan":
         return None
     found = _load()

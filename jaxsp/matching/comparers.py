@@ -1,4 +1,4 @@
-"""The one seam between a model's users and what computes it: the native library, or JAX."""
+"""The interface through which a model is run, whether by the native library or by JAX."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -12,8 +12,8 @@ from jaxsp.csrc.library import library
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import WordPool
 
-# Its probability is exactly zero. scikit-learn's metrics refuse an infinity, and anything far
-# lower would flatten the curve that its calibration fits.
+# This gives a probability of exactly zero. scikit-learn's metrics refuse an infinity, and a far
+# lower value would flatten the curve that its calibration fits.
 MISSING_LOG_ODDS = -800.0
 OVERLAPS = ("cosine", "containment", "words covered", "one slip")
 CLASHES = ("numbers differ", "words replaced")
@@ -30,12 +30,31 @@ class Aligned(NamedTuple):
     shares: Float[np.ndarray, " steps"]
     total: float  # of all alignments together
 
+    @classmethod
+    def of(
+        cls,
+        edits: Int[np.ndarray, " padded"],
+        ends: Int[np.ndarray, "padded 2"],
+        scores: Float[np.ndarray, " padded"],
+        total: float,
+        on_x: Float[np.ndarray, " n+1"],
+        on_y: Float[np.ndarray, " m+1"],
+        scale: float,
+    ) -> "Aligned":
+        """Adds each position's score to the step that takes it. An edit of -1 is padding."""
+        taken = edits >= 0
+        up_to_x, up_to_y = np.cumsum(on_x, dtype=float), np.cumsum(on_y, dtype=float)
+        reached = up_to_x[ends[taken, 0]] + up_to_y[ends[taken, 1]]
+        shares = scores[taken] + np.diff(reached, prepend=up_to_x[0] + up_to_y[0])
+        everything = total + up_to_x[-1] + up_to_y[-1]
+        return cls(edits[taken], ends[taken], scale * shares, float(scale * everything))
+
 
 class Outline(NamedTuple):
     """What is known of some pairs before any sweep."""
 
-    rest: Scores  # the similarity less the lattice's part
-    predictors: Float[np.ndarray, "pairs predictors"]  # which that part is nearly linear in
+    rest: Scores  # the similarity without the lattice's part
+    predictors: Float[np.ndarray, "pairs predictors"]  # that part is nearly linear in these
 
 
 class Differentiable(Protocol):
@@ -44,7 +63,7 @@ class Differentiable(Protocol):
     def similarities(self, params: Any) -> Scores: ...
 
     def gradient(self, params: Any, slopes: Scores) -> Any:
-        """Of the sum of each pair's slope times its similarity."""
+        """The gradient of the sum of each pair's slope times its similarity."""
 
 
 class Comparer(Protocol):
@@ -53,10 +72,13 @@ class Comparer(Protocol):
     def similarities(self, params: Any, ids: Ids, advance: Advance = no_progress) -> Scores: ...
 
     def outline(self, params: Any, ids: Ids) -> Outline | None:
-        """None if it would take nearly as long as the sweeps."""
+        """Outlines the pairs, or returns None if that would take nearly as long as the sweeps."""
 
     def overlaps(self, ids: Ids) -> Float[np.ndarray, "pairs 6"]:
         """`OVERLAPS` and then `CLASHES`. The strings must be encoded for the word CRF."""
+
+    def similarities_and_overlaps(self, params: Any, ids: Ids) -> tuple[Scores, np.ndarray]:
+        """Both at once, so that the native library observes each pair only once."""
 
     def align(self, params: Any, ids: Ids) -> list[Aligned]: ...
 
@@ -69,7 +91,7 @@ class Comparer(Protocol):
 
 
 def runs_natively() -> bool:
-    """Whether the word CRF does, here and now."""
+    """Whether the word CRF runs in the native library, under the current mesh and settings."""
     return active_mesh.get() is None and chosen_sweep() == "auto" and library() is not None
 
 
@@ -85,7 +107,7 @@ def word_comparer(pool: WordPool, viterbi: bool = False) -> Comparer:
 
 
 class Orientation:
-    """A symmetric model sees the shorter string as x, or of two as long, the first in order."""
+    """Puts the shorter string first for a symmetric model. Equal lengths go in sorted order."""
 
     def __init__(self, strings: Sequence[Symbols], symmetric: bool) -> None:
         self.strings, self.symmetric = np.fromiter(strings, object, len(strings)), symmetric
@@ -101,5 +123,4 @@ class Orientation:
         return found
 
     def __call__(self, ids: Ids) -> Ids:
-        exchanged, (left, right) = self.exchanged(ids), ids.T
-        return np.stack([np.where(exchanged, right, left), np.where(exchanged, left, right)], 1)
+        return np.where(self.exchanged(ids), ids.T[::-1], ids.T).T

@@ -149,8 +149,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, pairs: Any) -> Float[np.ndarray, "pairs 2"]:
         """For each pair, the probabilities of a non-match and of a match."""
-        log_odds = self.decision_function(pairs)
-        return np.stack([expit(-log_odds), expit(log_odds)], axis=1)
+        return expit(self.decision_function(pairs)[:, None] * (-1, 1))
 
     def predict(self, pairs: Any) -> np.ndarray:
         """The likelier label of each pair, spelt as in training."""
@@ -205,12 +204,12 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def threshold(self, precision: float, pairs: Any, labels: Any = None) -> float:
         """The lowest probability to accept so that the accepted pairs have this precision.
 
-        Give labelled pairs that it did not train on. Without labels it trusts its probabilities.
+        Give labelled pairs that it did not train on. Without labels it uses its probabilities.
         """
         probabilities = expit(self.decision_function(pairs))
-        truths = (
-            probabilities if labels is None else inputs.read_labels(labels, len(probabilities))[0]
-        )
+        truths = probabilities
+        if labels is not None:
+            truths, _ = inputs.read_labels(labels, len(probabilities))
         return decisions.threshold_for(precision, probabilities, truths)
 
     def suggest(self, pairs: Any, count: int = 20) -> Int[np.ndarray, " count"]:
@@ -246,7 +245,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def load(cls, path: archive.Path, extensions: Iterable[Any] = ()) -> Self:
         """Reads a saved matcher, or raises ValueError with the reason. It runs no code in the file.
 
-        ``extensions`` lists the edits, features and model classes of your own that it used.
+        ``extensions`` lists the edits, features and model classes that you defined for it.
         """
 
         def finish(matcher: Self, saved: dict[str, Any]) -> None:
@@ -268,7 +267,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
         return inputs.Reading(self.lowercase, self.tokens)
 
     def _scorer(self, strings: list[Symbols]) -> Scorer:
-        check_is_fitted(self)
+        if not hasattr(self, "model_"):  # scikit-learn's check is slow beside scoring one pair
+            check_is_fitted(self)
         pool = self.model_.pool(strings, self.rarity_)
         comparer = training.comparer_for(self.model_, pool, self.scoring == "viterbi")
         return Scorer(comparer, self.params_, strings, self.symmetric, self.calibration_)

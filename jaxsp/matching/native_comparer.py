@@ -1,30 +1,34 @@
-"""The word CRF in the native library. Nothing here traces or compiles."""
+"""The word CRF in NumPy and the native library. Nothing here traces or compiles."""
 
-import dataclasses
-import itertools
-from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from jaxtyping import Float, Int
 
 from jaxsp._runtime.cpus import in_threads
 from jaxsp._runtime.progress import Advance, no_progress
-from jaxsp.csrc.library import PoolPointers, library
 from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Outline, Scores
+from jaxsp.models.word_crf import scorers
 from jaxsp.models.word_crf import weights as word_weights
-from jaxsp.models.word_crf.weights import UNIT_VECTOR, Params
-from jaxsp.text.nicknames import nickname_table
+from jaxsp.models.word_crf.native import NativePool
+from jaxsp.models.word_crf.overlaps import overlaps
+from jaxsp.models.word_crf.scorers import Features, Weights
+from jaxsp.models.word_crf.weights import EDIT_FEATURES, POSITION_FEATURES, Params
 from jaxsp.text.words import WordPool, spelt_pieces
 
 # A part is a few milliseconds of work: enough to repay a thread, and soon over on Ctrl-C. Parts
 # depend only on the pairs, so results do not depend on the number of threads.
 CELLS_IN_A_PART = 4_000_000
-GRADIENT_COST = 8  # beside a score. It errs high, so that a small training set fills two cores
-_CELLS_FOR_EVIDENCE = 400  # a pair's other work, as that many cells of a sweep
-_OVERLAPS_IN_A_PART = 16_384
+_CELLS_FOR_EVIDENCE = 800  # a pair's other work takes as long as this many cells of a sweep
 _LANES = 16  # of the widest vectors. A part of fewer pairs would leave some empty
+_TRAINING_COST = 4  # training takes smaller parts, so that a small training set fills two cores
 
-Result = TypeVar("Result")
+# The lattice's total is nearly linear in these columns of `Features.positions`.
+_PREDICTORS = [
+    side * len(POSITION_FEATURES) + POSITION_FEATURES.index(name)
+    for name in (*EDIT_FEATURES, "shared trigram")
+    for side in (0, 1)
+]
 
 
 class NativeComparer:
@@ -32,100 +36,135 @@ class NativeComparer:
     edit_names = staticmethod(word_weights.edit_names)
 
     def __init__(self, pool: WordPool, viterbi: bool) -> None:
-        self.library: Any = library()
-        self.pool, self.viterbi = pool, viterbi
-        arrays = pool.arrays | {"nicknames": nickname_table()}
-        self.pointers = PoolPointers.of(arrays, pool.corpus_size)
+        self.pool, self.native, self.viterbi = pool, NativePool(pool), viterbi
 
     def similarities(self, params: Params, ids: Ids, advance: Advance = no_progress) -> Scores:
-        def of_part(rows: np.ndarray, *arguments: Any) -> np.ndarray:
-            found = np.empty(len(rows), np.float32)
-            self.library.log_odds(*arguments, self.viterbi, found)
-            return found
+        weights = _weights(params)
 
-        scores = np.empty(len(ids), np.float32)
-        for rows, found in self._in_parts(of_part, params, ids):
-            scores[rows] = found
-            advance(len(rows))
-        return scores
+        def of_part(part: Ids) -> Scores:
+            totals = self.native.totals(weights, part, self.viterbi)
+            return _log_odds(weights, self.native.features(part), totals)
+
+        return self._in_parts(of_part, ids, advance=advance)
 
     def outline(self, params: Params, ids: Ids) -> Outline:
-        def of_part(rows: np.ndarray, *arguments: Any) -> np.ndarray:
-            found = np.empty((len(rows), size), np.float32)
-            self.library.outline(*arguments, found)
-            return found
+        weights = _weights(params)
 
-        size = self.library.outline_size()
-        outlines = np.empty((len(ids), size), np.float32)
-        for rows, found in self._in_parts(of_part, params, ids):
-            outlines[rows] = found
-        return Outline(outlines[:, 0], outlines[:, 1:])
+        def of_part(part: Ids) -> np.ndarray:
+            features = self.native.features(part)
+            x_lengths, y_lengths = self.pool.lengths[part.T].astype(np.float32)
+            sums = features.positions[:, _PREDICTORS], np.sqrt(x_lengths * y_lengths)
+            scale = scorers.scale(np, weights, features.length)
+            predictors = np.column_stack(sums) * scale[:, None]
+            return np.column_stack([_log_odds(weights, features, 0), predictors, scale])
 
-    def overlaps(self, ids: Ids) -> np.ndarray:
-        _require_ids(ids)
-        own = np.ascontiguousarray(ids, np.int32)
-        found = np.empty((len(ids), len(OVERLAPS + CLASHES)), np.float32)
+        found = self._in_parts(of_part, ids, (len(_PREDICTORS) + 3,))
+        return Outline(found[:, 0], found[:, 1:])
 
-        def of_part(start: int) -> None:
-            part = slice(start, start + _OVERLAPS_IN_A_PART)
-            self.library.overlaps(self.pointers, own[part], len(own[part]), found[part])
+    def overlaps(self, ids: Ids) -> Float[np.ndarray, "pairs 6"]:
+        shape = (len(OVERLAPS + CLASHES),)
+        return self._in_parts(lambda part: overlaps(np, self.native.features(part)), ids, shape)
 
-        list(in_threads(of_part, range(0, len(ids), _OVERLAPS_IN_A_PART)))
-        return found
+    def similarities_and_overlaps(self, params: Params, ids: Ids) -> tuple[Scores, np.ndarray]:
+        weights = _weights(params)
 
-    def gradient(self, params: Params, ids: Ids, slopes: Scores) -> Params:
-        def of_part(rows: np.ndarray, *arguments: Any) -> np.ndarray:
-            found = np.zeros(len(UNIT_VECTOR))
-            own = slopes[rows].astype(np.float32)
-            self.library.add_gradient(*arguments, self.viterbi, own, found)
-            return found
+        def of_part(part: Ids) -> np.ndarray:
+            totals = self.native.totals(weights, part, self.viterbi)
+            features = self.native.features(part)
+            return np.column_stack([_log_odds(weights, features, totals), overlaps(np, features)])
 
-        parts = self._in_parts(of_part, params, ids, GRADIENT_COST)
-        return word_weights.from_vector(UNIT_VECTOR * sum(found for _, found in parts))
+        found = self._in_parts(of_part, ids, (1 + len(OVERLAPS + CLASHES),))
+        return found[:, 0], found[:, 1:]
 
     def align(self, params: Params, ids: Ids) -> list[Aligned]:
-        def of_part(rows: np.ndarray, *arguments: Any) -> list[Aligned]:
-            starts = np.append(0, np.cumsum(self.pool.lengths[ids[rows]].sum(axis=1)))
-            steps = np.full((starts[-1], 3), -1, np.int32)
-            shares, totals = np.zeros(starts[-1], np.float32), np.empty(len(rows), np.float32)
-            self.library.align(*arguments, self.viterbi, starts, steps, shares, totals)
-            taken = [a + np.flatnonzero(steps[a:b, 0] >= 0) for a, b in itertools.pairwise(starts)]
-            return [
-                Aligned(steps[own, 0], steps[own, 1:], shares[own], float(total))
-                for own, total in zip(taken, totals, strict=True)
-            ]
-
-        by_row: dict[int, Aligned] = {}
-        for rows, found in self._in_parts(of_part, params, ids):
-            by_row.update(zip(rows.tolist(), found, strict=True))
-        return [by_row[row] for row in range(len(ids))]
+        weights, found = _weights(params), []
+        for pair in _checked(ids):
+            scale = scorers.scale(np, weights, self.pool.lengths[pair].sum())
+            steps, scores = self.native.best_path(weights, pair)
+            (total,) = self.native.totals(weights, pair[None], self.viterbi)
+            on_x, on_y = map(np.vecdot, self.native.position_features(pair), weights["positions"])
+            found.append(Aligned.of(steps[:, 0], steps[:, 1:], scores, total, on_x, on_y, scale))
+        return found
 
     def differentiable(self, ids: Ids) -> "_Differentiable":
         return _Differentiable(self, ids)
 
-    def _in_parts(
-        self, function: Callable[..., Result], params: Params, ids: Ids, cost: int = 1
-    ) -> Iterator[tuple[np.ndarray, Result]]:
-        """``function(rows, *the first arguments of a native call)`` for some rows at a time."""
-        _require_ids(ids)
-        weights = (word_weights.as_vector(params) * UNIT_VECTOR).astype(np.float32)
-
-        def run(rows: np.ndarray) -> Result:
-            own = ids.take(rows, axis=0).astype(np.int32, copy=False)
-            return function(rows, self.pointers, weights, own, len(rows))
-
+    def parts(self, ids: Ids, cost: int = 1) -> list[tuple[Int[np.ndarray, " pairs"], Ids]]:
+        """Each part's rows among the pairs, and its ids as the library takes them."""
+        ids = _checked(ids)
         x_lengths, y_lengths = self.pool.lengths[ids.T]
         parts = _parts(x_lengths, y_lengths, CELLS_IN_A_PART // cost)
-        return zip(parts, in_threads(run, parts), strict=True)
+        return [(rows, ids.take(rows, axis=0)) for rows in parts]
+
+    def _in_parts(
+        self,
+        function: Callable[[Ids], np.ndarray],
+        ids: Ids,
+        shape: Sequence[int] = (),
+        advance: Advance = no_progress,
+    ) -> np.ndarray:
+        """Calls ``function`` on each part, in threads. ``shape`` is that of one pair's result."""
+        found = np.empty((len(ids), *shape), np.float32)
+        rows, parts = zip(*self.parts(ids), strict=True)
+        for at, values in zip(rows, in_threads(function, parts), strict=True):
+            found[at] = values
+            advance(len(at))
+        return found
 
 
-def _require_ids(ids: Ids) -> None:
-    if len(ids) and ids.min() < 0:  # NumPy would wrap round, and the library would not
+class _Differentiable:
+    """Keeps the pairs' features, so that each step of training only sweeps their lattices."""
+
+    def __init__(self, comparer: NativeComparer, ids: Ids) -> None:
+        self.native, self.viterbi, self.size = comparer.native, comparer.viterbi, len(ids)
+        self.rows, self.ids = zip(*comparer.parts(ids, _TRAINING_COST), strict=True)
+        self.features = list(in_threads(self.native.features, self.ids))
+
+    def similarities(self, params: Params) -> Scores:
+        weights, found = _weights(params), np.empty(self.size, np.float32)
+
+        def of_part(k: int) -> None:
+            totals = self.native.totals(weights, self.ids[k], self.viterbi)
+            found[self.rows[k]] = _log_odds(weights, self.features[k], totals)
+
+        list(in_threads(of_part, range(len(self.rows))))
+        return found
+
+    def gradient(self, params: Params, slopes: Scores) -> Params:
+        weights = _weights(params)
+
+        def of_part(k: int) -> np.ndarray:
+            features, of_pairs = self.features[k], slopes[self.rows[k]].astype(np.float32)
+            of_totals = of_pairs * scorers.scale(np, weights, features.length)
+            totals, of_lattice = self.native.totals_and_gradient(
+                weights, self.ids[k], self.viterbi, of_totals
+            )
+            of_others = scorers.gradient(weights, features, totals, of_pairs)
+            return word_weights.as_vector(of_lattice | of_others)
+
+        summed = sum(in_threads(of_part, range(len(self.rows))))
+        # `weights_of` is a symmetric linear map, so it also carries the gradient back to `params`.
+        return scorers.weights_of(np, word_weights.from_vector(np.asarray(summed)))
+
+
+def _weights(params: Params) -> Weights:
+    weights = scorers.weights_of(np, params)
+    word_weights.require_shapes(weights)
+    return weights
+
+
+def _log_odds(weights: Weights, features: Features, totals: Scores | float) -> Scores:
+    return np.asarray(sum(scorers.scorers(np, weights, features, totals).values()))
+
+
+def _checked(ids: Ids) -> Ids:
+    if len(ids) and ids.min() < 0:  # the library would read outside its arrays
         raise IndexError("A string's id is negative.")
+    return np.ascontiguousarray(ids, np.int32)
 
 
 def _parts(x_lengths: np.ndarray, y_lengths: np.ndarray, cells_each: int) -> list[np.ndarray]:
-    """Rows of pairs with like lengths of x, in parts of about equal work, the longest first."""
+    """Splits the rows into parts of about equal work, by falling length of x."""
     cells = x_lengths.astype(np.int64) * y_lengths + _CELLS_FOR_EVIDENCE
     if cells.sum() <= cells_each:
         return [np.arange(len(cells))]
@@ -133,15 +172,3 @@ def _parts(x_lengths: np.ndarray, y_lengths: np.ndarray, cells_each: int) -> lis
     done = np.cumsum(cells[order])
     cuts = np.searchsorted(done, np.arange(cells_each, done[-1], cells_each)) // _LANES * _LANES
     return np.split(order, np.unique(cuts[cuts > 0]))
-
-
-@dataclasses.dataclass(frozen=True)
-class _Differentiable:
-    comparer: NativeComparer
-    ids: Ids
-
-    def similarities(self, params: Params) -> Scores:
-        return self.comparer.similarities(params, self.ids)
-
-    def gradient(self, params: Params, slopes: Scores) -> Params:
-        return self.comparer.gradient(params, self.ids, slopes)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 
 from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.matching.comparers import (
@@ -16,12 +17,12 @@ from jaxsp.matching.comparers import (
 )
 from jaxsp.text.symbols import Symbols
 
-PILOT = 256  # pairs: some twenty for each predictor
+PILOT = 256  # pairs in the sample that is swept exactly: about twenty for each predictor
 SLACK = 1.5  # times the pilot's worst error. docs/speed.md measures what this misses
 
 
 class Scorer:
-    """String 0 is empty, and stands for a missing value."""
+    """Scores pairs of ids into ``strings``. String 0 is empty, and stands for a missing value."""
 
     def __init__(
         self,
@@ -41,10 +42,19 @@ class Scorer:
         found = self.comparer.similarities(self.params, self._chosen(ids, present), advance)
         return self._calibrated(found, present, len(ids))
 
+    def log_odds_and_overlaps(self, ids: Ids) -> tuple[Scores, Float[np.ndarray, "pairs 6"]]:
+        """`log_odds` and the comparer's `overlaps`, in less time than the two take apart."""
+        present = _present(ids)
+        chosen = self._chosen(ids, present)
+        similarities, found = self.comparer.similarities_and_overlaps(self.params, chosen)
+        overlaps = np.zeros((len(ids), found.shape[1]), np.float32)
+        overlaps[present] = found
+        return self._calibrated(similarities, present, len(ids)), overlaps
+
     def estimate(self, ids: Ids) -> tuple[Scores, Scores]:
         """Log-odds without most of the sweeps, and how far off each may be: zero if it is exact.
 
-        A pilot of the pairs is swept. The lattice's part of their log-odds is fitted by least
+        A pilot sample is swept. The lattice's part of their log-odds is fitted by least
         squares to what is known without it, and the fit's worst error sets the slack.
         """
         present, slack = _present(ids), np.zeros(len(ids))
@@ -61,7 +71,7 @@ class Scorer:
         return self._calibrated(found, present, len(ids)), slack
 
     def align(self, ids: Ids) -> list[Aligned]:
-        """As the model sees each pair, which may be exchanged. Amounts are in log-odds."""
+        """Each pair's best alignment, in log-odds. `oriented` chooses which string is x."""
         return [
             found._replace(shares=self.slope * found.shares, total=self.slope * found.total)
             for found in self.comparer.align(self.params, self.oriented(ids))

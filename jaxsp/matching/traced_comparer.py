@@ -16,11 +16,12 @@ from jaxsp.lattice.paths import viterbi
 from jaxsp.matching.batches import Batches, over_batch
 from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Scores
 from jaxsp.models.base import Model, total
+from jaxsp.models.word_crf.evidence import observe
 from jaxsp.models.word_crf.overlaps import overlaps
 from jaxsp.text.encoding import Encoded
 from jaxsp.text.symbols import Symbols
 
-_CHART_COST = 4  # of keeping a chart for each cell, beside a score
+_CHART_COST = 4  # a best path keeps a chart, so a cell costs this many times a score's
 
 
 # These are equal for equal models, so JAX finds their compiled code again.
@@ -39,19 +40,17 @@ class _BestAlignment:
     viterbi: bool
 
     def __call__(self, params: PyTree, pair: Any) -> tuple[Any, ...]:
-        """The fields of `Aligned`, padded."""
-        lattice, scale = self.model.match_lattice(params, *pair), self.model.scale(params, pair)
+        """The arguments of `Aligned.of`."""
+        lattice = self.model.match_lattice(params, *pair)
         best = viterbi(lattice)
-        on_x, on_y = map(jnp.cumsum, self.model.position_scores(params, pair))
-        reached = on_x[best.ends[:, 0]] + on_y[best.ends[:, 1]]
-        shares = step_scores(check(lattice), best.edits, best.ends, best.start)
-        shares += jnp.diff(reached, prepend=on_x[:1] + on_y[:1])
-        everything = total(lattice, self.viterbi) + on_x[-1] + on_y[-1]
-        return best.edits, best.ends, scale * shares, scale * everything
+        scores = step_scores(check(lattice), best.edits, best.ends, best.start)
+        on_x, on_y = self.model.position_scores(params, pair)
+        scale = jnp.asarray(self.model.scale(params, pair))
+        return best.edits, best.ends, scores, total(lattice, self.viterbi), on_x, on_y, scale
 
 
-def _overlaps(_: PyTree, pair: Any) -> tuple[Array]:
-    return (overlaps(*pair),)
+def _overlaps(_: PyTree, pair: Any) -> Array:
+    return overlaps(jnp, observe(*pair).features)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,23 +64,23 @@ class TracedComparer:
         return batches.map(_Similarity(self.model, self.viterbi), params, advance)
 
     def outline(self, params: PyTree, ids: Ids) -> None:
-        """In JAX the word evidence compares all n × m positions, as the sweep does."""
+        """Returns None: in JAX the features compare all n × m positions, as the sweep does."""
 
     def overlaps(self, ids: Ids) -> np.ndarray:
         found = np.empty((len(ids), len(OVERLAPS + CLASHES)), np.float32)
-        for rows, (part,) in Batches(self.pool, ids, False, self.model.cell_cost).run(
-            _overlaps, ()
-        ):
+        batches = Batches(self.pool, ids, False, self.model.cell_cost)
+        for rows, part in batches.run(_overlaps, ()):
             found[rows] = part
         return found
 
+    def similarities_and_overlaps(self, params: PyTree, ids: Ids) -> tuple[Scores, np.ndarray]:
+        return self.similarities(params, ids), self.overlaps(ids)
+
     def align(self, params: PyTree, ids: Ids) -> list[Aligned]:
         batches = Batches(self.pool, ids, False, _CHART_COST * self.model.cell_cost)
-        by_row = {}
+        by_row: dict[int, Aligned] = {}
         for rows, found in batches.run(_BestAlignment(self.model, self.viterbi), params):
-            for row, edits, ends, shares, everything in zip(rows.tolist(), *found, strict=True):
-                taken = edits >= 0
-                by_row[row] = Aligned(edits[taken], ends[taken], shares[taken], float(everything))
+            by_row.update(zip(rows.tolist(), map(Aligned.of, *found), strict=True))
         return [by_row[row] for row in range(len(ids))]
 
     def differentiable(self, ids: Ids) -> "_Differentiable":

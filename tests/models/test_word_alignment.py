@@ -20,7 +20,7 @@ def test_common_subsequences_agree_with_rapidfuzz():
 @pytest.fixture(scope="module")
 def features_of():
     model = WordCRF()
-    observe = jax.jit(lambda *pair: model.prepare(pair).words.features)
+    observe = jax.jit(lambda *pair: model.prepare(pair).features.aligned)
 
     def found(x, y):
         both = model.encode([x, y, " " * 30])

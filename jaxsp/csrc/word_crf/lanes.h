@@ -9,7 +9,7 @@ using Floats = Simd<float>::Reals;
 using Ints = Simd<float>::Ints;
 constexpr int LANES = Simd<float>::LANES;
 
-// The array must have LANES entries from here on. The pool's have spare ones at their ends.
+// The array must have LANES entries from here on. The pool's arrays are padded for this.
 inline Ints load(const int32_t* from) {
   Ints found;
   std::memcpy(&found, from, sizeof found);
@@ -43,7 +43,7 @@ inline Ints counting_from(int first) {
   return numbers + first;
 }
 
-// Combines the lanes of each vector, many vectors at a time.
+// Reduces each vector to one number. It transposes LANES vectors at a time to do so.
 template <int COUNT, class Combine>
 inline void across_lanes(const Floats (&vectors)[COUNT], float* results, Combine combine) {
   unroll<(COUNT + LANES - 1) / LANES>([&](auto group) {

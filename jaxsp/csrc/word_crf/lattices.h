@@ -2,8 +2,22 @@
 // machine.h describes them, and is written from the model by `python -m tests.native.test_form`.
 #pragma once
 
+#include "side.h"
 #include "sweeps.h"
-#include "weights.h"
+
+constexpr int SYMBOLS = 39;
+enum XRow { COPY, SUBSTITUTE, DELETE, DELETE_WORD, X_ROWS };
+enum YRow { PAIRED, INSERT, INSERT_WORD, Y_ROWS };
+
+// The weights or their gradient, in the order of LATTICE_SHAPES in jaxsp/models/word_crf/weights.py.
+template <class Real>
+struct WeightsOf {
+  Real x[X_ROWS][EDIT_FEATURES], y[Y_ROWS][EDIT_FEATURES];
+  Real transitions[STATES * EDIT_COUNT], initial[STATES], final[STATES];
+  Real characters[SYMBOLS * SYMBOLS];
+};
+using Weights = WeightsOf<float>;
+using Gradient = WeightsOf<double>;
 
 enum WordOperand {
   X_CODE, Y_CODE, ON_COPY, ON_SUBSTITUTE, ON_PAIRED, X_SYMBOL, Y_SYMBOL, CHARACTERS,
@@ -14,7 +28,7 @@ static_assert(ON_INSERT_WORD + 1 == TRANSITIONS);
 constexpr WordOperand X_WEIGHTS[X_ROWS] = {ON_COPY, ON_SUBSTITUTE, ON_DELETE, ON_DELETE_WORD};
 constexpr WordOperand Y_WEIGHTS[Y_ROWS] = {ON_PAIRED, ON_INSERT, ON_INSERT_WORD};
 
-// The edit features of a vector's worth of positions, after the first, which always holds.
+// The edit features of LANES consecutive positions, as masks.
 struct EditFeatures {
   Ints flags, holds[EDIT_FEATURES];
   Ints word_starts, word_ends;
@@ -29,23 +43,18 @@ struct EditFeatures {
 class Lattices {
  public:
   explicit Lattices(const Weights& weights) : weights(weights), batch(new_batch()) {
-    for (int a = 0; a < SYMBOLS; a++) {
-      for (int b = 0; b < SYMBOLS; b++) {
-        characters[a][b] = weights.characters[a][b] + weights.characters[b][a];
-      }
-    }
-    operands[CHARACTERS] = shared(characters, SYMBOLS * SYMBOLS, SYMBOLS);
+    operands[CHARACTERS] = shared(weights.characters, SYMBOLS * SYMBOLS, SYMBOLS);
     operands[TRANSITIONS] = shared(weights.transitions, STATES * EDIT_COUNT, EDIT_COUNT);
     operands[INITIAL] = shared(weights.initial, STATES, STATES);
     operands[FINAL] = shared(weights.final, STATES, STATES);
   }
 
   template <Task TASK>
-  void sweep(const Evidence* pairs, int size, bool best) {
+  void sweep(const Sides* pairs, int size, bool best) {
     Pair list[LANES];
     int positions[2] = {};
     for (int k = 0; k < size; k++) {
-      list[k] = {k, pairs[k].sides[X].length, pairs[k].sides[Y].length};
+      list[k] = {k, pairs[k][X].length, pairs[k][Y].length};
       positions[X] = std::max(positions[X], list[k].n + 1);
       positions[Y] = std::max(positions[Y], list[k].m + 1);
     }
@@ -63,8 +72,8 @@ class Lattices {
       for (int k : {1, 2, 3}) results[k] = for_each_lane(outputs[k], positions[X] + positions[Y]);
     }
     for (int k = 0; k < size; k++) {
-      fill(k, pairs[k].sides[X], X_CODE, X_SYMBOL, X_WORD_STARTS, X_WEIGHTS, weights.x);
-      fill(k, pairs[k].sides[Y], Y_CODE, Y_SYMBOL, Y_WORD_STARTS, Y_WEIGHTS, weights.y);
+      fill(k, pairs[k][X], X_CODE, X_SYMBOL, X_WORD_STARTS, X_WEIGHTS, weights.x);
+      fill(k, pairs[k][Y], Y_CODE, Y_SYMBOL, Y_WORD_STARTS, Y_WEIGHTS, weights.y);
     }
     const Tile tile{operands, results, list, size, batch};
     if (TASK == PATH || best) sweep_tile<TASK, true>(tile);
@@ -74,32 +83,23 @@ class Lattices {
   float total(int k) const { return *results[0].of<float>(k); }
 
   // After a sweep for counts: adds `slope` times the gradient of the kth pair's total.
-  void credit(int k, const Evidence& pair, float slope, Gradient& gradient) {
-    credit_rows(k, pair.sides[X], slope, X_WEIGHTS, gradient.x);
-    credit_rows(k, pair.sides[Y], slope, Y_WEIGHTS, gradient.y);
+  void add_gradient(int k, const Sides& pair, float slope, Gradient& gradient) {
+    add_row_gradients(k, pair[X], slope, X_WEIGHTS, gradient.x);
+    add_row_gradients(k, pair[Y], slope, Y_WEIGHTS, gradient.y);
     auto add = [&](int operand, double* sums) {
       const float* counts = counts_of(operand, k);
       for (int n = 0, size = operands[operand].size; n < size; n++) sums[n] += slope * counts[n];
     };
     add(TRANSITIONS, gradient.transitions), add(INITIAL, gradient.initial), add(FINAL, gradient.final);
-    add(CHARACTERS, character_counts);
+    add(CHARACTERS, gradient.characters);
   }
 
-  // Each entry of the lattice's table is the sum of two weights.
-  void credit_characters(Gradient& gradient) const {
-    for (int a = 0; a < SYMBOLS; a++) {
-      for (int b = 0; b < SYMBOLS; b++) {
-        gradient.characters[a][b] += character_counts[a * SYMBOLS + b] + character_counts[b * SYMBOLS + a];
-      }
-    }
-  }
-
-  // After a sweep for paths: calls visit(edit, i, j, score) for each step of the kth pair's. The
-  // steps share the first and last states' weights evenly.
+  // After a sweep for paths: calls visit(edit, i, j, score) for each step of the kth pair's best
+  // path. The weights of the first and last states are divided evenly among the steps.
   template <class Visit>
-  void follow(int k, const Evidence& pair, Visit visit) const {
+  void follow(int k, const Sides& pair, Visit visit) const {
     const int32_t *edits = results[1].of<int32_t>(k), *x_ends = results[2].of<int32_t>(k);
-    const int diagonals = pair.sides[X].length + pair.sides[Y].length;
+    const int diagonals = pair[X].length + pair[Y].length;
     const int steps = diagonals - std::count(edits, edits + diagonals, 0);
     if (!steps) return;
     int state = *results[3].of<int32_t>(k);
@@ -110,7 +110,7 @@ class Lattices {
       if (!edits[d]) continue;
       const int edit = edits[d] - 1, i = x_ends[d], j = d + 1 - i;
       const float paired = at(code(X_CODE, i) == code(Y_CODE, j) ? ON_COPY : ON_SUBSTITUTE, i) +
-                           at(ON_PAIRED, j) + characters[code(X_SYMBOL, i)][code(Y_SYMBOL, j)];
+                           at(ON_PAIRED, j) + weights.characters[code(X_SYMBOL, i) * SYMBOLS + code(Y_SYMBOL, j)];
       const float of_edit[] = {paired, at(ON_DELETE, i), at(ON_INSERT, j), at(ON_DELETE_WORD, i),
                                at(ON_INSERT_WORD, j)};
       visit(edit, i, j, of_edit[edit] + at(TRANSITIONS, state * EDIT_COUNT + edit) + ends);
@@ -119,12 +119,12 @@ class Lattices {
   }
 
  private:
-  // Calls visit(the first of some positions, their features).
+  // Calls visit(first position, features) for LANES positions at a time.
   template <class Visit>
   void for_positions(const Side& side, Visit visit) {
     grow(shared_word, side.length + 1 + LANES);
     for (int run = 0, first = 0; run < side.runs; first += side.run_size[run++]) {
-      // Each run writes over what the one before it wrote too far.
+      // A store may pass the end of its run. The next run overwrites the excess.
       int k = 0;
       do store(&shared_word[first + k], Ints{} + side.shared_word[run]);
       while ((k += LANES) < side.run_size[run]);
@@ -143,14 +143,15 @@ class Lattices {
     }
   }
 
-  // Letters, digits, a space, punctuation, and the rest.
+  // Indices into SYMBOLS of weights.py: letters, digits, a space, punctuation, and anything else.
   static Ints symbols_of(Ints code, Ints flags) {
     const Ints folded = code | 32, other = SYMBOLS - 1 + ((flags & int(PUNCTUATION)) != 0) - 2 * (flags & int(SPACE));
     const Ints digit_or_other = ((code >= '0') & (code <= '9')) ? code - '0' + 26 : other;
     return ((folded >= 'a') & (folded <= 'z')) ? folded - 'a' : digit_or_other;
   }
 
-  // Lanes are filled in order, since each writes a little into the next. The last row is a word edit's.
+  // Writes one string's operands into lane k. Fill the lanes in order, because a store may pass the
+  // end of its lane. The last of the rows is a word edit, which may end only where a word does.
   template <int ROWS>
   __attribute__((noinline, flatten)) void fill(int k, const Side& side, int code, int symbol, int starts,
                                                const WordOperand (&rows)[ROWS],
@@ -171,9 +172,9 @@ class Lattices {
   }
 
   template <int ROWS>
-  __attribute__((flatten)) void credit_rows(int k, const Side& side, float slope,
-                                            const WordOperand (&rows)[ROWS],
-                                            double (&gradient)[ROWS][EDIT_FEATURES]) {
+  __attribute__((flatten)) void add_row_gradients(int k, const Side& side, float slope,
+                                                  const WordOperand (&rows)[ROWS],
+                                                  double (&gradient)[ROWS][EDIT_FEATURES]) {
     Floats tallies[ROWS * EDIT_FEATURES] = {};
     for_positions(side, [&](int first, const EditFeatures& found) {
       unroll<ROWS>([&](auto row) {
@@ -193,7 +194,7 @@ class Lattices {
     return {first, first + size * sizeof(float), 0, size, columns};
   }
 
-  // Room past the last lane lets the kernel read whole vectors.
+  // The buffer is padded after the last lane, so that the kernel can read whole vectors.
   static View for_each_lane(std::vector<int32_t>& buffer, int64_t size, bool of_bytes = false) {
     grow(buffer, (size + 1) * LANES);
     char* first = reinterpret_cast<char*>(buffer.data());
@@ -202,8 +203,6 @@ class Lattices {
 
   const Weights& weights;
   const uint64_t batch;
-  float characters[SYMBOLS][SYMBOLS];
-  double character_counts[SYMBOLS * SYMBOLS] = {};
   std::vector<int32_t> shared_word;
   View operands[count(OPERANDS)], results[count(OPERANDS) + 1];
   std::vector<int32_t> arrays[count(OPERANDS)], outputs[count(OPERANDS) + 1];

@@ -16,8 +16,8 @@ enum Flag : uint8_t {
   HAS_DIGIT = 128,
 };
 
-// A run is a word with what trails it, or what comes before a string's first word. The arrays for
-// positions and runs have two vectors' worth of spare entries at their ends.
+// A run is a word with the spaces and punctuation after it, or what comes before a string's first word.
+// The arrays for positions and runs end with 2 * LANES spare entries.
 struct Pool {
   // For each string. `starts` and `first_runs` have one more entry, for the end.
   int64_t *starts, *first_runs;
@@ -45,10 +45,10 @@ inline uint32_t letter_hash(uint32_t code, uint32_t offset) {
   return mixed ^ mixed >> 16;
 }
 
-// Fills in what depends only on a string's own characters, given their codes and kinds.
+// Fills in what depends only on this string's characters, given their codes and kinds.
 inline void encode_string(const Pool& pool, const int8_t* kind, int64_t string) {
   constexpr int PREFIX = 3;
-  constexpr uint8_t OWN_FLAGS[] = {0, SPACE, PUNCTUATION, 0, DIGIT, 0};
+  constexpr uint8_t FLAGS_OF_KIND[] = {0, SPACE, PUNCTUATION, 0, DIGIT, 0};
   const int64_t start = pool.starts[string], end = pool.starts[string + 1];
   const int32_t* code = pool.code;
   const int64_t opening = pool.first_runs[string], last_run = pool.first_runs[string + 1] - 1;
@@ -80,7 +80,7 @@ inline void encode_string(const Pool& pool, const int8_t* kind, int64_t string) 
     const bool is_word = run > opening;
     const uint8_t of_word = in_parentheses * IN_PARENTHESES | (run == opening + 1) * FIRST_WORD |
                             (run == last_run) * LAST_WORD | has_digit * HAS_DIGIT;
-    for (int64_t k = first; k < at; k++) pool.flags[k] = OWN_FLAGS[kind[k]] | is_word * of_word;
+    for (int64_t k = first; k < at; k++) pool.flags[k] = FLAGS_OF_KIND[kind[k]] | is_word * of_word;
     if (is_word) {
       pool.flags[first] |= BEGINS_WORD;
       initials += letter_hash(code[first], run - opening - 1);

@@ -10,7 +10,7 @@
 class SharedHashes {
  public:
   // Sets each entry of a_found and b_found to -1 or 0. A hash of zero is never found.
-  // All four arrays need two vectors' worth of spare entries.
+  // All four arrays need 2 * LANES spare entries.
   void find(const int32_t* a, int n, int32_t* a_found, const int32_t* b, int m, int32_t* b_found) {
     if (std::min(n, m) > FEW) return probe(a, n, a_found, b, m, b_found);
     scan(a, n, a_found, b, m), scan(b, m, b_found, a, n);
@@ -20,9 +20,9 @@ class SharedHashes {
   // A list that fills only a few vectors is quicker to compare whole than to put in a table.
   static constexpr int FEW = 4 * LANES;
 
-  static void scan(const int32_t* own, int size, int32_t* found, const int32_t* others, int count) {
+  static void scan(const int32_t* hashes, int size, int32_t* found, const int32_t* others, int count) {
     for (int first = 0; first < size; first += 2 * LANES) {
-      const Ints low = load(own + first), high = load(own + first + LANES);
+      const Ints low = load(hashes + first), high = load(hashes + first + LANES);
       Ints low_found{}, high_found{};
       for (int k = 0; k < count; k++) low_found |= low == others[k], high_found |= high == others[k];
       store(found + first, low_found & (low != 0)), store(found + first + LANES, high_found & (high != 0));

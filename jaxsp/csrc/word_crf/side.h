@@ -1,5 +1,5 @@
 // What the word CRF observes of one string of a pair, in time linear in its length.
-// jaxsp/models/evidence.py is the definition, and names these features in the same order.
+// jaxsp/models/word_crf/evidence.py is the definition, and weights.py there lists the features' order.
 #pragma once
 
 #include <cmath>
@@ -15,7 +15,7 @@ enum PositionFeature {
   IS_DIGIT,
   BEGINS_A_WORD,
   SHARED_WORD,
-  EDIT_FEATURES,  // those before this also weigh each edit apart
+  EDIT_FEATURES,  // the features before this one also have a weight for each edit
   IS_PUNCTUATION = EDIT_FEATURES,
   IS_IN_PARENTHESES,
   IN_FIRST_WORD,
@@ -29,13 +29,12 @@ enum PositionFeature {
   LENGTH_OF_UNSHARED_WORD,
   POSITION_FEATURES,
 };
-constexpr int SIDE_FEATURES = 21, WHOLE_FEATURES = 2 * SIDE_FEATURES + 4;
-constexpr int WORD_BUCKETS = 1 << 13, SYMBOLS = 39;
+constexpr int SIDE_FEATURES = 21, WORD_BUCKETS = 1 << 13;
 constexpr int COUNT_STEPS = 8;
 constexpr float TYPICAL_RARITY = 0.7f;
 
-// By a stored count: 1 for what occurs once, and 0 for what occurs as often as there are strings.
-// With no corpus every count is zero, but for those of legal forms.
+// Turns a stored count into a rarity: 1 for what occurs once, and 0 for what occurs as often as there
+// are strings. With no corpus, every count is zero except those of legal forms.
 class Rarities {
  public:
   explicit Rarities(float corpus_size)
@@ -51,7 +50,7 @@ class Rarities {
   float most, step;
 };
 
-// A vector's worth of a string's positions. Masks are clear past its end.
+// LANES consecutive positions of a string. The masks are zero past its end.
 struct Characters {
   Ints flags, in_word, shared_trigram;
   Floats rarity;
@@ -71,7 +70,7 @@ struct Characters {
   }
 };
 
-// A vector's worth of its words. What describes a word holds for each position of its run.
+// LANES consecutive words of a string. A word's features apply to each position of its run.
 struct Words {
   Ints flags, is_word, shared, unshared, shared_prefix;
   Floats rarity, size, positions;
@@ -97,10 +96,9 @@ struct Side {
   const int32_t *code, *glyph, *trigram, *word, *prefix, *run_size;
   const uint8_t *flags, *trigram_count, *word_flags, *word_size, *word_count;
   std::vector<int32_t> shared_word, shared_prefix, shared_trigram;  // masks
-  float totals[POSITION_FEATURES];
   float rare_words;  // the sum of its words' squared rarities
 
-  // A batch's strings lie all over memory, so this also starts to fetch what will be read.
+  // Also prefetches the string's arrays, because a batch's strings are scattered in memory.
   void point_at(const Pool& pool, int32_t string) {
     const int64_t start = pool.starts[string], run = pool.first_runs[string];
     length = pool.starts[string + 1] - start - 1, runs = pool.first_runs[string + 1] - run;
@@ -126,7 +124,7 @@ struct Side {
             load(&shared_trigram[first]) & inside, rarities.of(trigram_count + first)};
   }
 
-  // Run 0 is no word, so `first` is at least one.
+  // Run 0 is not a word, so `first` is at least one.
   Words words(int first, const Rarities& rarities) const {
     const Ints inside = counting_from(first) < runs, shared = load(&shared_word[first]) & inside;
     const Floats size = as_floats(load(word_size + first));
@@ -136,16 +134,19 @@ struct Side {
             as_floats(load(run_size + first))};
   }
 
-  // Calls visit(bucket, whether the other string lacks it) for each word.
-  template <class Visit>
-  void for_buckets(Visit visit) const {
+  // Writes the bucket of each word that the other string lacks, and returns their number.
+  // `buckets` needs room for all the words.
+  int write_unshared(int64_t* buckets) const {
+    int count = 0;
     for (int run = 1; run < runs; run++) {
-      visit(std::max(word[run] & (WORD_BUCKETS - 1), 1), shared_word[run] + 1);
+      buckets[count] = std::max(word[run] & (WORD_BUCKETS - 1), 1);
+      count += !shared_word[run];
     }
+    return count;
   }
 
-  // Fills in the totals, and gives this side's features of the whole pair.
-  void summarise(const Rarities& rarities, const Side& other, float* summary) {
+  // Writes the sum of each position feature to `totals`, and the side features to `summary`.
+  void summarise(const Rarities& rarities, const Side& other, float* totals, float* summary) {
     enum Sum {
       RARE_TRIGRAMS = POSITION_FEATURES, RARE_TRIGRAMS_SHARED, OUTSIDE, OUTSIDE_SHARED, NUMERIC,
       NUMERIC_SHARED, LONE_DIGITS, RARE_WORDS, RARE_WORDS_SHARED, RARE_PREFIXES_SHARED, WORDS_SHARED,
@@ -219,22 +220,32 @@ struct Side {
     std::copy_n(features, SIDE_FEATURES, summary);
   }
 
-  // What each position adds, whichever edit takes it.
-  std::vector<float> position_scores(const Rarities& rarities, const float* weights) const {
-    std::vector<float> scores(length + 1 + LANES);
-    auto score_of = [&](const auto& parts) {
-      Floats score{};
-      parts.describe([&](int feature, Floats value) { score += weights[feature] * value; });
-      return score;
-    };
-    for (int first = 0; first <= length; first += LANES) {
-      store(&scores[first], weights[ANY] + score_of(characters(first, rarities)));
+  // Writes each position's features into rows that start at zero.
+  void describe_positions(const Rarities& rarities, float (*rows)[POSITION_FEATURES]) const {
+    for (int i = 0; i <= length; i++) {
+      rows[i][ANY] = 1;
+      characters(i, rarities).describe([&](int feature, Floats value) { rows[i][feature] = value[0]; });
     }
     for (int run = 1, i = run_size[0]; run < runs; run++) {
-      const float score = score_of(words(run, rarities))[0];
-      for (const int stop = i + run_size[run]; i < stop; i++) scores[i] += score;
+      for (const int stop = i + run_size[run]; i < stop; i++) {
+        words(run, rarities).describe([&](int feature, Floats value) { rows[i][feature] = value[0]; });
+      }
     }
-    scores.resize(length + 1);
-    return scores;
   }
 };
+
+using Sides = Side[2];
+
+inline void find_shared_words(Sides& sides, SharedHashes& hashes) {
+  auto& [x, y] = sides;
+  hashes.find(x.word, x.runs, x.shared_word.data(), y.word, y.runs, y.shared_word.data());
+}
+
+// Marks the words, prefixes and trigrams of each string that the other has.
+inline void find_shared(Sides& sides, SharedHashes& hashes) {
+  auto& [x, y] = sides;
+  find_shared_words(sides, hashes);
+  hashes.find(x.prefix, x.runs, x.shared_prefix.data(), y.prefix, y.runs, y.shared_prefix.data());
+  hashes.find(x.trigram, x.length + 1, x.shared_trigram.data(), y.trigram, y.length + 1,
+              y.shared_trigram.data());
+}

@@ -1,8 +1,9 @@
 // Aligns each word that only one string has with the other's, in any order.
-// jaxsp/models/word_alignment.py is the definition.
+// jaxsp/models/word_crf/word_alignment.py is the definition.
 #pragma once
 
 #include "side.h"
+#include "tile.h"
 
 // In the order of models/word_crf/weights.py. Those from UNALIGNED on count words, or ideographs.
 enum AlignmentFeature {
@@ -13,66 +14,77 @@ enum AlignmentFeature {
 };
 constexpr int MOST_WORDS = 15, MOST_LETTERS = 16, WORD_PAIR_BUCKETS = 1 << 14, NICKNAME_SLOTS = 1 << 15;
 
-struct WordAlignment {
-  float features[2 * ALIGNMENT_FEATURES];
-  int pairs;
-  uint16_t buckets[MOST_WORDS * MOST_WORDS];
-};
-
 class WordAligner {
  public:
-  WordAligner(const Pool& pool, const Rarities& rarities) : pool(pool), rarities(rarities) {
-    for (int byte = 0; byte < 256; byte++) read_as[byte] = byte;
-    for (int k = 0; k < 5; k++) read_as[int("01i58"[k])] = "ollsb"[k];
-  }
+  WordAligner(const Pool& pool, const Rarities& rarities) : pool(pool), rarities(rarities) {}
 
-  __attribute__((noinline, flatten)) void align(Side (&sides)[2], SharedHashes& hashes, WordAlignment& found) {
+  // Writes both strings' features, and a bucket for each pair of unshared words. Returns how many.
+  __attribute__((noinline, flatten)) int align(const Sides& sides, SharedHashes& hashes,
+                                               float (*features)[ALIGNMENT_FEATURES], int64_t* buckets) {
     for (int k = 0; k < 2; k++) read_words(sides[k], unshared[k]);
     auto& [x, y] = unshared;
-    found.pairs = 0;
     if (x.count && y.count) {
-      // The last lane, and the last row, hold the initials.
-      for_letters(y, [&](int lane, int place, int code, int look) {
-        by_code[code][lane] |= 1 << place, by_look[look][lane] |= 1 << place;
-      });
+      for (int a = 0; a < x.count; a++) {
+        for (int b = 0; b < y.count; b++) {
+          __builtin_prefetch(pool.nicknames + (pair_hash(x.words[a], y.words[b]) & (NICKNAME_SLOTS - 1)));
+        }
+      }
+      const int marked = mark_letters(y);
       for (int a = 0; a < x.count; a++) {
         const Bits unmatched = take_letters(x.words[a]);
-        for (int b = 0; b < y.count; b++) compare(x.words[a], y.words[b], matched(unmatched[b]), found);
+        for (int b = 0; b < y.count; b++) *buckets++ = compare(x.words[a], y.words[b], matched(unmatched[b]));
         x.words[a].in_initials = matched(unmatched[MOST_WORDS]);
       }
       const Bits unmatched = take_letters(x.words[MOST_WORDS]);
       for (int b = 0; b < y.count; b++) y.words[b].in_initials = matched(unmatched[b]);
-      for_letters(y, [&](int, int, int code, int look) { by_code[code] = by_look[look] = Bits{}; });
+      for (int k = 0; k < marked; k++) by_code[letters[k][0]] = by_look[letters[k][1]] = Bits{};
     }
-    std::fill_n(found.features, 2 * ALIGNMENT_FEATURES, 0.f);
-    if (pool.glyph != pool.code) count_ideographs(sides, hashes, found.features);
-    for (int k = 0; k < 2; k++) {
-      summarise(unshared[k], unshared[1 - k].count, sides[k].rare_words, found.features + k * ALIGNMENT_FEATURES);
-    }
+    for (int k = 0; k < 2; k++) std::fill_n(features[k], ALIGNMENT_FEATURES, 0.f);
+    if (pool.glyph != pool.code) count_ideographs(sides, hashes, features);
+    for (int k = 0; k < 2; k++) summarise(unshared[k], unshared[1 - k].count, sides[k].rare_words, features[k]);
+    return x.count * y.count;
   }
 
  private:
   // A lane for each word, and a bit for each of its letters.
   typedef uint16_t Bits __attribute__((vector_size(32), aligned(2)));
+  // A lane for each letter of one word.
+  typedef uint8_t Letters __attribute__((vector_size(MOST_LETTERS)));
+  typedef int32_t Codes __attribute__((vector_size(4 * MOST_LETTERS)));
 
   struct Word {
-    uint8_t code[MOST_LETTERS], look[MOST_LETTERS];
-    int first, stop;  // the letters that count: leading zeros do not
+    Letters code, look;
+    int first, stop;  // the range of its letters, without leading zeros
     int32_t id;
     int flags, in_initials;
     bool is_roman;
     float rarity, aligned, nearest_number;
-    uint32_t marks;  // a bit for each feature that counts it
+    uint32_t marks;  // a bit for each counting feature that this word adds to
 
     int size() const { return stop - first; }
   };
 
   struct Unshared {
-    Word words[MOST_WORDS + 1];
+    Word words[MOST_WORDS + 1];  // the last is made of the others' initials
     int count;
   };
 
-  static uint8_t as_byte(int32_t code) { return code < 128 ? code : 128 + code % 128; }
+  // ASCII keeps its code, and other characters share the 128 codes above it.
+  static Letters as_bytes(const int32_t* from) {
+    Codes codes;
+    std::memcpy(&codes, from, sizeof codes);
+    return __builtin_convertvector((codes & 127) | ((127 - codes) >> 31 & 128), Letters);
+  }
+
+  // Replaces each character that OCR misreads, as MISREAD and READ_AS in jaxsp/text/glyphs.py do.
+  static Letters as_read(Letters look) {
+    unroll<5>([&](auto k) {
+      constexpr uint8_t misread = "01i58"[k], letter = "ollsb"[k];
+      look ^= Letters(look == misread) & uint8_t(misread ^ letter);
+    });
+    return look;
+  }
+
   static int matched(uint16_t unmatched) { return MOST_LETTERS - __builtin_popcount(unmatched); }
 
   void read_words(const Side& side, Unshared& found) const {
@@ -82,11 +94,12 @@ class WordAligner {
       if (side.shared_word[run]) continue;
       Word& word = found.words[count];
       word.stop = std::min<int>(side.word_size[run], MOST_LETTERS);
-      for (int k = 0; k < MOST_LETTERS; k++) word.code[k] = as_byte(side.code[at + k]);
-      for (int k = 0; k < word.stop; k++) word.look[k] = read_as[as_byte(side.glyph[at + k])];
+      word.code = as_bytes(side.code + at), word.look = as_read(as_bytes(side.glyph + at));
       for (word.first = 0; word.first < word.stop && word.code[word.first] == '0';) word.first++;
-      auto is_numeral = [](uint8_t code) { return code == 'i' || code == 'v' || code == 'x'; };
-      word.is_roman = word.size() && std::all_of(word.code + word.first, word.code + word.stop, is_numeral);
+      auto is_numeral = [](uint8_t code) { return (code == 'i') | (code == 'v') | (code == 'x'); };
+      int numerals = word.first;
+      while (numerals < word.stop && is_numeral(word.code[numerals])) numerals++;
+      word.is_roman = word.size() && numerals == word.stop;
       word.id = side.word[run], word.flags = side.word_flags[run], word.rarity = rarities.of(side.word_count[run]);
       word.aligned = word.nearest_number = word.marks = word.in_initials = 0;
       initials.code[count] = word.code[0], initials.look[count++] = word.look[0];
@@ -94,13 +107,19 @@ class WordAligner {
     initials.first = 0, initials.stop = found.count = count;
   }
 
-  template <class Visit>
-  static void for_letters(const Unshared& own, Visit visit) {
-    for (int k = 0; k <= own.count; k++) {
-      const int lane = k < own.count ? k : MOST_WORDS;
-      const Word& word = own.words[lane];
-      for (int place = word.first; place < word.stop; place++) visit(lane, place, word.code[place], word.look[place]);
+  // Sets each letter's bit in `by_code` and `by_look`. Lists the letters, and returns their number.
+  int mark_letters(const Unshared& side) {
+    int count = 0;
+    for (int k = 0; k <= side.count; k++) {
+      const int lane = k < side.count ? k : MOST_WORDS;
+      const Word& word = side.words[lane];
+      for (int place = word.first; place < word.stop; place++, count++) {
+        const uint8_t code = word.code[place], look = word.look[place];
+        by_code[code][lane] |= 1 << place, by_look[look][lane] |= 1 << place;
+        letters[count][0] = code, letters[count][1] = look;
+      }
     }
+    return count;
   }
 
   // Hyyrö's algorithm. The bits that it clears in a lane count the longest common subsequence.
@@ -113,21 +132,27 @@ class WordAligner {
     return unmatched;
   }
 
+  static int32_t pair_hash(const Word& a, const Word& b) {
+    const uint32_t mixed = (uint32_t(a.id) + uint32_t(b.id)) * 0x9E3779B1u;
+    return (mixed ^ mixed >> 15) | 1 << 30;
+  }
+
   bool are_nicknames(int32_t key) const {
     int slot = key & (NICKNAME_SLOTS - 1);
     while (pool.nicknames[slot] && pool.nicknames[slot] != key) slot = (slot + 1) & (NICKNAME_SLOTS - 1);
     return pool.nicknames[slot];
   }
 
-  void compare(Word& a, Word& b, int common, WordAlignment& found) const {
+  // Records in both words how well they align, given their common letters. Returns the pair's bucket.
+  int32_t compare(Word& a, Word& b, int common) const {
     constexpr float NICKNAME = 0.8f, ABBREVIATION = 0.7f;
-    const uint32_t mixed = (uint32_t(a.id) + uint32_t(b.id)) * 0x9E3779B1u;
-    const int32_t key = (mixed ^ mixed >> 15) | 1 << 30;
-    found.buckets[found.pairs++] = std::max(key & (WORD_PAIR_BUCKETS - 1), 1);
-
+    const int32_t key = pair_hash(a, b), bucket = std::max(key & (WORD_PAIR_BUCKETS - 1), 1);
     const int n = a.size(), m = b.size(), total = std::max(n + m, 1);
     const bool alike = (common == n) & (common == m), nicknames = are_nicknames(key);
     const bool numbers = !alike & bool(a.flags & b.flags & HAS_DIGIT), romans = !alike & a.is_roman & b.is_roman;
+    // Most pairs of words meet none of the conditions below, and add to no feature.
+    const bool are_close = (4 * common > total) | (a.code[0] == b.code[0]) | (total <= 2);
+    if (!(are_close | nicknames | numbers | romans)) return bucket;
     const bool spelt = !alike & !numbers & !romans, same_start = spelt & (a.code[0] == b.code[0]);
     const bool a_shortened = same_start & (common == n), b_shortened = same_start & (common == m);
     const float each = 1.f / total;
@@ -143,9 +168,10 @@ class WordAligner {
                     (shortened & (word.size() == 1)) << INITIALS | spelt_out << SPELT_OUT;
     };
     record(a, a_shortened, b_shortened), record(b, b_shortened, a_shortened);
+    return bucket;
   }
 
-  void count_ideographs(const Side (&sides)[2], SharedHashes& hashes, float* features) {
+  void count_ideographs(const Sides& sides, SharedHashes& hashes, float (*features)[ALIGNMENT_FEATURES]) {
     int counts[2] = {};
     for (int k = 0; k < 2; k++) {
       for (auto* list : {&ideographs[k], &in_other[k]}) grow(*list, sides[k].length + 2 * LANES);
@@ -156,17 +182,17 @@ class WordAligner {
     }
     if (!counts[0] || !counts[1]) return;
     hashes.find(ideographs[0].data(), counts[0], in_other[0].data(), ideographs[1].data(), counts[1], in_other[1].data());
-    for (int k = 0; k < 2; k++, features += ALIGNMENT_FEATURES) {
-      features[IDEOGRAPHS_UNSHARED] = std::count(in_other[k].begin(), in_other[k].begin() + counts[k], 0);
-      features[IDEOGRAPHS_SHARED] = counts[k] - features[IDEOGRAPHS_UNSHARED];
+    for (int k = 0; k < 2; k++) {
+      features[k][IDEOGRAPHS_UNSHARED] = std::count(in_other[k].begin(), in_other[k].begin() + counts[k], 0);
+      features[k][IDEOGRAPHS_SHARED] = counts[k] - features[k][IDEOGRAPHS_UNSHARED];
     }
   }
 
-  static void summarise(const Unshared& own, int others, float rare_words, float* features) {
+  static void summarise(const Unshared& side, int others, float rare_words, float* features) {
     auto keep_most = [&](int feature, float value) { features[feature] = std::max(features[feature], value); };
     int acronym = 0;
-    for (int k = 0; k < own.count; k++) {
-      const Word& word = own.words[k];
+    for (int k = 0; k < side.count; k++) {
+      const Word& word = side.words[k];
       features[RARE_WORDS_ALIGNED] += word.rarity * word.rarity * word.aligned;
       features[SHARE_ALIGNED] += word.aligned;
       keep_most(RAREST_UNALIGNED, word.rarity * (1 - word.aligned));
@@ -177,16 +203,16 @@ class WordAligner {
       features[UNALIGNED] += word.aligned == 0;
       for (uint32_t marks = word.marks; marks; marks &= marks - 1) features[__builtin_ctz(marks)]++;
     }
-    features[RARE_WORDS_ALIGNED] /= rare_words + 1e-6f, features[SHARE_ALIGNED] /= std::max(own.count, 1);
+    features[RARE_WORDS_ALIGNED] /= rare_words + 1e-6f, features[SHARE_ALIGNED] /= std::max(side.count, 1);
     features[ACRONYM] = float(acronym) / std::max(others, 1);
-    features[WHOLE_ACRONYM] = (own.count == 1 && acronym == others) * acronym / (acronym + 2.f);
+    features[WHOLE_ACRONYM] = (side.count == 1 && acronym == others) * acronym / (acronym + 2.f);
     for (int f = UNALIGNED; f < ALIGNMENT_FEATURES; f++) features[f] /= features[f] + 1;
     for (int f = 0; f < ALIGNMENT_FEATURES; f++) features[f] *= 2;
   }
 
   const Pool& pool;
   const Rarities& rarities;
-  uint8_t read_as[256];
+  uint8_t letters[(MOST_WORDS + 1) * MOST_LETTERS][2];
   Bits by_code[256] = {}, by_look[256] = {};
   Unshared unshared[2];
   std::vector<int32_t> ideographs[2], in_other[2];

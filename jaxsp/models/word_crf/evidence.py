@@ -1,79 +1,111 @@
 """What the word CRF observes of a pair. None of it depends on the parameters.
 
-This is the definition. native/evidence.h computes the same in linear time, and is held to it.
+This is the definition. csrc/word_crf/evidence.h computes the same in linear time, and
+tests/native compares the two.
 """
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.models.side import require_one_pair
+from jaxsp.models.word_crf.scorers import Features
 from jaxsp.models.word_crf.weights import EDIT_FEATURES, SIDE_FEATURES, SYMBOLS, WORD_BUCKETS
 from jaxsp.models.word_crf.word_alignment import (
     UnsharedWords,
-    WordAlignment,
     align_words,
     unshared_words,
 )
 from jaxsp.text.word_runs import Flag
 from jaxsp.text.words import COUNT_STEPS, MOST_COMMON, Words
 
-TYPICAL_RARITY = 0.7  # stands in when there is no corpus
+TYPICAL_RARITY = 0.7  # every word and trigram has this rarity when there is no corpus
 
 
-class SideEvidence(NamedTuple):
+class LatticeSide(NamedTuple):
+    """What the lattice reads of one string."""
+
     length: Int[Array, ""]
     code: Int[Array, " n+1"]
     symbol: Int[Array, " n+1"]  # an index into SYMBOLS
     word_starts: Bool[Array, " n+1"]
     word_ends: Bool[Array, " n+1"]
-    unshared: Int[Array, " n+1"]  # at the start of a word that the other lacks, its bucket; or 0
     features: tuple[Bool[Array, " n+1"], ...]  # EDIT_FEATURES, after "any"
-    totals: Float[Array, " features"]  # POSITION_FEATURES, summed over the string
 
 
 class Evidence(NamedTuple):
-    x: SideEvidence
-    y: SideEvidence
-    equal: Bool[Array, ""]
-    whole: Float[Array, " features"]  # each within a few units of zero, at any length
-    words: WordAlignment
+    x: LatticeSide
+    y: LatticeSide
+    features: Features
+
+
+class Buckets(NamedTuple):
+    """A sparse vector with 1 / sqrt(k) in each of k buckets. Bucket 0 is padding."""
+
+    indices: Int[Array, "..."]
+
+    def __matmul__(self, table: Float[Array, " buckets"]) -> Float[Array, ""]:
+        used = self.indices > 0
+        return jnp.sum(table[self.indices], where=used) / jnp.sqrt(jnp.maximum(used.sum(), 1))
 
 
 class _Side(NamedTuple):
-    evidence: SideEvidence
+    lattice: LatticeSide
     summary: Float[Array, " features"]  # SIDE_FEATURES
     positions: list[Array]  # POSITION_FEATURES
+    totals: Float[Array, " features"]  # those, summed over the string
+    buckets: Int[Array, " n+1"]  # at the start of a word that the other lacks, its bucket; or 0
     unshared: UnsharedWords
 
 
 def observe(x: Words, y: Words) -> Evidence:
     require_one_pair(x, y, "WordCRF.encode")
-    (left, x_summary, _, x_words), (right, y_summary, _, y_words) = _side(x, y), _side(y, x)
-    both = [
-        jnp.sqrt(x_summary[0] * y_summary[0]),  # near the cosines of words' and trigrams' TF-IDF
-        jnp.sqrt(x_summary[1] * y_summary[1]),
+    left, right = _side(x, y), _side(y, x)
+    of_both = [  # PAIR_FEATURES
+        jnp.sqrt(left.summary[0] * right.summary[0]),
+        jnp.sqrt(left.summary[1] * right.summary[1]),
         jnp.minimum(x.length, y.length) / jnp.maximum(jnp.maximum(x.length, y.length), 1),
         x.corpus_size > 0,
     ]
-    whole = jnp.concatenate([x_summary, y_summary, jnp.stack(both)])
-    return Evidence(
-        left, right, x.identity == y.identity, 2 * whole - 1, align_words(x_words, y_words)
+    whole = 2 * jnp.concatenate([left.summary, right.summary, jnp.stack(of_both)]) - 1
+    aligned, word_pairs = align_words(left.unshared, right.unshared)
+    features = Features(
+        inputs=jnp.append(whole, aligned),
+        positions=jnp.append(left.totals, right.totals),
+        length=x.length + y.length,
+        equal=x.identity == y.identity,
+        one_slip=_is_one_slip(x, y),
+        words=Buckets(jnp.append(left.buckets, right.buckets)),
+        word_pairs=Buckets(word_pairs),
     )
+    return Evidence(left.lattice, right.lattice, features)
+
+
+def _is_one_slip(x: Words, y: Words) -> Bool[Array, ""]:
+    """Whether they differ in at most two neighbouring characters, and agree in more than that."""
+    shorter, longer = jnp.minimum(x.length, y.length), jnp.maximum(x.length, y.length)
+    x_code, y_code = jnp.asarray(x.code), jnp.asarray(y.code)
+    steps = jnp.arange(min(len(x_code), len(y_code)) - 1)
+    front = jnp.cumprod((steps < shorter) & (x_code[1 + steps] == y_code[1 + steps])).sum()
+    same_from_end = x_code[x.length - steps] == y_code[y.length - steps]
+    agreed = front + jnp.cumprod((front + steps < shorter) & same_from_end).sum()
+    return longer - agreed <= jnp.minimum(2, agreed - 1)
 
 
 def _inside(text: Words) -> Bool[Array, " n+1"]:
     return jnp.arange(len(text.code)) <= text.length
 
 
-def position_features(own: Words, other: Words) -> Float[Array, "features n+1"]:
-    return jnp.stack(_side(own, other).positions)
+def position_features(text: Words, other: Words) -> Float[Array, "features n+1"]:
+    return jnp.stack(_side(text, other).positions)
 
 
-def _side(own: Words, other: Words) -> _Side:
-    inside = _inside(own)
-    flags = jnp.where(inside, own.flags, 0)
+@jax.jit  # so that a program which observes a pair several times traces this once
+def _side(text: Words, other: Words) -> _Side:
+    inside = _inside(text)
+    flags = jnp.where(inside, text.flags, 0)
 
     def flagged(flag: Flag) -> Array:
         return flags & flag.value > 0
@@ -84,16 +116,16 @@ def _side(own: Words, other: Words) -> _Side:
 
     def rarity(count: Array) -> Array:
         """1 for what occurs once, and 0 for what occurs as often as there are strings."""
-        known = 1 - count / (COUNT_STEPS * jnp.maximum(own.corpus_size, 1))
-        counted = (own.corpus_size > 0) | (count == MOST_COMMON)
+        known = 1 - count / (COUNT_STEPS * jnp.maximum(text.corpus_size, 1))
+        counted = (text.corpus_size > 0) | (count == MOST_COMMON)
         return jnp.where(counted, jnp.maximum(known, 0), TYPICAL_RARITY)
 
     space, punctuation, digit, begins, bracketed, first, last, has_digit = map(flagged, Flag)
-    shared, begun = in_other(own.word, other.word), in_other(own.prefix, other.prefix)
-    shared_trigram, in_word = in_other(own.trigram, other.trigram), inside & (own.trigram != 0)
-    unshared = inside & (own.word != 0) & ~shared
-    word_rarity, trigram_rarity = rarity(own.word_count), rarity(own.trigram_count)
-    size = jnp.clip(own.word_size, 1, 16).astype(word_rarity.dtype)
+    shared, begun = in_other(text.word, other.word), in_other(text.prefix, other.prefix)
+    shared_trigram, in_word = in_other(text.trigram, other.trigram), inside & (text.trigram != 0)
+    unshared = inside & (text.word != 0) & ~shared
+    word_rarity, trigram_rarity = rarity(text.word_count), rarity(text.trigram_count)
+    size = jnp.clip(text.word_size, 1, 16).astype(word_rarity.dtype)
     features = [
         *(inside, space | punctuation, digit, begins, shared, punctuation, bracketed, first),
         *(begun & unshared, shared_trigram, has_digit & unshared),
@@ -131,26 +163,25 @@ def _side(own: Words, other: Words) -> _Side:
         "commonest unshared word": jnp.max((1 - word_rarity) * missing),
         "first word shared": jnp.any(first & shared),
         "last word shared": jnp.any(last & shared),
-        "initials are a word of the other": in_other(jnp.atleast_1d(own.initials), other.word)[0],
-        "length": own.length / (own.length + 20),
+        "initials are a word of the other": in_other(jnp.atleast_1d(text.initials), other.word)[0],
+        "length": text.length / (text.length + 20),
     }
 
-    folded = own.code | 32
+    folded = text.code | 32
     symbol = jnp.select(
         [
             (folded >= ord("a")) & (folded <= ord("z")),
-            (own.code >= ord("0")) & (own.code <= ord("9")),
+            (text.code >= ord("0")) & (text.code <= ord("9")),
         ],
-        [folded - ord("a"), own.code - ord("0") + SYMBOLS.index("0")],
+        [folded - ord("a"), text.code - ord("0") + SYMBOLS.index("0")],
         SYMBOLS.index("other") - punctuation - 2 * space,
     )
     word_starts = jnp.pad(begins[1:], (0, 1))
-    word_ends = (word_starts | (jnp.arange(len(inside)) == own.length)) & (own.word != 0)
-    bucket = jnp.where(missing, jnp.maximum(own.word & (WORD_BUCKETS - 1), 1), 0)
+    word_ends = (word_starts | (jnp.arange(len(inside)) == text.length)) & (text.word != 0)
+    bucket = jnp.where(missing, jnp.maximum(text.word & (WORD_BUCKETS - 1), 1), 0)
     totals = jnp.stack([jnp.sum(feature, dtype=size.dtype) for feature in features])
     by_edit = tuple(features[1 : len(EDIT_FEATURES)])
-    evidence = SideEvidence(
-        own.length, own.code, symbol, word_starts, word_ends, bucket, by_edit, totals
-    )
-    words = unshared_words(own, missing, word_rarity, jnp.sum(begins * word_rarity**2))
-    return _Side(evidence, jnp.stack([summary[name] for name in SIDE_FEATURES]), features, words)
+    lattice = LatticeSide(text.length, text.code, symbol, word_starts, word_ends, by_edit)
+    words = unshared_words(text, missing, word_rarity, jnp.sum(begins * word_rarity**2))
+    in_order = jnp.stack([summary[name] for name in SIDE_FEATURES])
+    return _Side(lattice, in_order, features, totals, bucket, words)

@@ -13,15 +13,15 @@ from jaxsp.lattice import Compare, Edit, OnX, OnY, Table
 from jaxsp.lattice.structure import Lattice
 from jaxsp.models.base import Cost, Discriminative, checked_label, table_costs, total
 from jaxsp.models.edits import only_where
+from jaxsp.models.word_crf import scorers
 from jaxsp.models.word_crf import weights as word_weights
 from jaxsp.models.word_crf.evidence import Evidence, observe, position_features
+from jaxsp.models.word_crf.scorers import weights_of
 from jaxsp.models.word_crf.weights import (
-    ADDED,
     EDIT_FEATURES,
     EDITS,
     POSITION_FEATURES,
     SYMBOLS,
-    UNITS,
     X_ROWS,
     Y_ROWS,
 )
@@ -38,7 +38,7 @@ class WordCRF(Discriminative):
     match side's log-partition per character, which cannot drift with length, plus the other
     `scorers`: unshared words, which are aligned in any order, and a small network over the pair.
 
-    Its strings must be encoded by its own `encode`.
+    Its strings must be encoded by its `encode` method.
     """
 
     cell_cost: ClassVar[int] = 2
@@ -60,14 +60,13 @@ class WordCRF(Discriminative):
 
     def lattice(self, params: PyTree, x: Any, y: Any, label: Int[Array, ""] | int = 1) -> Lattice:
         """The match side's alignments, whatever the label."""
-        return self._lattice(_weights(params), observe(x, y))
+        return self._lattice(weights_of(jnp, params), observe(x, y))
 
     def scale(self, params: PyTree, pair: Any) -> Float[Array, ""]:
-        x, y, *_ = self.prepare(pair)
-        return jnp.exp(UNITS["gain"] * params["gain"]) * 12 / (x.length + y.length + 12)
+        return scorers.scale(jnp, weights_of(jnp, params), self.prepare(pair).features.length)
 
     def position_scores(self, params: PyTree, pair: Any) -> tuple[Array, Array]:
-        on_x, on_y = _weights(params)["positions"]
+        on_x, on_y = weights_of(jnp, params)["positions"]
         return on_x @ position_features(*pair), on_y @ position_features(*pair[::-1])
 
     def log_odds(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
@@ -75,20 +74,9 @@ class WordCRF(Discriminative):
 
     def scorers(self, params: PyTree, pair: Any, viterbi: bool = False) -> dict[str, Array]:
         """The named parts of the log-odds."""
-        weights, evidence = _weights(params), self.prepare(pair)
-        x, y, equal, whole, words = evidence
-        scale, totals = self.scale(params, evidence), jnp.stack([x.totals, y.totals])
-        hidden = whole @ weights["hidden"] + words.features @ weights["aligned hidden"]
-        network = jnp.tanh(hidden + weights["offsets"]) @ weights["output"]
-        return {
-            "lattice": scale * total(self._lattice(weights, evidence), viterbi),
-            "positions": scale * jnp.sum(weights["positions"] * totals),
-            "word alignment": words.features @ weights["aligned"],
-            "word pairs": _look_up(weights["word pairs"], words.buckets),
-            "unshared words": _look_up(weights["words"], jnp.append(x.unshared, y.unshared)),
-            "whole pair": whole @ weights["linear"] + network + weights["bias"],
-            "equal": weights["equal"] * equal,
-        }
+        weights, evidence = weights_of(jnp, params), self.prepare(pair)
+        lattice_total = total(self._lattice(weights, evidence), viterbi)
+        return scorers.scorers(jnp, weights, evidence.features, lattice_total)
 
     def score(
         self, params: PyTree, pair: Any, label: Int[Array, ""] | int, viterbi: bool = False
@@ -102,8 +90,8 @@ class WordCRF(Discriminative):
         return spelt_pieces(string)
 
     def costs(self, params: PyTree) -> list[Cost]:
-        """The lattice's. An edit's cost is the sum of the rows that apply to it."""
-        weights = {name: np.asarray(value) * UNITS[name] for name, value in params.items()}
+        """The lattice's costs. An edit's cost is the sum of the rows that apply to it."""
+        weights = weights_of(np, params)
         rows = [
             Cost(edit, f"{side}: {feature}", "", "", -float(weight))
             for side, edits in (("x", X_ROWS), ("y", Y_ROWS))
@@ -122,18 +110,17 @@ class WordCRF(Discriminative):
             )
             for edit, weight in zip(EDITS, row, strict=True)
         ]
-        table = weights["characters"] + weights["characters"].T
+        table = weights["characters"]
         return rows + table_costs("copy or substitute", "character pair", SYMBOLS, table)
 
     def _lattice(self, weights: PyTree, evidence: Evidence) -> Lattice:
-        x, y, *_ = evidence
+        x, y, _ = evidence
         copy, substitute, delete, delete_word = (_weigh(row, x.features) for row in weights["x"])
         paired, insert, insert_word = (_weigh(row, y.features) for row in weights["y"])
-        characters = weights["characters"] + weights["characters"].T
         pair = (
             Compare(x.code, y.code, copy, substitute),
             OnY(paired),
-            Table(x.symbol, y.symbol, characters),
+            Table(x.symbol, y.symbol, weights["characters"]),
         )
         edits = (
             Edit(1, 1, pair, 0),
@@ -146,17 +133,6 @@ class WordCRF(Discriminative):
         return Lattice(edits, (len(copy) - 1, len(paired) - 1), *machine, (x.length, y.length))
 
 
-def _look_up(table: Array, buckets: Array) -> Array:
-    """The sum of their weights, which must not grow with length. Bucket 0 is padding."""
-    return jnp.sum(table[buckets], where=buckets > 0) / jnp.sqrt(
-        jnp.maximum(jnp.sum(buckets > 0), 1)
-    )
-
-
 def _weigh(weights: Array, features: tuple[Array, ...]) -> Array:
-    """Term by term, since a product of matrices would spend most of its time transposing."""
+    """Sums term by term, because a matrix product would spend most of its time transposing."""
     return sum((w * f for w, f in zip(weights[1:], features, strict=True)), weights[0])
-
-
-def _weights(params: PyTree) -> dict[str, Array]:
-    return {name: jnp.asarray(value) * UNITS[name] for name, value in {**ADDED, **params}.items()}

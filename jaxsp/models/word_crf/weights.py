@@ -18,7 +18,7 @@ PRETRAINED = Path(__file__).with_name("pretrained.jaxsp")
 EDITS = ("substitute", "delete", "insert", "delete word", "insert word")
 SYMBOLS = (*"abcdefghijklmnopqrstuvwxyz0123456789 ", "punctuation", "other")
 WORD_BUCKETS = 2**13
-# The first few also weigh each edit apart. The rest count whichever edit takes the character.
+# Position features count whichever edit takes the character. These also have weights by edit.
 EDIT_FEATURES = ("any", "space or punctuation", "digit", "begins a word", "shared word")
 POSITION_FEATURES = (
     *(*EDIT_FEATURES, "punctuation", "in parentheses", "first word"),
@@ -26,7 +26,7 @@ POSITION_FEATURES = (
     *("rarity of shared word", "rarity of unshared word", "rarity of shared trigram"),
     *("shortness of unshared word", "length of unshared word"),
 )
-# What the network sees of each string, and then of both.
+# The network's inputs: these for each string, and then PAIR_FEATURES.
 SIDE_FEATURES = (
     *("rare words shared", "rare trigrams shared", "rare prefixes shared", "share of words"),
     *("trigrams shared outside parentheses", "trigrams of numbers shared", "words shared"),
@@ -37,7 +37,7 @@ SIDE_FEATURES = (
 )
 PAIR_FEATURES = ("cosine of words", "cosine of trigrams", "ratio of lengths", "has a corpus")
 WHOLE_FEATURES = 2 * len(SIDE_FEATURES) + len(PAIR_FEATURES)
-# Of each string's unshared words, once each is aligned with the other's in any order.
+# These describe a string's unshared words, once each is aligned with the other string's.
 ALIGNMENT_FEATURES = (
     *("rare words aligned", "share aligned", "rarest unaligned", "first word", "last word"),
     *("nearest number", "acronym", "acronym of the whole name", "unaligned", "similar"),
@@ -45,20 +45,25 @@ ALIGNMENT_FEATURES = (
     *("numbers differ", "roman numerals differ", "letters differ"),
     *("ideographs shared", "ideographs unshared"),
 )
+# Word alignment takes this many unshared words of a string, and this many letters of each. With the
+# string's initials as one more word, they fill a vector of sixteen 16-bit lanes.
+MOST_WORDS, MOST_LETTERS = 15, 16
 WORD_PAIR_BUCKETS = 2**14
 HIDDEN = 24
 # What each row of params["x"] and params["y"] weighs.
 X_ROWS = ("copy", "substitute", "delete", "delete word")
 Y_ROWS = ("copy or substitute", "insert", "insert word")
 
-# In the order of native/weights.h.
-SHAPES: dict[str, tuple[int, ...]] = {
+# In the order of WeightsOf in csrc/word_crf/lattices.h.
+LATTICE_SHAPES: dict[str, tuple[int, ...]] = {
     "x": (len(X_ROWS), len(EDIT_FEATURES)),
     "y": (len(Y_ROWS), len(EDIT_FEATURES)),
     "transitions": (3, len(EDITS)),
     "initial": (3,),
     "final": (3,),
     "characters": (len(SYMBOLS), len(SYMBOLS)),
+}
+SHAPES = LATTICE_SHAPES | {
     "positions": (2, len(POSITION_FEATURES)),
     "equal": (),
     "words": (WORD_BUCKETS,),
@@ -74,7 +79,7 @@ SHAPES: dict[str, tuple[int, ...]] = {
 }
 # Format version 1 lacks these, and is the same model with them at zero.
 ADDED = {name: np.zeros(SHAPES[name], np.float32) for name in list(SHAPES)[-3:]}
-# A weight is its parameter times this, so one prior suits them all and L-BFGS sees even curvature.
+# A weight is its parameter times this unit, so that one prior and one step size suit them all.
 UNITS = dict.fromkeys(SHAPES, 0.3) | {
     "equal": 2.0,
     "words": 1.6,
@@ -90,7 +95,7 @@ Params = Mapping[str, Any]
 
 
 def edit_names(exchanged: bool) -> tuple[str, ...]:
-    """If ``exchanged``, as seen from y."""
+    """The edits' names. If x and y are ``exchanged``, so are deletions and insertions."""
     return tuple(EDITS[k] for k in (0, 2, 1, 4, 3)) if exchanged else EDITS
 
 
@@ -112,12 +117,16 @@ def hand_set() -> Params:
     return {name: np.asarray(weight / UNITS[name]) for name, weight in weights.items()}
 
 
+def require_shapes(arrays: Params, shapes: Mapping[str, tuple] = SHAPES) -> None:
+    for name, shape in shapes.items():
+        if (found := arrays[name].shape) != shape:
+            raise ValueError(f"The parameter {name!r} should have shape {shape}, not {found}.")
+
+
 def as_vector(params: Params, shapes: Mapping[str, tuple] = SHAPES) -> Float[np.ndarray, " size"]:
-    parts = [np.asarray(params[name]) for name in shapes]
-    for (name, shape), part in zip(shapes.items(), parts, strict=True):
-        if part.shape != shape:
-            raise ValueError(f"The parameter {name!r} should have shape {shape}, not {part.shape}.")
-    return np.concatenate([part.ravel() for part in parts], dtype=np.float64)
+    arrays = {name: np.asarray(params[name]) for name in shapes}
+    require_shapes(arrays, shapes)
+    return np.concatenate(list(arrays.values()), axis=None, dtype=np.float64)
 
 
 def from_vector(vector: np.ndarray, shapes: Mapping[str, tuple] = SHAPES) -> dict[str, np.ndarray]:
@@ -127,11 +136,8 @@ def from_vector(vector: np.ndarray, shapes: Mapping[str, tuple] = SHAPES) -> dic
     return {name: part.reshape(shape) for (name, shape), part in parts}
 
 
-UNIT_VECTOR = as_vector({name: np.full(shape, UNITS[name]) for name, shape in SHAPES.items()})
-
-
 def read_weights(saved: Any, folder: str) -> Params:
-    """From an open archive of any format version."""
+    """Reads the parameters from an open archive of any format version."""
     lacking = ADDED if saved["version"] == 1 else {}
     shapes = {name: shape for name, shape in SHAPES.items() if name not in lacking}
     return archive.read_params(saved, folder, shapes) | lacking

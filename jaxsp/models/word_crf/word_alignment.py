@@ -1,7 +1,7 @@
 """Aligns each word that only one string has with the other's, in any order.
 
 Two words are compared by their longest common subsequence, in which look-alike characters are
-equal. This is the definition. native/word_alignment.h computes the same, and is held to it.
+equal. This is the definition. csrc/word_crf/word_alignment.h computes the same.
 """
 
 from typing import NamedTuple
@@ -11,16 +11,18 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxsp.models.word_crf.weights import ALIGNMENT_FEATURES, WORD_PAIR_BUCKETS
+from jaxsp.models.word_crf.weights import (
+    ALIGNMENT_FEATURES,
+    MOST_LETTERS,
+    MOST_WORDS,
+    WORD_PAIR_BUCKETS,
+)
 from jaxsp.text.glyphs import IDEOGRAPHS, MISREAD, READ_AS
 from jaxsp.text.nicknames import nickname_table, pair_hash
 from jaxsp.text.word_runs import Flag
 from jaxsp.text.words import Words
 
-# The first so many unshared words are aligned, by their first letters. With a string's initials
-# as one more word, they fill a vector of sixteen 16-bit lanes.
-MOST_WORDS, MOST_LETTERS = 15, 16
-NICKNAME, ABBREVIATION = 0.8, 0.7  # how far each accounts for a word, beside an equal word's 1
+NICKNAME, ABBREVIATION = 0.8, 0.7  # how well each aligns two words; equal words have 1
 
 
 class Spellings(NamedTuple):
@@ -53,11 +55,6 @@ class UnsharedWords(NamedTuple):
 
     def flagged(self, flag: Flag) -> Bool[Array, " words"]:
         return self.flags & flag.value > 0
-
-
-class WordAlignment(NamedTuple):
-    features: Float[Array, " features"]  # ALIGNMENT_FEATURES of x, and then of y
-    buckets: Int[Array, "words words"]  # of each pair of unshared words; 0 for padding
 
 
 def _as_byte(code: Array) -> Array:
@@ -98,24 +95,24 @@ def common_subsequences(x: Spellings, y: Spellings) -> Int[Array, "x_words y_wor
         matched = unmatched & jnp.sum(bits * equal, axis=2, dtype=jnp.int32)
         return ((unmatched + matched) | (unmatched - matched)) & every, None
 
-    # It depends on both strings, so that it varies over devices as the result does.
+    # Under shard_map, a scan's first carry must vary over the same devices as both strings.
     start = 0 * x.code[:, :1] * y.code[:, 0] + every
     unmatched, _ = jax.lax.scan(take_letter, start, jax.tree.map(jnp.transpose, x))
     return MOST_LETTERS - jax.lax.population_count(unmatched)
 
 
 def _features(
-    own: UnsharedWords, other: UnsharedWords, common: Array, nicknames: Array
+    side: UnsharedWords, other: UnsharedWords, common: Array, nicknames: Array
 ) -> Float[Array, " features"]:
-    real = own.rarity.dtype
-    paired, n, m = own.present[:, None] & other.present, own.sizes[:, None], other.sizes
+    real = side.rarity.dtype
+    paired, n, m = side.present[:, None] & other.present, side.sizes[:, None], other.sizes
     total = jnp.maximum(n + m, 1)
     alike = paired & (common == n) & (common == m)
     differ = paired & ~alike
-    numbers = differ & own.flagged(Flag.HAS_DIGIT)[:, None] & other.flagged(Flag.HAS_DIGIT)
-    romans = differ & own.are_roman[:, None] & other.are_roman
+    numbers = differ & side.flagged(Flag.HAS_DIGIT)[:, None] & other.flagged(Flag.HAS_DIGIT)
+    romans = differ & side.are_roman[:, None] & other.are_roman
     spelt = differ & ~numbers & ~romans
-    same_start = spelt & (own.spellings.code[:, :1] == other.spellings.code[:, 0])
+    same_start = spelt & (side.spellings.code[:, :1] == other.spellings.code[:, 0])
     shortened, spelt_out = same_start & (common == n), same_start & (common == m)
     worth = [
         alike.astype(real),
@@ -124,25 +121,25 @@ def _features(
         ABBREVIATION * (shortened | spelt_out).astype(real),
     ]
     aligned = jnp.max(jnp.stack(worth), axis=(0, 2))
-    count, others = own.present.sum(), other.present.sum()
-    of_initials = common_subsequences(own.spellings, other.initials)[:, 0]
-    acronym = jnp.max(own.sizes * ((of_initials == own.sizes) & (own.sizes > 1))).astype(real)
-    in_other = jnp.any(own.ideographs[:, None] == other.ideographs, axis=1)
+    count, others = side.present.sum(), other.present.sum()
+    of_initials = common_subsequences(side.spellings, other.initials)[:, 0]
+    acronym = jnp.max(side.sizes * ((of_initials == side.sizes) & (side.sizes > 1))).astype(real)
+    in_other = jnp.any(side.ideographs[:, None] == other.ideographs, axis=1)
 
     def several(marks: Array) -> Array:
         found = jnp.sum(marks if marks.ndim == 1 else marks.any(axis=1), dtype=real)
         return found / (found + 1)
 
     found = {
-        "rare words aligned": jnp.sum(own.rarity**2 * aligned) / (own.rare_words + 1e-6),
+        "rare words aligned": jnp.sum(side.rarity**2 * aligned) / (side.rare_words + 1e-6),
         "share aligned": aligned.sum() / jnp.maximum(count, 1),
-        "rarest unaligned": jnp.max(own.rarity * (1 - aligned)),
-        "first word": jnp.max(aligned * own.flagged(Flag.FIRST_WORD)),
-        "last word": jnp.max(aligned * own.flagged(Flag.LAST_WORD)),
+        "rarest unaligned": jnp.max(side.rarity * (1 - aligned)),
+        "first word": jnp.max(aligned * side.flagged(Flag.FIRST_WORD)),
+        "last word": jnp.max(aligned * side.flagged(Flag.LAST_WORD)),
         "nearest number": jnp.max((numbers * 2 * common).astype(real) / total),
         "acronym": acronym / jnp.maximum(others, 1),
         "acronym of the whole name": (count == 1) * (acronym == others) * acronym / (acronym + 2),
-        "unaligned": several(own.present & (aligned == 0)),
+        "unaligned": several(side.present & (aligned == 0)),
         "similar": several(spelt & (8 * common >= 3 * total)),
         "look alike": several(alike),
         "nicknames": several(paired & nicknames),
@@ -152,17 +149,20 @@ def _features(
         "numbers differ": several(numbers),
         "roman numerals differ": several(romans),
         "letters differ": several(spelt & (n == 1) & (m == 1)),
-        "ideographs shared": several((own.ideographs > 0) & in_other),
-        "ideographs unshared": several((own.ideographs > 0) & ~in_other) * other.ideographs.any(),
+        "ideographs shared": several((side.ideographs > 0) & in_other),
+        "ideographs unshared": several((side.ideographs > 0) & ~in_other) * other.ideographs.any(),
     }
     return 2 * jnp.stack([found[name] for name in ALIGNMENT_FEATURES])
 
 
-def align_words(x: UnsharedWords, y: UnsharedWords) -> WordAlignment:
+def align_words(
+    x: UnsharedWords, y: UnsharedWords
+) -> tuple[Float[Array, " features"], Int[Array, "words words"]]:
+    """`ALIGNMENT_FEATURES` of x and then of y, and each pair of words' bucket, or 0 for padding."""
     common = common_subsequences(x.spellings, y.spellings)
     hashes, table = pair_hash(x.word[:, None], y.word), nickname_table()
     listed = jnp.asarray(np.sort(table[table != 0]))
     nicknames = listed[jnp.searchsorted(listed[:-1], hashes, method="scan_unrolled")] == hashes
     features = _features(x, y, common, nicknames), _features(y, x, common.T, nicknames.T)
     buckets = jnp.maximum(hashes & (WORD_PAIR_BUCKETS - 1), 1) * (x.present[:, None] & y.present)
-    return WordAlignment(jnp.concatenate(features), buckets)
+    return jnp.concatenate(features), buckets
