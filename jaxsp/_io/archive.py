@@ -25,7 +25,7 @@ class ModelFileError(ValueError):
 
 
 def archive_bytes(kind: str, contents: dict[str, Any]) -> bytes:
-    """Each array is a member, and the rest goes in the header."""
+    """Stores each array as a member of the archive, and the other values in its header."""
     arrays = {name: value for name, value in contents.items() if isinstance(value, np.ndarray)}
     header = {"format": FORMAT, "version": VERSION, "kind": kind}
     header |= {name: value for name, value in contents.items() if name not in arrays}
@@ -42,9 +42,9 @@ def write_archive(path: Path, kind: str, contents: dict[str, Any]) -> None:
 def read_archive(
     path: Path, kinds: list[str], build: Callable[[Any], Loaded], data: bytes | None = None
 ) -> Loaded:
-    """Calls ``build`` with what `write_archive` was given. Its failure means a damaged file.
+    """Calls ``build`` with what `write_archive` was given, and reports its errors as file damage.
 
-    Given the archive's ``data``, the path only names it in messages.
+    If ``data`` holds the archive's bytes, the path is used only in messages.
     """
     with open(path, "rb") if data is None else io.BytesIO(data) as file:
         if file.read(4) != b"PK\x03\x04":

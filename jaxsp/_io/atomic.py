@@ -14,7 +14,7 @@ _Path = str | os.PathLike[str]
 
 @contextlib.contextmanager
 def _naming(path: _Path) -> Iterator[None]:
-    """The system's error would name a temporary file, or none."""
+    """Makes an OSError name ``path``. It would otherwise name a temporary file, or none."""
     try:
         yield
     except OSError as error:
@@ -49,7 +49,7 @@ def replacing(path: _Path) -> Iterator[BinaryIO]:
 
 
 def check_outputs(outputs: Iterable[_Path | None], inputs: Iterable[_Path | None]) -> None:
-    """Refuses before the work, not after it."""
+    """Raises if an output cannot be written, or would replace an input. Call it before the work."""
     read = [path for path in inputs if path is not None and os.path.exists(path)]
     written = [Path(path) for path in outputs if path is not None]
     for k, output in enumerate(written):

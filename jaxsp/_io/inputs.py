@@ -15,7 +15,7 @@ from jaxtyping import Float, Int
 from jaxsp.text.symbols import Symbols, normalize_all
 
 MAX_LENGTH = 5000
-_SINGLE_PRECISION = ("float32", "float", "float[pyarrow]")  # as the libraries name it
+_SINGLE_PRECISION = ("float32", "float", "float[pyarrow]")  # pandas' and Arrow's names
 _LABELS = {"1": 1, "0": 0, "1.0": 1, "0.0": 0, "true": 1, "false": 0, "yes": 1, "no": 0}
 
 
@@ -82,11 +82,11 @@ def as_text(value: Any) -> str | None:
 
 
 def as_cells(table: Any) -> np.ndarray:
-    """Lists, arrays and data frames as an object array that keeps each cell's own type."""
+    """Lists, arrays and data frames as an object array that keeps each cell's type."""
     if isinstance(table, Mapping | Set):
         raise ValueError(f"Give a list, an array or a data frame, not a {type(table).__name__}.")
     if hasattr(table, "columns") and hasattr(table, "__array__"):
-        # Column by column, or a column of integers next to floats would be rounded.
+        # Convert each column alone. Converted together, integers next to floats would be rounded.
         by_position = hasattr(table, "iloc")
         names = getattr(table, "column_names", table.columns)
         columns = [table.iloc[:, k] if by_position else table[name] for k, name in enumerate(names)]
@@ -100,7 +100,7 @@ def _as_list(column: Any) -> Any:
         cell_type = str(column.dtype if hasattr(column, "dtype") else getattr(column, "type", ""))
         if cell_type.lower() not in _SINGLE_PRECISION:
             return cells
-        # Widened as it stands, 19.99 would read 19.989999771118164.
+        # Convert through text, or the float32 19.99 would become 19.989999771118164.
         return [float(str(np.float32(c))) if isinstance(c, float) else c for c in cells]
     return list(column) if hasattr(column, "__next__") else column
 
@@ -113,7 +113,7 @@ def string_cells(column: Any) -> np.ndarray:
 
 
 def _numbered(texts: Iterable[Any], count: int) -> tuple[list[Any], Int[np.ndarray, " texts"]]:
-    """The distinct texts as they first appear, after "", and each one's place among them."""
+    """The distinct texts in order of appearance, starting with "", and each text's index."""
     id_of = collections.defaultdict(itertools.count(1).__next__, {"": 0})
     ids = np.fromiter(map(id_of.__getitem__, texts), np.int32, count)
     return list(id_of), ids
@@ -122,7 +122,7 @@ def _numbered(texts: Iterable[Any], count: int) -> tuple[list[Any], Int[np.ndarr
 def _read_texts(
     values: Callable[[], Iterable[Any]], shape: tuple[int, ...], reading: Reading, ordered: bool
 ) -> tuple[list[Symbols], np.ndarray]:
-    """``values()`` runs through the cells, row by row."""
+    """``values()`` iterates over the cells, row by row."""
 
     def refuse(faulty: np.ndarray, problem: Callable[[int], str]) -> None:
         """``faulty`` marks distinct texts. The message is about the first cell that has one."""
@@ -141,7 +141,7 @@ def _read_texts(
         return f"a string has {size}, and the limit is {reading.limit:,}."
 
     texts: list[Any] = [None]
-    with contextlib.suppress(TypeError):  # a cell has no hash
+    with contextlib.suppress(TypeError):  # an unhashable cell takes the slower path below
         texts, ids = _numbered(values(), math.prod(shape))
     if set(map(type, texts)) != {str}:
         texts, ids = _numbered(map(reading.text_of, values()), math.prod(shape))
@@ -149,7 +149,7 @@ def _read_texts(
     strings = reading.normalize(texts)
     lengths = np.fromiter(map(len, strings), np.int64, len(strings))
     if lengths.max() > reading.limit:
-        # Folding case can lengthen a string, which is not the user's doing.
+        # Folding case can lengthen a string, so refuse only one that was too long before it.
         refuse(np.minimum(lengths, list(map(len, texts))) > reading.limit, too_long)
     if ordered:
         normal, strings = strings, sorted(sorted(set(strings)), key=len)
@@ -172,9 +172,8 @@ def read_columns(reading: Reading, **columns: np.ndarray) -> tuple[Any, ...]:
         strings, ids = read_strings(np.concatenate(list(columns.values())), reading)
     except RowError as error:
         k = int(np.searchsorted(starts, error.row, side="right")) - 1
-        raise RowError(
-            error.row - int(starts[k]), f"in {list(columns)[k]}, {error.problem}"
-        ) from None
+        row, name = error.row - int(starts[k]), list(columns)[k]
+        raise RowError(row, f"in {name}, {error.problem}") from None
     return strings, *np.split(ids, starts[1:-1])
 
 
@@ -184,7 +183,7 @@ def _is_list_of_pairs(pairs: Any) -> bool:
 
 
 def pair_cells(pairs: Any) -> np.ndarray:
-    if _is_list_of_pairs(pairs):  # spares NumPy's slow search for the shape
+    if _is_list_of_pairs(pairs):  # avoids NumPy's slow search for the shape
         flat = np.fromiter(itertools.chain.from_iterable(pairs), object, 2 * len(pairs))
         return flat.reshape(-1, 2)
     cells = as_cells(pairs)
@@ -202,7 +201,7 @@ def pair_cells(pairs: Any) -> np.ndarray:
 
 
 def read_pairs(pairs: Any, reading: Reading, ordered: bool = True) -> Pairs:
-    """If ``ordered``, the strings are as from `read_strings`. Scoring does without the sort."""
+    """If ``ordered``, sorts the strings as `read_strings` does. Scoring does not need that."""
     if _is_list_of_pairs(pairs):
         values = functools.partial(itertools.chain.from_iterable, pairs)
         return Pairs(*_read_texts(values, (len(pairs), 2), reading, ordered))
@@ -211,7 +210,7 @@ def read_pairs(pairs: Any, reading: Reading, ordered: bool = True) -> Pairs:
 
 
 def read_labels(labels: Any, count: int) -> tuple[Int[np.ndarray, " pairs"], np.ndarray]:
-    """The labels as 0 and 1, and the two classes in the user's spelling, if there is just one."""
+    """The labels as 0 and 1, and the two classes: as the user spelt them, if always alike."""
     cells = as_cells(labels)
     cells = cells[:, 0] if cells.shape[1:] == (1,) else cells
     if cells.shape != (count,):

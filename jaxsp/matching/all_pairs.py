@@ -66,7 +66,7 @@ def _contenders(
         chosen &= (slack > 0) & (likely + slack >= least)
         likely[chosen], slack[chosen] = scorer.log_odds(ids[chosen]), 0
 
-    # The favourites go first, since their exact scores rule out the most.
+    # Sweep the k best estimates first, because their exact scores rule out the most other pairs.
     sweep(likely >= kth_best(likely))
     sweep(likely + slack >= kth_best(np.where(slack > 0, -np.inf, likely)))
     return np.where(slack > 0, -np.inf, likely)

@@ -22,7 +22,7 @@ from jaxsp.text.encoding import Encoded, Text
 
 TRAINING_SWEEPS = 200
 SCORING_SWEEPS = 10
-# Pairs times a cell's cost. Past this, less padding repays a few more compilations.
+# With more pairs times cell cost than this, less padding is worth a few more compilations.
 WORK_WORTH_FINE_SIZES = 2**22
 # Training data with more positions than this is cut from the pool anew on each pass.
 RESIDENT_POSITIONS = 2**23
@@ -37,7 +37,8 @@ class Batches:
         self, pool: Encoded, ids: Int[np.ndarray, "pairs 2"], training: bool, cell_cost: int = 1
     ) -> None:
         refuse_if_forked()
-        self.pool, self.ids, devices = pool, ids, mesh.size if (mesh := current_mesh()) else 1
+        self.pool, self.ids = pool, ids
+        devices = mesh.size if (mesh := current_mesh()) else 1
         budget = default_backend().budget
         sweeps = TRAINING_SWEEPS if training else SCORING_SWEEPS
         budget = Budget(
@@ -67,15 +68,13 @@ class Batches:
             running.append((batch.pairs, over_batch(function, params, self.texts(batch))))
             while len(running) > (0 if batch is self.plan[-1] else 2):
                 pairs, results = running.pop(0)
-                yield (
-                    pairs,
-                    jax.tree.map(operator.itemgetter(slice(len(pairs))), jax.device_get(results)),
-                )
+                without_padding = operator.itemgetter(slice(len(pairs)))
+                yield pairs, jax.tree.map(without_padding, jax.device_get(results))
 
     def map(
         self, function: PairFunction, params: PyTree, advance: Callable[[int], None]
     ) -> Float[np.ndarray, " pairs"]:
-        """A function's value for each pair, in the pairs' own order."""
+        """A function's value for each pair, in the pairs' order."""
         values = np.empty(len(self.ids))
         for pairs, results in self.run(function, params):
             values[pairs] = results
@@ -89,7 +88,7 @@ def _over_batch(function: PairFunction, mesh: Mesh | None, params: PyTree, pairs
 
 
 def over_batch(function: PairFunction, params: PyTree, pairs: PyTree) -> PyTree:
-    """On a mesh, spare rows may follow the results."""
+    """Maps the function over a batch. On a mesh, rows of padding may follow the results."""
     return _over_batch(function, current_mesh(), params, spread(pairs, current_mesh()))
 
 

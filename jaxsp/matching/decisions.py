@@ -1,4 +1,4 @@
-"""From probabilities to action: where to cut, and what to label next."""
+"""Chooses a threshold, and the pairs to label next."""
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -14,7 +14,7 @@ def threshold_for(
         raise ValueError(f"precision must be above 0 and at most 1, but is {precision}.")
     order = np.argsort(-probabilities, kind="stable")
     reached = np.cumsum(truths[order]) / np.arange(1, len(order) + 1)
-    # A threshold cannot part equal probabilities, or accept a pair with a missing side.
+    # A threshold cannot separate equal probabilities, or accept a pair with a missing side.
     cuts = (np.diff(probabilities[order], append=-1) < 0) & (probabilities[order] > 0)
     good = np.flatnonzero(cuts & (reached >= precision))
     if not len(good):

@@ -27,9 +27,9 @@ class Step(NamedTuple):
 
     @property
     def mark(self) -> str:
-        return (
-            "|" if self.edit == "copy" else "-" if not self.right else "+" if not self.left else "~"
-        )
+        if self.edit == "copy":
+            return "|"
+        return "-" if not self.right else "+" if not self.left else "~"
 
     def cells(self) -> tuple[str, str, str]:
         """Its left text, its mark and its right text, printable and of one width."""
@@ -111,7 +111,7 @@ def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> 
     left, right = (scorer.comparer.pieces(scorer.strings[k]) for k in pair)
     cells = itertools.pairwise([[0, 0], *(best.ends[:, ::-1] if exchanged else best.ends).tolist()])
     steps: list[Step] = []
-    carried = 0.0  # by steps inside one character's transliteration, which show no text
+    carried = 0.0  # the shares of steps that show no text, being inside a transliteration
     for edit, (start, end), share in zip(best.edits, cells, best.shares.tolist(), strict=True):
         a, b = "".join(left[start[0] : end[0]]), "".join(right[start[1] : end[1]])
         if a or b:
@@ -131,13 +131,12 @@ def explain(scorer: Scorer, left: int, right: int, remainder: str) -> Explanatio
         others = aligned - sum(step.contribution for step in steps)
         parts = [*_by_edit(steps), ("other alignments", others), (remainder, log_odds - aligned)]
     texts = as_string(strings[left]), as_string(strings[right])
-    return Explanation(
-        *texts, float(log_odds), tuple(steps), tuple((n, float(v)) for n, v in parts)
-    )
+    contributions = tuple((name, float(value)) for name, value in parts)
+    return Explanation(*texts, float(log_odds), tuple(steps), contributions)
 
 
 def _by_edit(steps: list[Step]) -> list[tuple[str, float]]:
-    """Neighbouring steps of one kind are taken together."""
+    """Sums the contributions of each run of steps with the same edit."""
     parts = []
     for edit, group in itertools.groupby(steps, lambda step: step.edit):
         _, lefts, rights, shares = zip(*group, strict=True)

@@ -98,9 +98,8 @@ def write_estimator(path: Path, kind: str, estimator: Any, fitted: dict[str, Any
         "settings": {name: describe(value) for name, value in settings.items()},
         "model": describe(estimator.model_),
     }
-    write_archive(
-        path, kind, contents | fitted | _named(jax.tree.map(np.asarray, estimator.params_))
-    )
+    params = _named(jax.tree.map(np.asarray, estimator.params_))
+    write_archive(path, kind, contents | fitted | params)
 
 
 def read_estimator(
@@ -124,7 +123,7 @@ def read_estimator(
 
 
 def _read_params(saved: Any, model: Any) -> PyTree:
-    if type(model) is WordCRF:  # whose shapes are known, so loading it traces nothing
+    if type(model) is WordCRF:  # its shapes are known, so loading it traces nothing
         return read_weights(saved, "params")
     template = jax.eval_shape(model.init)
     if isinstance(model, WordCRF) and saved["version"] == 1:

@@ -37,10 +37,9 @@ def checked_settings(matcher: Any, checkpoint: Path) -> tuple[Model, Settings]:
     require("learner", callable(learner) or learner in LEARNERS, f"one of {LEARNERS}")
     require("scoring", matcher.scoring in ("forward", "viterbi"), "'forward' or 'viterbi'")
     require("prior", isinstance(matcher.prior, str | os.PathLike | None), "a path or None")
-    require(
-        "sigma", isinstance(matcher.sigma, numbers.Real) and float(matcher.sigma) > 0, "positive"
-    )
-    require("tol", isinstance(matcher.tol, numbers.Real) and float(matcher.tol) >= 0, "at least 0")
+    sigma, tol = matcher.sigma, matcher.tol
+    require("sigma", isinstance(sigma, numbers.Real) and float(sigma) > 0, "positive")
+    require("tol", isinstance(tol, numbers.Real) and float(tol) >= 0, "at least 0")
     require_count("max_iter", matcher.max_iter, least=0)
     # EM needs a score that is linear in the weights, and dense BFGS needs few of them.
     classic = matcher.tokens or learner in ("em", "bfgs")
@@ -53,5 +52,5 @@ def checked_settings(matcher: Any, checkpoint: Path) -> tuple[Model, Settings]:
     if checkpoint is not None and callable(learner):
         raise ValueError("Give the checkpoint to your learner, as in lbfgs(checkpoint=path).")
     learner = model.learner if learner == "auto" else learner
-    limits = matcher.sigma, matcher.max_iter, matcher.tol, matcher.random_state, checkpoint
+    limits = sigma, matcher.max_iter, tol, matcher.random_state, checkpoint
     return model, Settings(learner, matcher.scoring == "viterbi", matcher.symmetric, *limits)

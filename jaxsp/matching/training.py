@@ -1,4 +1,4 @@
-"""Each kind of model as an instance of the recipe."""
+"""Trains each kind of model, by choosing its loss and learner from `jaxsp.recipe`."""
 
 import dataclasses
 import functools
@@ -38,7 +38,7 @@ from jaxsp.recipe.result import Learner, OnStep
 from jaxsp.text.symbols import Symbols
 from jaxsp.text.words import Rarity
 
-ADAM_EPOCHS, ADAM_STEPS = 12, 400  # the least of each
+ADAM_EPOCHS, ADAM_STEPS = 12, 400  # Adam takes at least this many of each
 
 
 class Labelled(NamedTuple):
@@ -56,7 +56,7 @@ class Trained(NamedTuple):
 
 
 def comparer_for(model: Model, pool: Any, viterbi: bool) -> Comparer:
-    """A subclass of the word CRF may score in its own way, so it stays in JAX."""
+    """A subclass of the word CRF may override its scores, so it runs in JAX."""
     if type(model) is WordCRF:
         return word_comparer(pool, viterbi)
     return TracedComparer(model, pool, viterbi)
@@ -111,9 +111,8 @@ def train(
 
     if isinstance(model, Discriminative):
         if centre is not None:
-            settings = settings._replace(
-                sigma=settings.sigma * prior_width(data.labels, data.weights)
-            )
+            width = prior_width(data.labels, data.weights)
+            settings = settings._replace(sigma=settings.sigma * width)
         if type(model) is WordCRF and settings.learner == "lbfgs" and runs_natively():
             result = _train_natively(comparer.differentiable(ids), centre, data, settings, on_step)
         else:
@@ -197,13 +196,13 @@ def batch_size_for(examples: int) -> int:
 
 
 def epochs_for(steps_per_epoch: int) -> int:
-    """Few examples get more epochs."""
+    """A small training set gets more epochs, so that it still takes `ADAM_STEPS` steps."""
     return max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch))
 
 
 def adam(steps: int, batch_size: int) -> Any:
     """AdamW with a warm-up and a cosine decay."""
-    import optax  # here, since it takes long to import
+    import optax  # imported late, because it is slow to import
 
     steps = max(steps, 2)
     rate = optax.warmup_cosine_decay_schedule(1e-4, 1e-2, steps // 20, steps, 1e-4)

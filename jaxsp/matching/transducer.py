@@ -126,11 +126,8 @@ class Transducer(BaseEstimator):
             )
         if result.stop is recipe.Stop.NOT_FINITE:
             raise ValueError(f"Training failed: {result.stop.value}.")
-        self.model_, self.params_, self.losses_ = (
-            model,
-            jax.device_get(result.params),
-            result.losses,
-        )
+        self.model_, self.params_ = model, jax.device_get(result.params)
+        self.losses_ = result.losses
         lengths = np.array(list(map(len, read.strings)))[ids]
         self.growth_ = float(np.max(lengths[:, 1] / lengths[:, 0]))
         return self
@@ -142,8 +139,8 @@ class Transducer(BaseEstimator):
     def n_best(self, sources: Any, n: int = 5) -> list[list[tuple[str, float]]]:
         """For each source, up to n outputs and their probabilities, likeliest first.
 
-        The search widens to n if it must. It allows ``growth_`` symbols, up to 256, for each of
-        the padded source's, plus eight. A missing source has no outputs.
+        The search widens to n if it must. An output may be ``growth_`` times as long as the
+        padded source, up to 256 symbols, plus eight. A missing source has no outputs.
         """
         check_is_fitted(self)
         require_count("n", n)
@@ -152,17 +149,14 @@ class Transducer(BaseEstimator):
         width, found = max(n, self.beam_width), [[] for _ in strings]  # type: ignore[var-annotated]
         pairs = np.repeat(np.arange(1, len(strings)), 2).reshape(-1, 2)
         batches = Batches(Pool(strings), pairs, False, self.model_.cell_cost * width)
-        symbols = self.model_.outputs or ""
+        symbols, decode = self.model_.outputs or "", _Decoding(self.model_, self.growth_, width)
+        separator = " " if self._reading("targets").tokens else ""
         with progress(self.verbose, "Decoding", len(pairs)) as advance:
-            for rows, best in batches.run(
-                _Decoding(self.model_, self.growth_, width), self.params_
-            ):
+            for rows, best in batches.run(decode, self.params_):
                 for row, outputs, scores in zip(rows, *best, strict=True):
-                    for k in np.argsort(-scores, kind="stable")[
-                        : min(n, np.isfinite(scores).sum())
-                    ]:
-                        written = [symbols[token - 1] for token in outputs[k] if token]
-                        text = (" " if self._reading("targets").tokens else "").join(written)
+                    count = min(n, np.isfinite(scores).sum())
+                    for k in np.argsort(-scores, kind="stable")[:count]:
+                        text = separator.join(symbols[token - 1] for token in outputs[k] if token)
                         found[row + 1].append((text, math.exp(scores[k])))
                 advance(len(rows))
         return [list(found[index]) for index in ids]
@@ -191,10 +185,8 @@ class Transducer(BaseEstimator):
         """Reads a saved transducer, as `Matcher.load` reads a matcher."""
 
         def finish(transducer: Self, header: dict[str, Any]) -> None:
-            transducer.losses_, transducer.growth_ = (
-                np.array(header["losses"]),
-                float(header["growth"]),
-            )
+            transducer.losses_ = np.array(header["losses"])
+            transducer.growth_ = float(header["growth"])
 
         return model_file.read_estimator(path, "transducer", cls, extensions, finish)
 
@@ -218,9 +210,8 @@ class Transducer(BaseEstimator):
         if not isinstance(validation, tuple | list) or len(validation) != 2:
             raise ValueError("validation must be a pair: its sources, and its targets.")
         read, outputs = self._read(*validation), set(model.outputs or "")
-        usable = read.present & np.array(
-            [outputs.issuperset(read.strings[k]) for k in read.ids[:, 1]], bool
-        )
+        writable = [outputs.issuperset(read.strings[k]) for k in read.ids[:, 1]]
+        usable = read.present & np.array(writable, bool)
         if not usable.any():
             raise ValueError(
                 "No validation pair has text on both sides, in symbols that training has."

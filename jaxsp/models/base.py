@@ -55,8 +55,8 @@ class Model(abc.ABC):
     """Turns parameters and an encoded pair into a lattice. Subclass it as a frozen dataclass.
 
     Attributes:
-        learner: What ``learner="auto"`` stands for.
-        cell_cost: Its memory and time for each padded cell, next to the CRF's. It sizes batches.
+        learner: The learner that ``learner="auto"`` chooses.
+        cell_cost: Memory and time for each padded cell, relative to the CRF's. It sizes batches.
         remainder: What an explanation calls the log-odds that the match lattice does not give.
     """
 
@@ -65,7 +65,7 @@ class Model(abc.ABC):
     remainder: ClassVar[str] = "the baseline"
 
     def adapt(self, strings: Sequence[Symbols]) -> Self:
-        """The model with any alphabet or lexicon that was left open drawn from these strings."""
+        """A copy in which an alphabet or lexicon of None is filled in from these strings."""
         return self
 
     def pool(self, strings: Sequence[Symbols], rarity: Rarity | None = None) -> Encoded:
@@ -73,7 +73,7 @@ class Model(abc.ABC):
         return Pool(strings)
 
     def prepare(self, pair: Any) -> Any:
-        """Work on a pair that needs no parameters, so that training does it only once."""
+        """Does the work on a pair that needs no parameters, so that training does it only once."""
         return pair
 
     @abc.abstractmethod
@@ -86,7 +86,7 @@ class Model(abc.ABC):
 
     @abc.abstractmethod
     def similarity(self, params: PyTree, pair: Any, viterbi: bool = False) -> Float[Array, ""]:
-        """The number that is higher for a likelier match."""
+        """A score that is higher for a likelier match."""
 
     def scale(self, params: PyTree, pair: Any) -> Float[ArrayLike, ""]:
         """What the match lattice's total is multiplied by in the similarity."""
@@ -106,9 +106,8 @@ class Model(abc.ABC):
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
         """A name for each edit of that lattice; if ``exchanged``, as seen from y."""
-        return (
-            ("substitute", "insert", "delete") if exchanged else ("substitute", "delete", "insert")
-        )
+        gaps = ("insert", "delete") if exchanged else ("delete", "insert")
+        return "substitute", *gaps
 
 
 class Discriminative(Model):
@@ -144,7 +143,7 @@ class Discriminative(Model):
 
 
 class Distance(Model):
-    """A model of how far apart two strings are, which knows nothing of non-matches."""
+    """A model of how far apart two strings are, which does not model non-matches."""
 
     def distance(
         self, params: PyTree, pair: tuple[Text, Text], viterbi: bool = False

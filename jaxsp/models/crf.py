@@ -22,13 +22,13 @@ from jaxsp.text.symbols import Symbols
 
 LEXICON_SIZE = 20
 NON_MATCH_SHRINK = 0.5
-# A pair of 12 characters in all keeps its score, and the shortest at most doubles it.
+# `per_character` keeps the score of a pair this long, and at most doubles a shorter one's.
 NEUTRAL_LENGTH = 12
 _GAP_STATES = ("both", "x", "y")
 
 
 class _Arc(NamedTuple):
-    """An edit between particular states, with feature weights of its own."""
+    """An edit between particular states, with separate feature weights."""
 
     rule: EditRule
     target: int
@@ -37,7 +37,7 @@ class _Arc(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class CRF(Discriminative):
-    """Two machines of the same form, one for matches and one for non-matches.
+    """Two state machines of the same form, one for matches and one for non-matches.
 
     Attributes:
         edits: Names of built-in edits, or `EditRule` objects.
@@ -48,7 +48,7 @@ class CRF(Discriminative):
         order: With 1, feature weights depend on the edit and the state entered, and each
             transition has a bias. With 2, feature weights depend on the state left as well.
         lexicon: The words for lexicon edits and features. None leaves it to `adapt`.
-        alphabet: The characters with weights of their own. None leaves it to `adapt`.
+        alphabet: The characters that get separate weights. None leaves it to `adapt`.
         per_character: Whether each side's score is multiplied by 24 / (n + m + 12). Without that,
             log-odds grow with length, so lengths that training did not see get extreme scores.
             None means no, as in the paper, except that `Matcher.fit` turns it on.
@@ -73,9 +73,8 @@ class CRF(Discriminative):
             if isinstance(value, str):
                 raise ValueError(f"{name} must be a list, not the single string {value!r}.")
             object.__setattr__(self, name, None if value is None else tuple(value))
-        if self.states not in ("gap", "edit") and not (
-            isinstance(self.states, int) and self.states > 0
-        ):
+        is_count = isinstance(self.states, int) and self.states > 0
+        if not is_count and self.states not in ("gap", "edit"):
             raise ValueError(f"states must be 'gap', 'edit' or a positive number: {self.states!r}.")
         if self.order not in (1, 2):
             raise ValueError(f"order must be 1 or 2, not {self.order!r}.")
@@ -88,9 +87,9 @@ class CRF(Discriminative):
         word_ids(self.lexicon or ())
 
     def adapt(self, strings: Sequence[Symbols]) -> Self:
-        lexicon = (
-            Pool(strings).frequent_words(LEXICON_SIZE) if self.lexicon is None else self.lexicon
-        )
+        lexicon = self.lexicon
+        if lexicon is None:
+            lexicon = Pool(strings).frequent_words(LEXICON_SIZE)
         return with_alphabet(dataclasses.replace(self, lexicon=lexicon), strings)
 
     def init(self) -> PyTree:
@@ -110,7 +109,7 @@ class CRF(Discriminative):
         }
         transitions = np.tile([arc.rule.start for arc in self._arcs], (self._state_count, 1))
         if isinstance(self.states, int) and self.states > 1:
-            # Hidden states that start alike would stay alike.
+            # Noise breaks the symmetry: hidden states with equal weights would get equal updates.
             noise = np.random.default_rng(0).normal(scale=0.3, size=transitions.shape)
             transitions += noise - np.log(self.states)
         match = {
@@ -165,7 +164,7 @@ class CRF(Discriminative):
         return tuple((exchanged and arc.rule.mirror) or arc.rule.name for arc in self._arcs)
 
     def costs(self, params: PyTree) -> list[Cost]:
-        """The non-match side's weights less the match side's."""
+        """The non-match side's weights minus the match side's."""
         gain = jax.tree.map(lambda both: np.asarray(both[1] - both[0]), params)
         names = {"symbols": symbol_names(self.alphabet), "words": [*(self.lexicon or ()), "other"]}
         rows = [
@@ -177,15 +176,11 @@ class CRF(Discriminative):
         for feature in self._features:
             for row, index in enumerate(self._arcs_of(feature)):
                 arc, weights = self._arcs[index], gain["features"][feature.name][row]
-                name = feature.name + (
-                    f", to state {arc.target}" if isinstance(self.states, int) else ""
-                )
+                name = feature.name
+                name += f", to state {arc.target}" if isinstance(self.states, int) else ""
                 name += "" if arc.source is None else f", from state {arc.source}"
-                if (
-                    len(set(feature.shape)) == 1
-                    and len(feature.shape) < 3
-                    and feature.shape[0] in names
-                ):
+                is_square = len(feature.shape) in (1, 2) and len(set(feature.shape)) == 1
+                if is_square and feature.shape[0] in names:
                     rows += table_costs(arc.rule.name, name, names[str(feature.shape[0])], weights)
                 else:
                     for place, weight in np.ndenumerate(weights):
@@ -238,5 +233,5 @@ def _resolve(what: str, items: Sequence[Any], built_in: Mapping[str, Any]) -> li
     resolved = [built_in[item] if isinstance(item, str) else item for item in items]
     names = [item.name for item in resolved]
     if repeated := sorted({name for name in names if names.count(name) > 1}):
-        raise ValueError(f"Each {what} needs a name of its own, but these repeat: {repeated}.")
+        raise ValueError(f"Each {what} needs a different name, but these repeat: {repeated}.")
     return resolved

@@ -28,9 +28,9 @@ def gru_start(params: PyTree) -> Float[Array, " width"]:
 
 
 def _gru_cell(params: PyTree, state: Array, embedded: Array) -> Array:
-    inputs, own = jnp.split(embedded, 3), jnp.split(linear(params["recurrent"], state), 3)
-    reset, keep = jax.nn.sigmoid(inputs[0] + own[0]), jax.nn.sigmoid(inputs[1] + own[1])
-    return keep * state + (1 - keep) * jnp.tanh(inputs[2] + reset * own[2])
+    inputs, hidden = jnp.split(embedded, 3), jnp.split(linear(params["recurrent"], state), 3)
+    reset, keep = jax.nn.sigmoid(inputs[0] + hidden[0]), jax.nn.sigmoid(inputs[1] + hidden[1])
+    return keep * state + (1 - keep) * jnp.tanh(inputs[2] + reset * hidden[2])
 
 
 def gru_step(params: PyTree, state: Float[Array, " width"], symbol: Int[Array, ""]) -> Array:
@@ -40,7 +40,7 @@ def gru_step(params: PyTree, state: Float[Array, " width"], symbol: Int[Array, "
 def gru_states(
     params: PyTree, symbols: Int[Array, " n"], length: Int[Array, ""], reverse: bool = False
 ) -> Float[Array, "n+1 width"]:
-    """Row i has read the first i symbols; in reverse, all those after them."""
+    """Row i is the state after the first i symbols or, in reverse, after all the later ones."""
 
     def step(state: Array, entry: tuple[Array, Array]) -> tuple[Array, Array]:
         embedded, inside = entry
@@ -61,6 +61,6 @@ def init_encoder(key: PRNGKeyArray, symbols: int, width: int) -> PyTree:
 def contexts(
     params: PyTree, symbols: Int[Array, " n"], length: Int[Array, ""]
 ) -> Float[Array, "n+1 2*width"]:
-    """For each position, what lies before it and what lies after it."""
+    """For each position, the forward GRU's state and then the backward GRU's."""
     before = gru_states(params["before"], symbols, length)
     return jnp.hstack([before, gru_states(params["after"], symbols, length, reverse=True)])

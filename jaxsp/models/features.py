@@ -15,7 +15,7 @@ from jaxsp.models.side import Side
 
 @dataclasses.dataclass(frozen=True)
 class Feature:
-    """A named part of an edit's score, with its own weight for each edit and label.
+    """A named part of an edit's score, with a weight for each edit and label.
 
     Attributes:
         name: How the parameters and the model file refer to it.

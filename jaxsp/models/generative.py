@@ -21,17 +21,18 @@ from jaxsp.models.side import KINDS, Side, symbol_names
 from jaxsp.text.encoding import Text
 from jaxsp.text.symbols import Symbols
 
-# A symbol for unseen characters stands for this many, each as likely as the next.
+# The symbol for a class of unseen characters stands for this many equally likely ones.
 UNSEEN_CHARACTERS = 100
-_SPELL = -math.log(UNSEEN_CHARACTERS)
+_SPELL = -math.log(UNSEEN_CHARACTERS)  # the log-probability of one character, given its class
 PROBABILITY_FLOOR = 1e-5
 
 
 @dataclasses.dataclass(frozen=True)
 class Generative(Distance):
-    """
+    """A model of p(x, y) that EM trains in closed form.
+
     Attributes:
-        alphabet: The characters with probabilities of their own. None leaves it to `adapt`.
+        alphabet: The characters that get separate probabilities. None leaves it to `adapt`.
         smoothing: The count added to every event, so that none is impossible.
     """
 
@@ -65,7 +66,7 @@ class Generative(Distance):
         )
 
     def prior(self, params: PyTree) -> Float[Array, ""]:
-        """The Dirichlet penalty that smoothing stands for."""
+        """The Dirichlet penalty that is equivalent to the smoothing."""
         parts = jax.tree.map(lambda w, p: jnp.sum(w * p), params, self._prior_shape())
         return -self.smoothing * jnp.asarray(sum(jax.tree.leaves(parts)))
 
@@ -83,7 +84,7 @@ class Generative(Distance):
     def _symbols(self) -> int:
         return len(self.alphabet or "") + KINDS
 
-    def _copies_first(self) -> np.ndarray:
+    def _pair_prior(self) -> np.ndarray:
         """A prior in which a copy is as likely as all of a character's substitutions."""
         return np.ones((self._symbols,) * 2) + np.eye(self._symbols) * (self._symbols - 2)
 
@@ -94,7 +95,7 @@ class Generative(Distance):
         x_spell, y_spell = (
             jnp.where(side.symbol < len(self.alphabet or ""), 0, _SPELL) for side in (left, right)
         )
-        # Two unseen characters of one class are the same one half the time.
+        # Two unseen characters of one class are equal with probability one half.
         unseen = x_spell != 0
         differ = math.log(0.5 * UNSEEN_CHARACTERS / (UNSEEN_CHARACTERS - 1))
         pair = (
@@ -117,7 +118,7 @@ class RistadYianilos(Generative):
     def _prior_shape(self) -> PyTree:
         gaps = np.full(self._symbols, self._symbols / 4)
         stop = np.array(self._symbols**2 / 8)
-        return {"substitute": self._copies_first(), "delete": gaps, "insert": gaps, "stop": stop}
+        return {"substitute": self._pair_prior(), "delete": gaps, "insert": gaps, "stop": stop}
 
     def normalize(self, log_counts: PyTree) -> PyTree:
         everything = jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves(log_counts)])
@@ -141,7 +142,7 @@ class PairHMM(Generative):
 
     def _prior_shape(self) -> PyTree:
         moves = np.array([[8.0, 2, 1], [8, 2, 1], [4, 4, 1]])
-        return {"substitute": self._copies_first(), "gap": np.ones(self._symbols), "moves": moves}
+        return {"substitute": self._pair_prior(), "gap": np.ones(self._symbols), "moves": moves}
 
     def normalize(self, log_counts: PyTree) -> PyTree:
         symmetric = jnp.logaddexp(log_counts["substitute"], log_counts["substitute"].T)

@@ -8,7 +8,7 @@ from jaxsp.lattice.terms import Term
 
 
 def merge_terms(terms: Iterable[Term]) -> tuple[Term, ...]:
-    """Terms of one kind merge if they read the very same code arrays."""
+    """Terms of one kind merge if their code arrays are the same objects."""
     merged: dict[Any, Any] = {}
     for term in terms:
         if not isinstance(term, Term):

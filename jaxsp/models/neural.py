@@ -22,14 +22,14 @@ ALPHABET_SIZE = 512
 
 @dataclasses.dataclass(frozen=True)
 class NeuralCRF(Discriminative):
-    """Three states a side, and a vector for each symbol that depends on its whole string.
+    """A CRF with three states a side, in which each symbol's vector depends on its whole string.
 
     A substitution scores the weighted dot product of two vectors, plus a weight for whether the
     symbols are equal. A gap scores a linear function of one vector.
 
     Attributes:
         width: The size of each GRU and of the vectors.
-        alphabet: The symbols with embeddings of their own. None leaves it to `adapt`.
+        alphabet: The symbols that get separate embeddings. None leaves it to `adapt`.
         seed: For the starting weights.
     """
 
@@ -62,8 +62,8 @@ class NeuralCRF(Discriminative):
     def lattice(self, params: PyTree, x: Text, y: Text, label: Int[Array, ""] | int) -> Lattice:
         def vectors(side: Side) -> Array:
             around = contexts(params["encoder"], side.symbol[1:], side.length)
-            own = jnp.asarray(params["embedding"])[side.symbol]
-            return jnp.tanh(own + linear(params["context"], around))
+            embedded = jnp.asarray(params["embedding"])[side.symbol]
+            return jnp.tanh(embedded + linear(params["context"], around))
 
         left, right = Side.pair(x, y, self.alphabet or "")
         u, v = vectors(left), vectors(right)

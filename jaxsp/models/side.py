@@ -96,7 +96,7 @@ class Side:
 
     @cached_property
     def symbol(self) -> Int[Array, " n+1"]:
-        """The index in the model's alphabet. Each class of unseen character has one after it."""
+        """The index in the model's alphabet. Indices past it are classes of unseen character."""
         unseen = len(self._alphabet) + jnp.maximum(self.kind - 1, 0)
         return _index_in(np.array(list(map(code_of, self._alphabet)), np.int32), self.code, unseen)
 
@@ -116,7 +116,7 @@ class Side:
 
     @cached_property
     def word_ends(self) -> Bool[Array, " n+1"]:
-        """Where a word is over, with the spaces and punctuation after it."""
+        """Where a word ends, counting the spaces and punctuation after it as its part."""
         return (self.word_starts | self.at_end) & (self.word != 0)
 
     @cached_property

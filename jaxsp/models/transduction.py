@@ -27,7 +27,7 @@ from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import Symbols
 
 MAX_SYMBOLS = 4096
-_NEVER = -1e9  # in a decoder, where sums of -inf would make its gradient NaN
+_NEVER = -1e9  # replaces -inf in a decoder, where sums of -inf would make the gradient NaN
 
 
 class _Prefix(NamedTuple):
@@ -41,9 +41,10 @@ class _Prefix(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Transduction(abc.ABC):
-    """
+    """A model of p(y | x). A subclass gives the scores of the choices at each cell.
+
     Attributes:
-        alphabet: The source symbols with weights of their own. None leaves it to `adapt`.
+        alphabet: The source symbols that get separate weights. None leaves it to `adapt`.
         outputs: The symbols that it can write. None leaves it to `adapt`.
     """
 
@@ -148,9 +149,8 @@ class Transduction(abc.ABC):
         def advance(params: PyTree, x: Text, state: _Prefix, token: Array) -> _Prefix:
             inserted, substituted = state.reached + state.choices[:, :, token].T
             written = jnp.logaddexp(inserted, jnp.roll(substituted, 1))
-            return prefix(
-                params, x, state.read, self._extend(params, state.history, token), written
-            )
+            history = self._extend(params, state.history, token)
+            return prefix(params, x, state.read, history, written)
 
         return recipe.Decoder(start, scores, advance)
 
@@ -206,9 +206,8 @@ class NeuralTransduction(Transduction):
         }
 
     def _read(self, params: PyTree, x: Side) -> Array:
-        return encoder.linear(
-            params["read"], encoder.contexts(params["encoder"], x.symbol[1:], x.length)
-        )
+        contexts = encoder.contexts(params["encoder"], x.symbol[1:], x.length)
+        return encoder.linear(params["read"], contexts)
 
     def _histories(self, params: PyTree, y: Array) -> Array:
         return encoder.gru_states(params["writer"], y, jnp.sum(y != 0))
@@ -221,12 +220,12 @@ class NeuralTransduction(Transduction):
         return encoder.linear(params["choices"], joined) + _first_guess(self._sizes[1])
 
 
-# A table's entries must travel much further than a network's, at the same learning rate.
+# A table's entries must change far more than a network's weights, at the same learning rate.
 _TABLE_GAIN = 10.0
 
 
 def _first_guess(tokens: int) -> np.ndarray:
     """Favours substitutions, so that training starts from alignments near the diagonal."""
-    return np.where(
-        (np.arange(2 * tokens) > 0) & (np.arange(2 * tokens) < tokens), -2.0, 0.0
-    ).astype(np.float32)
+    logits = np.zeros(2 * tokens, np.float32)
+    logits[1:tokens] = -2.0  # the insertions
+    return logits

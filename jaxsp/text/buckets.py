@@ -1,4 +1,4 @@
-"""Groups pairs of mixed lengths into batches of few shapes, since each shape is a compilation.
+"""Groups pairs of mixed lengths into batches of few shapes, because JAX compiles each shape.
 
 Whatever the data, a batch has one of three numbers of rows, and is square or has one thin side.
 """
@@ -15,7 +15,7 @@ from jaxsp._runtime.budget import Budget
 SIZES = np.array(sorted([6144, *(2**power for power in range(4, 25))]))
 FINE_SIZES = np.array(sorted([6, 8, 10, 12, 24, 48, *SIZES]))  # for long training on costly cells
 THIN = 32  # a string this short is not padded to the size of a far longer one
-LEAST_BESIDE_THIN = 256  # below which a square wastes too little to be worth another shape
+LEAST_BESIDE_THIN = 256  # a smaller square wastes too little to be worth another shape
 
 
 class Batch(NamedTuple):
@@ -33,7 +33,7 @@ def plan_batches(
     budget: Budget,
     sizes: np.ndarray = SIZES,
 ) -> list[Batch]:
-    """Puts every pair in one batch. Pairs of like lengths are neighbours within it."""
+    """Puts every pair in one batch. Pairs of similar lengths are neighbours within it."""
     longer = sizes[np.searchsorted(sizes, np.maximum(x_lengths, y_lengths))]
     x_sizes, y_sizes = (
         np.where((lengths <= THIN) & (longer >= LEAST_BESIDE_THIN), THIN, longer)
@@ -44,7 +44,7 @@ def plan_batches(
     _merge(groups, budget.spare_cells)
     batches = []
     for (x_size, y_size), pairs in sorted(groups.items()):
-        # Near lengths of x form bands, so that both lengths change slowly from pair to pair.
+        # Sort by bands of x's length and then by y's, so that neighbours are close in both.
         band = max(1, round(x_size * math.sqrt(16 / len(pairs))))
         order = (x_lengths[pairs] // band).astype(np.int64) * (y_size + 1) + y_lengths[pairs]
         pairs = pairs[np.argsort(order.astype(np.min_scalar_type(order.max())), kind="stable")]

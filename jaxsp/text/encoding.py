@@ -54,7 +54,7 @@ class Windows:
 def lengths_and_starts(
     strings: Sequence[Symbols],
 ) -> tuple[Int[np.ndarray, " strings"], Int[np.ndarray, " strings+1"]]:
-    """Each string has a position before its first symbol."""
+    """Each string takes length + 1 positions, because one comes before its first symbol."""
     lengths = np.fromiter(map(len, strings), np.int32, len(strings))
     starts = np.zeros(len(strings) + 1, np.int64)
     np.cumsum(lengths + 1, out=starts[1:])
@@ -89,14 +89,15 @@ class Pool:
         return tuple("".join(map(chr, code[begins[k] : ends[k]])) for k in chosen)
 
     def frequent_symbols(self, count: int) -> Symbols:
-        """The most frequent, ties in sorted order; given sorted."""
+        """The ``count`` most frequent symbols, sorted. A tie goes to the one that sorts first."""
         counts = collections.Counter(itertools.chain.from_iterable(self.strings))
-        chosen = sorted(sorted(sorted(counts), key=lambda symbol: -counts[symbol])[:count])
+        ranked = sorted(counts, key=lambda symbol: (-counts[symbol], symbol))
+        chosen = sorted(ranked[:count])
         return tuple(chosen) if self._of_tokens else "".join(chosen)
 
 
 def _windows(array: np.ndarray, starts: np.ndarray, size: int) -> np.ndarray:
-    """Each window is seen as one opaque item, which NumPy copies several times faster."""
+    """The ``size`` entries from each start. NumPy copies them faster viewed as one opaque item."""
     shape, item = len(array) - size + 1, np.dtype((np.void, size * array.itemsize))
     items = np.ndarray(shape, item, array.data, strides=array.strides)
     return items[starts].view(array.dtype).reshape(-1, size)
@@ -128,7 +129,7 @@ def _token_arrays(strings: Sequence[Symbols]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def hash_words(code: np.ndarray, kind: np.ndarray) -> np.ndarray:
-    """Hashes, not indices, so that ids agree between pools, processes and saved models."""
+    """Each position's word id. Ids are hashes, so they agree between pools and saved models."""
     in_word = kind >= Kind.LETTER
     first = np.flatnonzero((in_word & ~np.roll(in_word, 1)) | (kind == Kind.NONE))
     if not len(first):

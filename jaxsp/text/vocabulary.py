@@ -1,4 +1,4 @@
-"""The little that the word CRF is told about names and addresses, mostly in English.
+"""Abbreviations and legal forms in names and addresses, mostly in English, for the word CRF.
 
 Saved weights were learned with these lists, so a change to them needs a new format version.
 """
@@ -22,9 +22,9 @@ _SPELLINGS = """
     first/1st second/2nd third/3rd fourth/4th fifth/5th sixth/6th seventh/7th eighth/8th ninth/9th
     junior/jr senior/sr professor/prof
 """
-# These say as little as the commonest word does, whatever a corpus shows.
+# These always count as the commonest words, whatever a corpus shows.
 _LEGAL_FORMS = "limited incorporated corporation company llc llp plc pty gmbh sarl srl"
-_BUCKETS = 2**14  # of a filter that spares most words the search
+_BUCKETS = 2**14  # in a hash filter, which rules out most words before the binary search
 
 
 @functools.cache

@@ -1,7 +1,7 @@
 """What is known of each word and trigram of some strings, laid end to end.
 
-A run is a word with what trails it, or what comes before a string's first word. `in_numpy` is the
-definition. `natively` gives the same arrays several times faster.
+A run is a word with the spaces and punctuation after it, or what comes before a string's first
+word. `in_numpy` is the definition. `natively` gives the same arrays several times faster.
 """
 
 import ctypes
@@ -41,7 +41,7 @@ def mix(state: np.ndarray | int, code: np.ndarray) -> np.ndarray:
 
 
 def in_numpy(code: Positions, kind: Positions, starts: Starts) -> dict[str, np.ndarray]:
-    """Arrays by their names in native/pool.h."""
+    """Arrays by their names in csrc/word_crf/pool.h."""
     in_word = kind >= Kind.LETTER
     begins = in_word & ~np.roll(in_word, 1)
     first = np.flatnonzero(begins | (kind == Kind.NONE))
@@ -56,7 +56,7 @@ def in_numpy(code: Positions, kind: Positions, starts: Starts) -> dict[str, np.n
     prefix = np.zeros(len(first), np.int32)
     for k in range(_PREFIX):
         prefix = mix(prefix, np.where(k < letters, code.take(first + k, mode="clip"), 0))
-    # Outside a word, a run is the start of a string, which closes any parenthesis.
+    # A run that is not a word starts a new string, so it resets the state of parentheses.
     change = np.sign(total(code == ord("(")) - total(code == ord(")")))
     changed = np.where((change != 0) | ~is_word, np.arange(len(first)), 0)
     opened = np.roll(change[np.maximum.accumulate(changed)] > 0, 1)
@@ -66,9 +66,9 @@ def in_numpy(code: Positions, kind: Positions, starts: Starts) -> dict[str, np.n
         + ~np.roll(is_word, -1) * Flag.LAST_WORD
         + (total(kind == Kind.DIGIT) > 0) * Flag.HAS_DIGIT
     )
-    own = np.zeros(len(Kind), np.uint8)
-    own[[Kind.SPACE, Kind.PUNCTUATION, Kind.DIGIT]] = Flag.SPACE, Flag.PUNCTUATION, Flag.DIGIT
-    flags = own[kind] | np.repeat(of_word.astype(np.uint8), sizes)
+    of_kind = np.zeros(len(Kind), np.uint8)
+    of_kind[[Kind.SPACE, Kind.PUNCTUATION, Kind.DIGIT]] = Flag.SPACE, Flag.PUNCTUATION, Flag.DIGIT
+    flags = of_kind[kind] | np.repeat(of_word.astype(np.uint8), sizes)
     flags[first[is_word]] |= np.uint8(Flag.BEGINS_WORD)
 
     kept = np.flatnonzero(in_word | (kind == Kind.NONE))

@@ -22,8 +22,8 @@ from jaxsp.text.vocabulary import look_up
 MAX_SPELLING = 6000  # a longer transliteration would cost too much, so the string keeps its script
 COUNT_STEPS = 8  # counts are stored as this many steps for each doubling
 MOST_COMMON = 255  # the highest count, which legal forms always have
-_LEAST_CORPUS = 50  # in fewer strings, what a match shares would look common
-_HASHES_AT_ONCE = 2**22  # so that their indices take little memory
+_LEAST_CORPUS = 50  # among fewer strings, a word that two matching strings share looks common
+_HASHES_AT_ONCE = 2**22  # limits the memory that their indices take
 
 
 class Words(NamedTuple):
@@ -63,17 +63,17 @@ def in_latin_letters(text: str) -> str:
 
 
 def in_glyphs(text: str) -> str:
-    """As long as its spelling."""
+    """The text's spelling, with each character's first letter replaced by its `glyph_of`."""
     if text.isascii():
         return text
     spelt = zip(text, spell(text), strict=True)
-    return "".join((glyph_of(own) or letters[0]) + letters[1:] for own, letters in spelt)
+    return "".join((glyph_of(c) or letters[0]) + letters[1:] for c, letters in spelt)
 
 
 def spelt_pieces(text: Any) -> list[str]:
-    """The text at each position of the spelling. A character stands at its first letter."""
+    """The text at each position of the spelling. A character is put at its first letter."""
     spelt = zip(text, spell(text), strict=True)
-    return [piece for own, letters in spelt for piece in [own, *[""] * (len(letters) - 1)]]
+    return [piece for c, letters in spelt for piece in [c, *[""] * (len(letters) - 1)]]
 
 
 def checksums(strings: Sequence[str]) -> UInt32[np.ndarray, " strings"]:
@@ -90,12 +90,8 @@ class Rarity:
 
     def __post_init__(self) -> None:
         rows, buckets = self.counts.shape
-        if (
-            self.counts.dtype != np.uint8
-            or rows != 2
-            or buckets.bit_count() != 1
-            or self.strings < 1
-        ):
+        are_tables = self.counts.dtype == np.uint8 and rows == 2 and buckets.bit_count() == 1
+        if not are_tables or self.strings < 1:
             raise ValueError("these are not tables of counts")
 
     @classmethod
@@ -127,7 +123,7 @@ class WordPool:
     """Encoded strings whose batches are `Words`.
 
     Attributes:
-        arrays: By their names in native/pool.h. The counts are there after `with_rarity`.
+        arrays: By their names in csrc/word_crf/pool.h. `with_rarity` adds the counts.
     """
 
     def __init__(self, strings: Sequence[Any]) -> None:
