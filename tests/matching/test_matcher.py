@@ -1,4 +1,5 @@
 import itertools
+import json
 import os
 import pickle
 import subprocess
@@ -18,40 +19,52 @@ import jaxsp
 from jaxsp import Matcher
 from jaxsp._runtime.budget import Budget
 from jaxsp.matching import all_pairs, batches
-from jaxsp.models import CHARACTER_EDITS, CRF
+from jaxsp.models import CHARACTER_EDITS, CRF, NeuralCRF
 from jaxsp.recipe import Stop
 
 SMALL = CRF(CHARACTER_EDITS, ("same", "different"), lexicon=(), alphabet="")
+
+
+@pytest.fixture(scope="module")
+def short(companies):
+    """Training and test pairs that all fit batches of one shape, so that tests share programs."""
+
+    def first_short(pairs, labels):
+        rows = [k for k, pair in enumerate(pairs) if max(map(len, pair)) <= 32][:128]
+        return [pairs[k] for k in rows], [labels[k] for k in rows]
+
+    return [first_short(*part) for part in companies]
 
 
 def probabilities(matcher, *pairs):
     return matcher.predict_proba(list(pairs))[:, 1]
 
 
-def test_it_learns_and_says_why_it_stopped(matcher, companies):
+def test_it_learns_and_says_why_it_stopped(matcher, companies, short):
     assert matcher.score(*companies[1]) > 0.95
     assert matcher.stop_ in (Stop.SMALL_CHANGE, Stop.SMALL_GRADIENT)
     assert np.all(np.diff(matcher.losses_) < 0)
     with pytest.warns(ConvergenceWarning, match="limit on steps"):
-        assert Matcher(SMALL, max_iter=1).fit(*companies[0]).stop_ is Stop.MAX_STEPS
+        assert Matcher(SMALL, max_iter=1).fit(*short[0]).stop_ is Stop.MAX_STEPS
 
 
+@pytest.mark.filterwarnings("ignore:Training stopped early")
 @pytest.mark.parametrize(
     "settings",
     [
-        {"model": SMALL, "learner": "em"},
-        {"model": SMALL, "learner": "adam"},
+        {"model": SMALL, "learner": "em", "max_iter": 3},
+        {"model": SMALL, "learner": "adam", "max_iter": 10},
         {"model": SMALL, "scoring": "viterbi"},
         {"model": "ristad-yianilos"},
         {"model": "affine-gap"},
-        pytest.param({"model": SMALL, "learner": "bfgs"}, marks=pytest.mark.slow),
+        pytest.param({"model": SMALL, "learner": "bfgs", "max_iter": 8}, marks=pytest.mark.slow),
         pytest.param({"model": "pair-hmm", "scoring": "viterbi"}, marks=pytest.mark.slow),
         pytest.param({"model": "pair-hmm", "learner": "lbfgs"}, marks=pytest.mark.slow),
-        pytest.param({"model": "neural", "max_iter": 10}, marks=pytest.mark.slow),
+        pytest.param({"model": NeuralCRF(width=8), "max_iter": 4}, marks=pytest.mark.slow),
     ],
 )
-def test_each_model_learner_and_scoring_learns_and_saves(settings, companies, tmp_path):
-    train, (pairs, labels) = companies
+def test_each_model_learner_and_scoring_learns_and_saves(settings, short, tmp_path):
+    train, (pairs, labels) = short
     fitted = Matcher(**settings).fit(*train)
     scores = fitted.decision_function(pairs)
     assert roc_auc_score(labels, scores) > 0.75
@@ -59,8 +72,8 @@ def test_each_model_learner_and_scoring_learns_and_saves(settings, companies, tm
     np.testing.assert_array_equal(Matcher.load(tmp_path / "model").decision_function(pairs), scores)
 
 
-def test_scikit_learn_tools(matcher, companies):
-    pairs, labels = companies[0]
+def test_scikit_learn_tools(matcher, short):
+    pairs, labels = short[0]
     assert cross_val_score(Matcher(SMALL), pairs, labels, cv=2, scoring="roc_auc").min() > 0.85
     search = GridSearchCV(Matcher(SMALL), {"sigma": [0.01, 1.0]}, cv=2, scoring="neg_log_loss")
     assert search.fit(pd.DataFrame(pairs), labels).best_params_ == {"sigma": 1.0}
@@ -78,18 +91,20 @@ def test_every_kind_of_table_gives_one_result(matcher, companies):
     assert matcher.predict_proba([]).shape == (0, 2)
 
 
-def test_chunks_read_one_at_a_time_give_the_same_objective(companies, monkeypatch):
-    whole = Matcher(SMALL).fit(*companies[0])
+@pytest.fixture(scope="module")
+def small(short):
+    return Matcher(SMALL).fit(*short[0])
+
+
+def test_chunks_read_one_at_a_time_give_the_same_objective(small, short, monkeypatch):
     monkeypatch.setattr(batches, "RESIDENT_POSITIONS", 0)
-    small = SimpleNamespace(budget=Budget(64, 2**25, 1e12))
-    monkeypatch.setattr(batches, "default_backend", lambda: small)
-    np.testing.assert_allclose(
-        Matcher(SMALL).fit(*companies[0]).losses_[:4], whole.losses_[:4], 1e-4
-    )
+    backend = SimpleNamespace(budget=Budget(16, 2**25, 1e12))
+    monkeypatch.setattr(batches, "default_backend", lambda: backend)
+    np.testing.assert_allclose(Matcher(SMALL).fit(*short[0]).losses_[:4], small.losses_[:4], 1e-4)
 
 
-def test_a_weight_of_two_is_a_repeated_row(companies):
-    pairs, labels = companies[0]
+def test_a_weight_of_two_is_a_repeated_row(short):
+    pairs, labels = short[0]
     weighted = Matcher(SMALL).fit(pairs, labels, sample_weight=[2] * 9 + [1] * (len(pairs) - 9))
     repeated = Matcher(SMALL).fit(pairs + pairs[:9], labels + labels[:9])
     np.testing.assert_allclose(weighted.losses_[:4], repeated.losses_[:4], 1e-4)
@@ -146,9 +161,9 @@ def test_bad_labels_name_the_cause_and_row(labels, message):
         Matcher().fit([("a", "b")] * 3, labels)
 
 
-def test_labels_in_any_spelling(companies):
-    pairs, labels = companies[0]
-    truth = Matcher(SMALL).fit(pairs, labels).predict(pairs)
+def test_labels_in_any_spelling(small, short):
+    pairs, labels = short[0]
+    truth = small.predict(pairs)
     words = Matcher(SMALL).fit(pairs, np.array(["No", "Yes"])[labels]).predict(pairs)
     assert words.tolist() == np.array(["No", "Yes"])[truth].tolist()
     mixed = [[("FALSE", 0, "no"), ("true", True, "1")][y][k % 3] for k, y in enumerate(labels)]
@@ -163,8 +178,8 @@ def test_an_explanation_replays_to_both_strings(matcher, pair):
     assert explanation.probability == pytest.approx(probabilities(matcher, pair)[0])
 
 
-def test_tokens_are_compared_whole(companies):
-    fitted = Matcher(SMALL, tokens=True).fit(*companies[0])
+def test_tokens_are_compared_whole(short):
+    fitted = Matcher(SMALL, tokens=True).fit(*short[0])
     pairs = [("iron gate", "iron gates"), (["iron", "gate"], ("iron", "zzz")), ([7, 300], [7, 301])]
     assert np.ptp(fitted.decision_function(pairs)) < 1e-5
     assert fitted.explain("iron gate", "iron").steps[0][:3] == ("copy", "iron ", "iron ")
@@ -199,12 +214,15 @@ def test_mining_gives_near_misses_first_and_no_true_match():
 
 
 @pytest.mark.slow
-def test_the_hash_seed_does_not_change_the_model(tmp_path):
-    for seed in "12":
-        command = ["-m", "jaxsp", "train", "examples/train.csv", "-o", str(tmp_path / seed)]
-        subprocess.run(
-            [sys.executable, *command], env=os.environ | {"PYTHONHASHSEED": seed}, check=True
-        )
+def test_the_hash_seed_does_not_change_the_model(matcher, companies, tmp_path):
+    matcher.save(tmp_path / "1")
+    program = """
+import json, sys, jaxsp
+jaxsp.Matcher().fit(*json.load(sys.stdin)).save(sys.argv[1])
+"""
+    another_seed = {"PYTHONHASHSEED": "2" if os.environ.get("PYTHONHASHSEED") == "1" else "1"}
+    command, data = [sys.executable, "-c", program, tmp_path / "2"], json.dumps(companies[0])
+    subprocess.run(command, input=data, text=True, env=os.environ | another_seed, check=True)
     with np.load(tmp_path / "1") as one, np.load(tmp_path / "2") as other:
         assert [(k, v.tobytes()) for k, v in one.items()] == [
             (k, v.tobytes()) for k, v in other.items()

@@ -4,7 +4,16 @@ import pytest
 from sklearn.base import clone
 
 from jaxsp import Transducer
+from jaxsp.matching import batches
 from jaxsp.models import NeuralTransduction
+
+
+@pytest.fixture(autouse=True, scope="module")
+def little_padding():
+    """No string here has more than eight symbols, and most of the time goes on padded cells."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "SIZES", np.append(8, batches.SIZES))
+        yield
 
 
 def words(count, seed):
@@ -43,7 +52,8 @@ def test_n_best_gives_distinct_outputs_with_their_probabilities(transducer, tmp_
 def test_a_memoryless_model_of_tokens():
     sources = [list(word) for word in words(100, 0)]
     targets = [[f"{symbol}{symbol}" for symbol in source] for source in sources]
-    assert Transducer("memoryless", tokens=True).fit(sources, targets).predict(["x a"]) == ["xx aa"]
+    fitted = Transducer("memoryless", tokens=True, epochs=30).fit(sources, targets)
+    assert fitted.predict(["x a"]) == ["xx aa"]
 
 
 @pytest.mark.slow
@@ -52,7 +62,7 @@ def test_characters_to_tokens_with_validation_and_an_optimiser(tmp_path):
         return [symbol.upper() * 2 for symbol in word]
 
     sources, held = words(100, 0), words(30, 1)
-    wrong = [said(word.replace("x", "a")) for word in held]  # so that training must come to harm it
+    wrong = [said(word.replace("x", "a")) for word in held]  # so that its loss must start to rise
     settings = {"optimizer": optax.adam(0.01), "batch_size": 16, "epochs": 200, "patience": 2}
     transducer = Transducer("memoryless", tokens="targets", **settings)
     with pytest.warns(UserWarning, match="1 of 31 validation pairs are left out"):

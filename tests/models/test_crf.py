@@ -1,4 +1,4 @@
-"""The CRF against a second account of it, written on Python strings."""
+"""Compares the CRF with a second implementation, which works on Python strings."""
 
 import functools
 import re
@@ -129,7 +129,8 @@ def test_the_papers_features_fire_where_they_should(float64):
     rng = np.random.default_rng(0)
     weights = {name: rng.normal() for name in PAPER_FEATURES}
     params["features"] = {n: w + weights[n] for n, w in params["features"].items()}
-    paths = all_paths(jax.device_get(crf.lattice(params, encode(x, 6), encode(y, 7), 1)))
+    lattice = jax.jit(crf.lattice)(params, encode(x, 6), encode(y, 7), 1)
+    paths = all_paths(jax.device_get(lattice))
     assert len(paths) == 1683  # the Delannoy number
     for path in paths[::7]:
         steps = [active_features(x, y, CHARACTER_EDITS[e], i, j) for e, i, j in path.steps]
@@ -137,9 +138,10 @@ def test_the_papers_features_fire_where_they_should(float64):
 
 
 @pytest.mark.parametrize("settings", [{"order": 2}, {"states": 2}, {"states": "edit"}])
-def test_other_machines_agree_with_enumeration(settings, float64):
+def test_other_machines_agree_with_enumeration(settings, float64, monkeypatch):
+    monkeypatch.setenv("JAXSP_SWEEP", "scan")  # it compiles sooner than a kernel for one lattice
     crf = CRF((*CHARACTER_EDITS, "swap"), ("same", "different"), **settings)
-    lattice = crf.lattice(random_params(crf), encode("ab"), encode("ba"), 0)
+    lattice = jax.jit(crf.lattice)(random_params(crf), encode("ab"), encode("ba"), 0)
     assert jaxsp.log_partition(lattice) == pytest.approx(
         log_sum(all_paths(jax.device_get(lattice)))
     )
@@ -193,11 +195,12 @@ def test_mistakes_are_named(settings, message):
 
 def test_per_character_log_odds_do_not_grow_with_length():
     def log_odds(crf, repeats):
-        return crf.log_odds(
-            crf.init(), (encode("abc" * repeats, 120), encode("abc" * repeats, 120))
-        )
+        text = encode("abc" * repeats, 120)
+        return compiled(crf, crf.init(), (text, text))
 
-    plain, scaled = (CRF(CHARACTER_EDITS, ("same",), per_character=flag) for flag in (None, True))
+    compiled = jax.jit(CRF.log_odds, static_argnums=0)
+    features = "same", "different"
+    plain, scaled = (CRF(CHARACTER_EDITS, features, per_character=flag) for flag in (None, True))
     assert log_odds(plain, 40) > 1.9 * log_odds(plain, 20) > 0
     np.testing.assert_allclose(log_odds(scaled, 20), log_odds(plain, 20) * 24 / 132, rtol=1e-5)
     np.testing.assert_allclose(log_odds(scaled, 40), log_odds(scaled, 20), rtol=0.1)

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -28,25 +29,25 @@ def known(model, stop):
     else:
         counts |= {"delete": padded([0.08, 0.02]), "insert": padded([0.03, 0.07]), "stop": stop}
     with np.errstate(divide="ignore"):
-        return model.normalize(jax.tree.map(np.log, counts))
+        return jax.jit(model.normalize)(jax.tree.map(np.log, counts))
 
 
 def draw(model, probabilities, rng):
-    """The generative story, told without a lattice."""
+    """Samples a pair edit by edit, without a lattice."""
 
     def choose(p):
-        return rng.choice(p.size, p=p.ravel() / p.sum())
+        cumulative = p.cumsum()
+        return cumulative.searchsorted(rng.random() * cumulative[-1], side="right")
 
     x, y, last = "", "", "start"
+    totals = np.array([p.sum() for p in probabilities.values()])
     while True:
         if isinstance(model, PairHMM):
-            row = probabilities["moves"][
-                ["start", "substitute"].index(last) if last[0] == "s" else 2
-            ]
-            gap = rng.choice(["delete", "insert"]) if last[0] == "s" else last
+            row = probabilities["moves"][{"start": 0, "substitute": 1}.get(last, 2)]
+            gap = ["delete", "insert"][rng.integers(2)] if last[0] == "s" else last
             last = ["substitute", gap, "stop"][choose(row)]
         else:
-            last = list(probabilities)[choose(np.array([p.sum() for p in probabilities.values()]))]
+            last = list(probabilities)[choose(totals)]
         if last == "stop":
             return x, y
         if last == "substitute":
@@ -55,6 +56,11 @@ def draw(model, probabilities, rng):
         else:
             symbol = "ab"[choose(probabilities.get(last, probabilities.get("gap")))]
             x, y = (x + symbol, y) if last == "delete" else (x, y + symbol)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def scores(model, params, pairs):
+    return jax.vmap(model.score, (None, 0, 0))(params, *pairs)
 
 
 def batch(pairs):
@@ -67,8 +73,8 @@ MODELS = [RistadYianilos("ab"), PairHMM("ab")]
 @pytest.mark.parametrize("model", MODELS, ids=["Ristad-Yianilos", "pair HMM"])
 def test_probabilities_sum_to_one(model):
     strings = ["".join(s) for n in range(7) for s in itertools.product("ab", repeat=n)]
-    scores = jax.jit(jax.vmap(model.score, (None, 0, 0)))
-    mass = np.exp(scores(known(model, stop=8.0), *batch(itertools.product(strings, strings)))).sum()
+    pairs = batch(itertools.product(strings, strings))
+    mass = np.exp(scores(model, known(model, stop=8.0), pairs)).sum()
     assert 1 - 1e-6 < mass < 1 + 1e-12
 
 
@@ -86,14 +92,14 @@ def test_em_recovers_known_parameters_and_never_worsens(model):
     for name, probabilities in truth.items():
         np.testing.assert_allclose(np.exp(result.params[name]), probabilities, atol=0.045)
 
-    unseen = jax.vmap(model.score, (None, 0, 0))(result.params, *batch([("é", "é"), ("é", "ж")]))
+    unseen = scores(model, result.params, batch([("é", "é"), ("é", "ж")]))
     assert -np.inf < unseen[1] < unseen[0]
 
 
 def test_unseen_characters_share_their_class_probability_exactly():
     model = RistadYianilos("")
     params = model.init() | {"delete": np.full(5, -np.inf), "insert": np.full(5, -np.inf)}
-    same, different = np.exp(jax.vmap(model.score, (None, 0, 0))(params, *batch(["aa", "ab"])))
+    same, different = np.exp(scores(model, params, batch(["aa", "ab"])))
     letters = np.exp(params["substitute"][2, 2] + params["stop"])
     assert 100 * same + 2 * comb(100, 2) * different == pytest.approx(float(letters))
 

@@ -9,7 +9,7 @@ from jaxsp.models import NeuralCRF, NeuralTransduction, encode
 
 def test_neural_scores_ignore_padding_and_see_context():
     model = NeuralCRF(width=4, alphabet="abc")
-    params = model.init()
+    params = jax.jit(model.init)()
     weights = jax.jit(
         jax.vmap(lambda x, y: model.lattice(params, x, y, 1).edits[0].weights[0].table)
     )
@@ -28,13 +28,8 @@ def distribution():
         [y + (0,) * (7 - n) for n in range(8) for y in itertools.product((1, 2), repeat=n)]
     )
     x = encode("ab", 3)
-    return (
-        model,
-        params,
-        x,
-        outputs,
-        jax.jit(jax.vmap(lambda y: model.score(params, x, y)))(outputs),
-    )
+    scores = jax.jit(jax.vmap(lambda y: model.score(params, x, y)))(outputs)
+    return model, params, x, outputs, scores
 
 
 def test_the_probabilities_of_all_outputs_sum_to_one(distribution):

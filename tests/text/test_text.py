@@ -21,7 +21,7 @@ def test_word_ids_tell_anagrams_and_near_words_apart():
     assert len(set(word_ids(words))) == len(words)
 
 
-def test_tokens_get_codes_of_their_own():
+def test_tokens_get_distinct_codes():
     batch = encode([["tʃ", "a", 17], ["t", "ʃ", "tʃ"]])
     assert batch.length.tolist() == [3, 3]
     assert batch.code[0, 1] == batch.code[1, 3]
