@@ -1,5 +1,6 @@
-"""Compiles the library once for each width of vector. It needs only the standard library, since
-the package's build hook runs it before any dependency is installed.
+"""Runs the C++ compiler, and builds the native library once for each width of vector.
+
+It uses only the standard library, since the build hook runs it before any dependency is installed.
 """
 
 import concurrent.futures
@@ -15,8 +16,9 @@ import tempfile
 import zlib
 from pathlib import Path
 
-FOLDER = Path(__file__).with_name("word_crf")
-KERNEL = Path(__file__).with_name("cpu")
+FOLDER = Path(__file__).with_name("word_crf")  # the native library and its sources
+CPU_SOURCES = Path(__file__).with_name("cpu")  # all three builds include headers from here
+CUDA_SOURCES = Path(__file__).with_name("cuda")
 # The sweep reads the processor's overflow flags, which rules out -ffast-math.
 FLAGS = (
     *("-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-fvisibility=hidden"),
@@ -25,7 +27,7 @@ FLAGS = (
 IS_X86 = platform.machine().lower() in ("x86_64", "amd64")
 _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
-# By the bytes in a vector. The narrowest runs on any processor, and says which others will.
+# By the bytes in a vector. The narrowest build runs on any processor of its architecture.
 INSTRUCTIONS = {16: (), 32: _AVX2, 64: _AVX512} if IS_X86 else {16: ()}
 
 
@@ -33,18 +35,36 @@ class BuildError(Exception):
     """Why there is no compiled code."""
 
 
+def split_command(line: str) -> list[str]:
+    """Splits it into words by this system's rules."""
+    if sys.platform != "win32":
+        return shlex.split(line)
+    # On Windows a backslash separates folders, and only double quotes group words.
+    lexer = shlex.shlex(line, posix=True)
+    lexer.whitespace_split = True
+    lexer.quotes = '"'
+    lexer.escape = lexer.commenters = ""
+    return list(lexer)
+
+
 def compiler() -> list[str]:
-    if chosen := shlex.split(os.environ.get("CXX", "")):
+    if chosen := split_command(os.environ.get("CXX", "")):
         return chosen
-    # The `cuda` extra brings Zig's clang, for a machine that has no compiler of its own.
+    # The `cuda` extra brings Zig's clang, for a machine that has no compiler.
     if not shutil.which("c++") and importlib.util.find_spec("ziglang"):
-        # Unlike other compilers, Zig builds for this very processor unless told otherwise.
+        # Unlike other compilers, Zig builds for the host's processor unless told otherwise.
         return [sys.executable, "-m", "ziglang", "c++", "-mcpu=baseline"]
     return ["c++"]
 
 
-def compile_with(*arguments: str) -> None:
-    command = [*compiler(), *FLAGS, *arguments]
+def extra_flags() -> list[str]:
+    """These follow all other flags, so they can lower the optimisation or add a sanitizer."""
+    return split_command(os.environ.get("JAXSP_CXXFLAGS", ""))
+
+
+def compile_with(source: Path, library: Path, *options: str) -> None:
+    files = "-I", str(CPU_SOURCES), str(source), "-o", str(library)
+    command = [*compiler(), *FLAGS, *options, *extra_flags(), *files]
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace"
@@ -67,8 +87,8 @@ def sources(folder: Path) -> list[Path]:
 
 @functools.cache
 def _version() -> str:
-    """In each library's name, so that an editable install never runs one that is out of date."""
-    headers = sorted(KERNEL.glob("*.h"))
+    """Part of each library's name, so that an editable install never loads a stale one."""
+    headers = sorted(CPU_SOURCES.glob("*.h"))
     text = b"".join(path.read_bytes() for path in sources(FOLDER) + headers)
     return f"{zlib.crc32(text + repr((FLAGS, INSTRUCTIONS, sys.platform)).encode()):08x}"
 
@@ -82,15 +102,13 @@ def build_one(width: int, folder: Path) -> Path:
     if not library.exists():
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             built = Path(scratch, library.name)
-            includes = "-I", str(FOLDER), "-I", str(KERNEL)
-            source = str(FOLDER / "interface.cc")
-            compile_with(*INSTRUCTIONS[width], "-O3", *includes, source, "-o", str(built))
+            compile_with(FOLDER / "interface.cc", built, *INSTRUCTIONS[width], "-O3", f"-I{FOLDER}")
             built.replace(library)
     return library
 
 
 def build(folder: Path = FOLDER) -> list[Path]:
-    """Builds those that are missing, and removes those of other sources."""
+    """Builds the libraries that the folder lacks, and deletes its stale ones."""
     with concurrent.futures.ThreadPoolExecutor() as threads:
         libraries = list(threads.map(lambda width: build_one(width, folder), INSTRUCTIONS))
     for stale in set(folder.glob("word-crf-*.so")) - set(libraries):

@@ -1,4 +1,4 @@
-"""The folder in the user's cache that keeps compiled kernels, for the CPU and the GPU alike."""
+"""Compiles kernels on first use, for the CPU and the GPU, and keeps them in the user's cache."""
 
 import contextlib
 import functools
@@ -10,7 +10,7 @@ from typing import TypeVar
 
 import platformdirs
 
-from jaxsp.csrc.build import KERNEL, BuildError, sources
+from jaxsp.csrc.build import CPU_SOURCES, BuildError, sources
 
 Headers = tuple[tuple[str, str], ...]  # each generated header's name and text
 Opened = TypeVar("Opened")
@@ -25,18 +25,26 @@ def _texts(folder: Path) -> list[str]:
     return [path.read_text() for path in sources(folder)]
 
 
-def key_of(folder: Path, *settings: object) -> str:
-    """Stands for a folder's sources, the kernel's headers that they share, and the settings."""
-    everything = repr((_texts(folder), _texts(KERNEL), settings))
-    return hashlib.sha256(everything.encode()).hexdigest()[:32]
+def cached(
+    source: Path,
+    settings: object,
+    suffix: str,
+    make: Callable[[Path], None],
+    open_file: Callable[[Path], Opened],
+) -> tuple[str, Opened]:
+    """Opens the file that is compiled from a source, and returns its key in the cache with it.
 
-
-def opened(
-    key: str, suffix: str, make: Callable[[Path], None], open_file: Callable[[Path], Opened]
-) -> Opened:
-    """Opens a key's file. If there is none, `make` first writes it, in an empty folder."""
+    Args:
+        source: The key covers every source in its folder, and the shared headers.
+        settings: All else that the file depends on.
+        suffix: The file's suffix.
+        make: Writes the file at a path in an empty folder, if the cache lacks it.
+        open_file: Loads the file.
+    """
+    everything = repr((source.name, _texts(source.parent), _texts(CPU_SOURCES), settings))
+    key = hashlib.sha256(everything.encode()).hexdigest()[:32]
     try:
-        return open_file(_found(key, suffix) or _made(key, suffix, make))
+        return key, open_file(_found(key, suffix) or _made(key, suffix, make))
     except OSError as error:
         raise BuildError(f"its cache cannot be used ({error})") from error
 
@@ -57,7 +65,7 @@ def _found(key: str, suffix: str) -> Path | None:
 
 def _made(key: str, suffix: str, make: Callable[[Path], None]) -> Path:
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Processes that start together each build their own copy, and the rename is atomic.
+    # Processes that start together each build a copy, and the rename is atomic.
     with tempfile.TemporaryDirectory(dir=cache_folder()) as folder:
         built = Path(folder, f"kernel{suffix}")
         make(built)

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxsp.csrc import cache
-from jaxsp.csrc.build import KERNEL, BuildError, first_error, sources
+from jaxsp.csrc.build import CPU_SOURCES, CUDA_SOURCES, BuildError, first_error, sources
 
-FOLDER = Path(__file__).with_name("cuda")
-# Like XLA on a CPU, it takes subnormal numbers for zero. -v reports registers and spills.
+# -ftz flushes subnormal numbers to zero, as XLA does on a CPU. -v reports registers and spills.
 OPTIONS = ("-std=c++17", "-default-device", "-ftz=true", "--ptxas-options=-v")
 
 
@@ -27,7 +26,7 @@ def _nvrtc() -> tuple[Any, tuple[int, int]]:
         _, major, minor = nvrtc.nvrtcVersion()  # the first call loads the library
     except (ImportError, RuntimeError) as error:
         raise BuildError("NVRTC is missing; install jaxsp with its `cuda` extra") from error
-    # The wheel of NVRTC 13.0, which PyTorch pins, cannot find the built-ins that lie beside it.
+    # The wheel of NVRTC 13.0, which PyTorch pins, cannot find its library of built-ins.
     library = Path(load_nvidia_dynamic_lib("nvrtc").abs_path)
     with contextlib.suppress(OSError):
         ctypes.CDLL(str(library.with_name(f"libnvrtc-builtins.so.{major}.{minor}")))
@@ -36,7 +35,7 @@ def _nvrtc() -> tuple[Any, tuple[int, int]]:
 
 def compile_sweep(headers: cache.Headers, architecture: str) -> Compiled:
     nvrtc, _ = _nvrtc()
-    texts = {path.name: path.read_text() for path in (*sources(FOLDER), KERNEL / "form.h")}
+    texts = {path.name: path.read_text() for path in sources(CUDA_SOURCES) + sources(CPU_SOURCES)}
     source = texts.pop("sweep.cu").encode()
     texts.update(headers)
     names, bodies = [name.encode() for name in texts], [text.encode() for text in texts.values()]
@@ -61,9 +60,9 @@ def compile_sweep(headers: cache.Headers, architecture: str) -> Compiled:
 
 def cached_binary(headers: cache.Headers, architecture: str) -> tuple[str, bytes]:
     """Its key in the cache, and the binary."""
-    key = cache.key_of(FOLDER, headers, architecture, OPTIONS, _nvrtc()[1])
+    settings = headers, architecture, OPTIONS, _nvrtc()[1]
 
     def make(path: Path) -> None:
         path.write_bytes(compile_sweep(headers, architecture).binary)
 
-    return key, cache.opened(key, ".cubin", make, Path.read_bytes)
+    return cache.cached(CUDA_SOURCES / "sweep.cu", settings, ".cubin", make, Path.read_bytes)

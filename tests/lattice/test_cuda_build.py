@@ -15,7 +15,7 @@ from jaxsp import Lattice
 from jaxsp._runtime.switches import warn_once
 from jaxsp.csrc import cache, nvrtc
 from jaxsp.lattice.checked import check, log_weights
-from jaxsp.lattice.dispatch import cuda_driver as build
+from jaxsp.lattice.dispatch import cuda_driver
 from jaxsp.lattice.dispatch import cuda_kernel as backend
 from jaxsp.lattice.dispatch.cuda_plan import plan_launch
 from jaxsp.lattice.scan.tasks import Totals
@@ -110,11 +110,11 @@ def two_gpus(capability):
 @pytest.fixture
 def as_if_on_a_gpu(monkeypatch):
     monkeypatch.setenv("JAXSP_SWEEP", "cuda")
-    monkeypatch.setattr(build, "gpus", lambda: two_gpus("9.0"))
-    build.load.cache_clear()
+    monkeypatch.setattr(cuda_driver, "gpus", lambda: two_gpus("9.0"))
+    cuda_driver.load.cache_clear()
     warn_once.cache_clear()
     yield
-    build.load.cache_clear()
+    cuda_driver.load.cache_clear()
 
 
 def lowered_for_a_gpu():
@@ -147,7 +147,7 @@ def driver_of(status):
 @needs_compiler
 def test_a_program_for_a_gpu_calls_the_launcher(as_if_on_a_gpu, monkeypatch):
     driver = driver_of(0)
-    monkeypatch.setattr(build, "_driver", lambda: driver)
+    monkeypatch.setattr(cuda_driver, "_driver", lambda: driver)
     text = lowered_for_a_gpu()
     assert text.count("custom_call @jaxsp_cuda") == 2 and "stablehlo.while" not in text
     assert [call.args[1][:4] for call in driver.cuLibraryLoadData.mock_calls] == [b"\x7fELF"] * 2
@@ -159,8 +159,11 @@ def test_a_program_for_a_gpu_calls_the_launcher(as_if_on_a_gpu, monkeypatch):
     ("fault", "cause"),
     [
         (lambda patch: patch.setitem(sys.modules, "cuda.bindings", None), "NVRTC is missing"),
-        (lambda patch: patch.setattr(build, "gpus", lambda: two_gpus("1.0")), "NVRTC failed"),
-        (lambda patch: patch.setattr(build, "_driver", lambda: driver_of(209)), "driver refused"),
+        (lambda patch: patch.setattr(cuda_driver, "gpus", lambda: two_gpus("1.0")), "NVRTC failed"),
+        (
+            lambda patch: patch.setattr(cuda_driver, "_driver", lambda: driver_of(209)),
+            "driver refused",
+        ),
     ],
     ids=["no NVRTC", "a failed compile", "a refusal"],
 )

@@ -118,28 +118,11 @@ struct Backward : Forward<Number> {
     }
   }
 
-  // The reverse of Forward::push: the adjoint of the value that was pushed.
-  template <int EDIT, Axis AXIS>
-  static Value pull(Value* registers, const Position<AXIS>& position) {
-    constexpr Span span = AXIS == X ? EDITS[EDIT].x : EDITS[EDIT].y;
-    Value *own = registers + span.registers, pulled{};
-    if constexpr (span.length == BETWEEN_MARKS) {
-      const Ints marked = position.codes[span.marks] != 0;
-      pulled = choose(marked, own[0], Value{});
-      own[0] = choose(marked, Value{}, own[0]);
-    } else if constexpr (span.length > 0) {
-      pulled = own[0];
-      unroll<span.length - 1>([&](auto k) { own[k] = own[k + 1]; });
-      own[span.length - 1] = Value{};
-    }
-    return pulled;
-  }
-
   template <int EDIT>
   void leave(const Number (&states)[STATES], Value adjoint, Value* of_states, Value* tally) const {
     Number terms[SOURCES[EDIT].size];
     Value shares[SOURCES[EDIT].size] = {adjoint};
-    this->template departures<EDIT>(states, terms);
+    departures<EDIT>(states, this->transitions, terms);
     if constexpr (SOURCES[EDIT].size > 1) Number::split(terms, adjoint, shares);
     unroll<SOURCES[EDIT].size>([&](auto k) {
       constexpr int source = SOURCES[EDIT].at[k], arc = source * EDIT_COUNT + EDIT;
@@ -154,7 +137,7 @@ struct Backward : Forward<Number> {
     if constexpr (ENTERING[STATE].size > 0) {
       Number terms[ENTERING[STATE].size];
       Value shares[ENTERING[STATE].size] = {adjoint};
-      F::template entering<STATE>(cell, terms);
+      entering<STATE>(cell.arrivals, terms);
       if constexpr (ENTERING[STATE].size > 1) Number::split(terms, adjoint, shares);
       unroll<ENTERING[STATE].size>([&](auto k) { of_arrivals[ENTERING[STATE].at[k]] = shares[k]; });
     }
@@ -167,7 +150,7 @@ struct Backward : Forward<Number> {
     constexpr int operand = weights_of(TERMS[TERM]);
     constexpr int slot = OPERANDS[operand].slot;
     if constexpr (kind == COMPARE) {
-      const Ints equal = F::template codes_equal<TERM>(x, y);
+      const Ints equal = codes_equal<TERMS[TERM].operand>(x, y);
       if constexpr (wanted(operand)) on_x[slot] = choose(equal, on_x[slot] + flow, on_x[slot]);
       if constexpr (wanted(operand + 1)) on_x[slot + 1] += choose(equal, Value{}, flow);
     } else if constexpr (wanted(operand)) {

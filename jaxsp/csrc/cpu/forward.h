@@ -2,6 +2,8 @@
 // value from where an edit begins to where it ends: a set for each column along x, and one along y.
 #pragma once
 
+#include "dual.h"  // before cells.h, which calls its `choose`
+#include "cells.h"
 #include "tables.h"
 
 constexpr int RESCALE_EVERY = 4;  // rows
@@ -119,12 +121,6 @@ struct Forward {
     });
   }
 
-  template <int TERM>
-  static Ints codes_equal(const Position<X>& x, const Position<Y>& y) {
-    constexpr int operand = TERMS[TERM].operand;
-    return x.codes[OPERANDS[operand].slot] == y.codes[OPERANDS[operand + 1].slot];
-  }
-
   // The weight of an edit that has terms.
   template <int EDIT>
   Number weight(const Position<X>& x, const Position<Y>& y, int c) const {
@@ -137,15 +133,10 @@ struct Forward {
       if constexpr (kind == ON_X) factor = x.weights[slot];
       else if constexpr (kind == ON_Y) factor = y.weights[slot];
       else if constexpr (kind == TABLE) factor = tables[slot].found[c];
-      else factor = Number::select(codes_equal<t>(x, y), x.weights[slot], x.weights[slot + 1]);
+      else factor = Number::select(codes_equal<TERMS[t].operand>(x, y), x.weights[slot], x.weights[slot + 1]);
       product = k == 0 ? factor : product * factor;
     });
     return product;
-  }
-
-  template <int STATE>
-  static void entering(const Cell& cell, Number (&terms)[ENTERING[STATE].size]) {
-    unroll<ENTERING[STATE].size>([&](auto k) { terms[k] = cell.arrivals[ENTERING[STATE].at[k]]; });
   }
 
   // `first` is whether this is the first column of step 0, where some lanes may have cell (0, 0).
@@ -155,21 +146,13 @@ struct Forward {
         states[s] = Number::zero();
       } else {
         Number terms[ENTERING[s].size];
-        entering<s>(cell, terms);
+        entering<s>(cell.arrivals, terms);
         states[s] = Number::sum(terms).normalized();
       }
     });
     if (__builtin_expect(first, false)) {
       unroll<STATES>([&](auto s) { states[s] = Number::select(starts(), initial[s], states[s]); });
     }
-  }
-
-  template <int EDIT>
-  void departures(const Number (&states)[STATES], Number (&terms)[SOURCES[EDIT].size]) const {
-    unroll<SOURCES[EDIT].size>([&](auto k) {
-      constexpr int source = SOURCES[EDIT].at[k];
-      terms[k] = states[source] * transitions[source * EDIT_COUNT + EDIT];
-    });
   }
 
   Ints in_band(const Position<X>& x, int c) const {
@@ -311,19 +294,6 @@ struct Forward {
     for (Number& number : edge.registers) number.value = shifted(number.value, edge_shifts[step]);
   }
 
-  template <int EDIT, Axis AXIS>
-  static void push(Number* registers, const Position<AXIS>& position, const Number& value) {
-    constexpr Span span = AXIS == X ? EDITS[EDIT].x : EDITS[EDIT].y;
-    Number* own = registers + span.registers;
-    if constexpr (span.length == BETWEEN_MARKS) {
-      own[0] = Number::select(position.codes[span.marks] != 0, value, own[0]);
-    } else if constexpr (span.length > 0) {
-      constexpr int last = span.length - 1;
-      unroll<last>([&](auto k) { own[last - k] = own[last - k - 1]; });
-      own[0] = value;
-    }
-  }
-
   __attribute__((noinline, flatten)) void sweep_row(int step, Edge& edge, Cell* __restrict chart) {
     const Position<X> x = xs[step];
     const Ints last_column = last[X] >= step ? last[Y] : Ints{} - 1;
@@ -360,7 +330,7 @@ struct Forward {
       }
       unroll<EDIT_COUNT>([&](auto e) {
         Number terms[SOURCES[e].size];
-        departures<e>(states, terms);
+        departures<e>(states, transitions, terms);
         const Number leaving = Number::sum(terms);
         push<e, X>(column.registers, x, leaving);
         push<e, Y>(along_y, y, EDITS[e].x.length == 0 ? leaving : after_x[e]);

@@ -1,13 +1,12 @@
 // The entry point for XLA: it cuts a batch into tiles and shares them among XLA's threads.
-// It uses the C interface, because the C++ one would triple the time to compile.
 
 #include <atomic>
 #include <new>
 #include <thread>
 
+#include "calls.h"
 #include "sweeps.h"
 #include "task.h"  // written by machine.py: TASK and BEST
-#include "xla/ffi/api/c_api.h"
 
 namespace {
 
@@ -62,16 +61,11 @@ class Job {
   std::atomic<bool> out_of_memory{false};
 
  private:
-  static const XLA_FFI_Buffer& buffer(void** buffers, int index) {
-    return *static_cast<const XLA_FFI_Buffer*>(buffers[index]);
-  }
-
   // The line of the batch along the lane axis, where line counts through the other axes.
   View view(const XLA_FFI_Buffer& array, int64_t line) const {
     View view{static_cast<char*>(array.data), nullptr, 0, 1, 1};
     for (int axis = rank; axis < array.rank; axis++) view.size *= view.columns = array.dims[axis];
-    const int item = array.dtype == XLA_FFI_DataType_PRED ? 1 : array.dtype == XLA_FFI_DataType_F64 ? 8 : 4;
-    int64_t bytes = view.size * item;
+    int64_t bytes = view.size * item_bytes(array);
     for (int axis = rank - 1; axis >= 0; bytes *= array.dims[axis--]) {
       const int64_t stride = array.dims[axis] == 1 ? 0 : bytes;
       if (axis == lane_axis) view.stride = stride;
@@ -114,18 +108,12 @@ bool failed(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
 }  // namespace
 
 // XLA's pool has a thread for each core that the process may run on, whatever its quota of them.
-extern "C" __attribute__((visibility("default"))) void limit_threads(int64_t threads) {
+EXPORTED void limit_threads(int64_t threads) {
   most_threads = threads;
 }
 
-extern "C" __attribute__((visibility("default"))) XLA_FFI_Error* sweep(XLA_FFI_CallFrame* frame) {
-  if (frame->extension_start && frame->extension_start->type == XLA_FFI_Extension_Metadata) {
-    auto& metadata = *reinterpret_cast<XLA_FFI_Metadata_Extension*>(frame->extension_start)->metadata;
-    metadata.api_version = {XLA_FFI_Api_Version_STRUCT_SIZE, nullptr, XLA_FFI_API_MAJOR,
-                            XLA_FFI_API_MINOR};
-    metadata.traits = 0, metadata.state_type_id = {};
-    return nullptr;
-  }
+EXPORTED XLA_FFI_Error* sweep(XLA_FFI_CallFrame* frame) {
+  if (answered_metadata(*frame)) return nullptr;
   const XLA_FFI_Api& api = *frame->api;
   int64_t threads = 1;
   XLA_FFI_ThreadPool_NumThreads_Args ask{XLA_FFI_ThreadPool_NumThreads_Args_STRUCT_SIZE, nullptr,
@@ -143,8 +131,6 @@ extern "C" __attribute__((visibility("default"))) XLA_FFI_Error* sweep(XLA_FFI_C
   job->work(), job->wait();
   const bool out_of_memory = job->out_of_memory;
   job->release();
-  XLA_FFI_Error_Create_Args error{XLA_FFI_Error_Create_Args_STRUCT_SIZE, nullptr,
-                                  "jaxsp's kernel ran out of memory",
-                                  XLA_FFI_Error_Code_RESOURCE_EXHAUSTED};
-  return out_of_memory ? api.XLA_FFI_Error_Create(&error) : nullptr;
+  if (!out_of_memory) return nullptr;
+  return new_error(*frame, XLA_FFI_Error_Code_RESOURCE_EXHAUSTED, "jaxsp's kernel ran out of memory");
 }

@@ -7,6 +7,8 @@
 #include <type_traits>
 #include <utility>
 
+#include "unroll.h"
+
 #if defined(__AVX512F__)
 constexpr int VECTOR_BYTES = 64;
 #elif defined(__AVX2__)
@@ -19,17 +21,6 @@ template <class T, int LANES>
 struct VectorOf {
   typedef T type __attribute__((vector_size(LANES * sizeof(T))));
 };
-
-template <class F, int... K>
-inline void unroll(F&& f, std::integer_sequence<int, K...>) {
-  (f(std::integral_constant<int, K>{}), ...);
-}
-
-// Calls f(0) to f(COUNT - 1) with constants, so that the machine's shape folds into the code.
-template <int COUNT, class F>
-inline void unroll(F&& f) {
-  unroll(f, std::make_integer_sequence<int, COUNT>{});
-}
 
 template <class Scalar>
 struct Simd {
@@ -84,19 +75,19 @@ struct Simd {
   // Entry at[lane] of each lane's own array. The gather instruction is slower on many processors.
   template <class Entry>
   static Reals gather(const Entry* const (&arrays)[LANES], const Int* at) {
-    return gather(arrays, at, std::make_integer_sequence<int, LANES>{});
+    return gather(arrays, at, indices<LANES>());
   }
 
   // Lanes FROM onwards of a and b, laid end to end.
   template <int FROM>
   static Reals window(Reals a, Reals b) {
-    return window<FROM>(a, b, std::make_integer_sequence<int, LANES>{});
+    return window<FROM>(a, b, indices<LANES>());
   }
 
   // Lane k of the result combines all the lanes of rows[k].
   template <class Combine>
   static Reals fold(Reals (&rows)[LANES], Combine combine) {
-    constexpr auto lanes = std::make_integer_sequence<int, LANES>{};
+    constexpr auto lanes = indices<LANES>();
     unroll<__builtin_ctz(LANES)>([&](auto round) {
       constexpr int half = LANES >> (round + 1);
       unroll<half>([&](auto k) {
@@ -109,7 +100,7 @@ struct Simd {
 
   template <class Vector>
   static void transpose(Vector (&rows)[LANES]) {
-    constexpr auto lanes = std::make_integer_sequence<int, LANES>{};
+    constexpr auto lanes = indices<LANES>();
     unroll<__builtin_ctz(LANES)>([&](auto round) {
       constexpr int block = 1 << round;
       unroll<LANES>([&](auto k) {
@@ -125,8 +116,7 @@ struct Simd {
   static constexpr double inverse_factorial(int k) { return k ? inverse_factorial(k - 1) / k : 1; }
 
   template <class Entry, int... K>
-  static Reals gather(const Entry* const (&arrays)[LANES], const Int* at,
-                      std::integer_sequence<int, K...>) {
+  static Reals gather(const Entry* const (&arrays)[LANES], const Int* at, Indices<K...>) {
     return Reals{Real(arrays[K][at[K]])...};
   }
 
@@ -140,13 +130,13 @@ struct Simd {
   }
 
   template <int FROM, int... K>
-  static Reals window(Reals a, Reals b, std::integer_sequence<int, K...>) {
+  static Reals window(Reals a, Reals b, Indices<K...>) {
     return shuffle<(FROM + K)...>(a, b);
   }
 
   // The even blocks of a and b in turn; or, from one block on, the odd ones.
   template <int BLOCK, int FROM, class Vector, int... K>
-  static Vector keep(Vector a, Vector b, std::integer_sequence<int, K...>) {
+  static Vector keep(Vector a, Vector b, Indices<K...>) {
     return shuffle<(FROM + (K & BLOCK ? LANES + K - BLOCK : K))...>(a, b);
   }
 };

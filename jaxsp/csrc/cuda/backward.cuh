@@ -81,25 +81,6 @@ class Backward {
     for_wanted<X>([&](auto o, auto slot) { atomicAdd(&pair.counts<o>()[i], row.counts[slot]); });
   }
 
-  // The reverse of Forward::push: the flow to the value that was pushed.
-  template <int EDIT, Axis AXIS, int SIZE>
-  static float pull(float (&registers)[SIZE], const Position<AXIS>& position) {
-    constexpr Span span = AXIS == X ? EDITS[EDIT].x : EDITS[EDIT].y;
-    constexpr int first = span.registers, last = span.last();
-    float flow = 0;
-    if constexpr (span.length == BETWEEN_MARKS) {
-      if (position.codes[span.marks]) {
-        flow = registers[first];
-        registers[first] = 0;
-      }
-    } else if constexpr (span.length > 0) {
-      flow = registers[first];
-      unroll<span.length - 1>([&](auto k) { registers[first + k] = registers[first + k + 1]; });
-      registers[last] = 0;
-    }
-    return flow;
-  }
-
   template <int C>
   void sweep_cell(int i, const Position<X>& x, const Cell& cell, Row& row) {
     const bool is_first_cell = C == 0 && strip.is_first_cell(i, C);

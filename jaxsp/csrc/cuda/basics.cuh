@@ -1,9 +1,14 @@
 // What the kernel is compiled for and launched with. NVRTC has no standard library to include.
 #pragma once
 
-#include "form.h"
-#include "task.h"  // TASK and BEST, written by kernel/machine.py
-#include "plan.h"  // COLUMNS, MOST_THREADS and RANK, written by plan.py
+template <class T>
+__forceinline__ T choose(bool condition, T a, T b) {
+  return condition ? a : b;
+}
+
+#include "cells.h"
+#include "task.h"  // TASK and BEST, written by machine.py
+#include "plan.h"  // COLUMNS, MOST_THREADS and RANK, written by cuda_plan.py
 
 using Index = long long;
 constexpr int WARP = 32;
@@ -11,22 +16,6 @@ constexpr int OPERAND_COUNT = count(OPERANDS);
 constexpr int X_REGISTERS = REGISTERS[X], Y_REGISTERS = REGISTERS[Y];
 constexpr int X_WEIGHTS = WEIGHT_SLOTS[X], Y_WEIGHTS = WEIGHT_SLOTS[Y];
 constexpr bool SWEEPS_BACK = TASK != TOTAL;
-
-template <int VALUE>
-struct Constant {
-  constexpr operator int() const { return VALUE; }
-};
-
-// Calls body(FIRST) and onwards with constants, so that the machine's shape folds into the code.
-template <int COUNT, int FIRST = 0, class Body>
-__forceinline__ void unroll(const Body& body) {
-  if constexpr (COUNT == 1) {
-    body(Constant<FIRST>{});
-  } else if constexpr (COUNT > 1) {
-    unroll<COUNT / 2, FIRST>(body);
-    unroll<COUNT - COUNT / 2, FIRST + COUNT / 2>(body);
-  }
-}
 
 // A stray access would spoil a process's CUDA context, so the emulator checks every one.
 #ifndef EMULATED

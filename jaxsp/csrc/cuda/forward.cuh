@@ -73,18 +73,6 @@ class Forward {
     if (ends_pass && strip.column(COLUMNS) <= pair.m) edge_after(strip.pass, i) = edge;
   }
 
-  template <int EDIT, Axis AXIS, int SIZE>
-  static void push(Number (&registers)[SIZE], const Position<AXIS>& position, Number value) {
-    constexpr Span span = AXIS == X ? EDITS[EDIT].x : EDITS[EDIT].y;
-    if constexpr (span.length == BETWEEN_MARKS) {
-      if (position.codes[span.marks]) registers[span.registers] = value;
-    } else if constexpr (span.length > 0) {
-      constexpr int last = span.last();
-      unroll<span.length - 1>([&](auto k) { registers[last - k] = registers[last - k - 1]; });
-      registers[span.registers] = value;
-    }
-  }
-
   template <int C>
   void sweep_cell(int i, const Position<X>& x, const TableRow& tables, Edge& edge, bool keeps_chart) {
     Cell cell;

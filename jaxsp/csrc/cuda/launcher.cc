@@ -1,15 +1,12 @@
-// The XLA handlers that launch any sweep that has been added by name. Python finds the driver's
-// functions, so this links to nothing of CUDA's and builds without its headers.
+// The XLA handlers that launch a compiled CUDA kernel by name. Python passes in the driver's functions,
+// so this builds without CUDA's headers and libraries.
 #include <cstdint>
 #include <map>
 #include <mutex>
 #include <string>
 #include <vector>
 
-#include "xla/ffi/api/ffi.h"
-
-namespace ffi = xla::ffi;
-#define EXPORTED extern "C" __attribute__((visibility("default")))
+#include "calls.h"
 
 namespace {
 
@@ -25,44 +22,54 @@ struct Sweep {
 };
 
 std::mutex sweeps_lock;
-std::map<std::string, Sweep, std::less<>> sweeps;
+std::map<std::string, Sweep> sweeps;
 
-ffi::Error launch(void* stream, std::string_view name, int64_t blocks, int64_t threads,
-                  ffi::Span<const int64_t> numbers, ffi::RemainingArgs operands, ffi::RemainingRets results) {
-  Sweep sweep;
-  {
-    std::lock_guard<std::mutex> held(sweeps_lock);
-    const auto found = sweeps.find(name);
-    if (found == sweeps.end()) return ffi::Error::Internal("This process has not loaded that jaxsp CUDA kernel.");
-    sweep = found->second;
-  }
-  std::vector<int64_t> words;
-  auto add = [&](const ffi::AnyBuffer& buffer) {
-    words.push_back(reinterpret_cast<int64_t>(buffer.untyped_data()));
-    words.push_back(buffer.size_bytes());
-  };
-  for (size_t k = 0; k < operands.size(); k++) add(*operands.get<ffi::AnyBuffer>(k));
-  for (size_t k = 0; k < results.size(); k++) add(**results.get<ffi::AnyBuffer>(k));
-  words.insert(words.end(), numbers.begin(), numbers.end());
+// The attributes that cuda_kernel.py gives. XLA sorts them by name.
+enum Attribute { BLOCKS, NAME, NUMBERS, THREADS };
 
-  void* parameters[] = {words.data()};
-  const int error = sweep.launch(sweep.kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, nullptr);
-  if (!error) return ffi::Error::Success();
-  const char* cause = nullptr;
-  sweep.name_error(error, &cause);
-  return ffi::Error::Internal("jaxsp's CUDA kernel failed (" + (cause ? cause : std::to_string(error)) +
-                              "). Set JAXSP_SWEEP=scan to do without it.");
+template <class T>
+const T& attribute(const XLA_FFI_CallFrame& frame, Attribute which) {
+  return *static_cast<const T*>(frame.attrs.attrs[which]);
 }
 
-template <class Binding>
-auto with_arguments(Binding binding) {
-  return std::move(binding)
-      .template Attr<std::string_view>("name")
-      .template Attr<int64_t>("blocks")
-      .template Attr<int64_t>("threads")
-      .template Attr<ffi::Span<const int64_t>>("numbers")
-      .RemainingArgs()
-      .RemainingRets();
+int64_t integer(const XLA_FFI_CallFrame& frame, Attribute which) {
+  return *static_cast<const int64_t*>(attribute<XLA_FFI_Scalar>(frame, which).value);
+}
+
+// The `Arguments` of basics.cuh: the address and size of each buffer, and then the plan's numbers.
+std::vector<int64_t> arguments_of(const XLA_FFI_CallFrame& frame) {
+  std::vector<int64_t> words;
+  auto add = [&](const XLA_FFI_Buffer& array) {
+    int64_t bytes = item_bytes(array);
+    for (int axis = 0; axis < array.rank; axis++) bytes *= array.dims[axis];
+    words.insert(words.end(), {reinterpret_cast<int64_t>(array.data), bytes});
+  };
+  for (int k = 0; k < frame.args.size; k++) add(buffer(frame.args.args, k));
+  for (int k = 0; k < frame.rets.size; k++) add(buffer(frame.rets.rets, k));
+  const auto& numbers = attribute<XLA_FFI_Array>(frame, NUMBERS);
+  const auto* first = static_cast<const int64_t*>(numbers.data);
+  words.insert(words.end(), first, first + numbers.size);
+  return words;
+}
+
+XLA_FFI_Error* launch(const XLA_FFI_CallFrame& frame, void* stream) {
+  const auto& name = attribute<XLA_FFI_ByteSpan>(frame, NAME);
+  std::unique_lock<std::mutex> held(sweeps_lock);
+  const Sweep sweep = sweeps[{name.ptr, name.len}];
+  held.unlock();
+  if (!sweep.launch) {
+    return new_error(frame, XLA_FFI_Error_Code_INTERNAL, "This process has not loaded that jaxsp CUDA kernel.");
+  }
+  std::vector<int64_t> words = arguments_of(frame);
+  void* parameters[] = {words.data()};
+  const int64_t blocks = integer(frame, BLOCKS), threads = integer(frame, THREADS);
+  const int error = sweep.launch(sweep.kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, nullptr);
+  if (!error) return nullptr;
+  const char* cause = nullptr;
+  sweep.name_error(error, &cause);
+  const std::string message = "jaxsp's CUDA kernel failed (" + (cause ? cause : std::to_string(error)) +
+                              "). Set JAXSP_SWEEP=scan to do without it.";
+  return new_error(frame, XLA_FFI_Error_Code_INTERNAL, message.c_str());
 }
 
 }  // namespace
@@ -73,12 +80,12 @@ EXPORTED void add_sweep(const char* name, void* kernel, Launch launch, NameError
 }
 
 EXPORTED XLA_FFI_Error* on_gpu(XLA_FFI_CallFrame* frame) {
-  static auto* handler = with_arguments(ffi::Ffi::Bind().Ctx<ffi::PlatformStream<void*>>()).To(launch).release();
-  return handler->Call(frame);
+  if (answered_metadata(*frame)) return nullptr;
+  XLA_FFI_Stream_Get_Args found{XLA_FFI_Stream_Get_Args_STRUCT_SIZE, nullptr, frame->ctx, nullptr};
+  XLA_FFI_Error* error = frame->api->XLA_FFI_Stream_Get(&found);
+  return error ? error : launch(*frame, found.stream);
 }
 
 EXPORTED XLA_FFI_Error* on_cpu(XLA_FFI_CallFrame* frame) {
-  auto without_stream = [](auto... arguments) { return launch(nullptr, arguments...); };
-  static auto* handler = with_arguments(ffi::Ffi::Bind()).To(without_stream).release();
-  return handler->Call(frame);
+  return answered_metadata(*frame) ? nullptr : launch(*frame, nullptr);
 }

@@ -22,6 +22,7 @@ struct alignas(8) Scaled {
   float mantissa, exponent;
 
   static Scaled zero() { return {0, -infinity()}; }
+  static Scaled select(bool condition, Scaled a, Scaled b) { return condition ? a : b; }
   static Scaled lift(float log_weight) {
     // Fused with the subtraction, this would leave a huge weight's rounding error in the mantissa.
     const float log2_weight = __fmul_rn(log_weight, LOG2_E);
@@ -52,10 +53,10 @@ struct alignas(8) Scaled {
   template <int COUNT>
   static Scaled sum_in_parts(const Scaled (&terms)[COUNT], float (&parts)[COUNT]) {
     float largest = terms[0].exponent;
-    unroll<COUNT - 1, 1>([&](auto k) { largest = fmaxf(largest, terms[k].exponent); });
+    unroll<COUNT - 1>([&](auto k) { largest = fmaxf(largest, terms[k + 1].exponent); });
     unroll<COUNT>([&](auto k) { parts[k] = terms[k].mantissa * power_of_two(terms[k].exponent - largest); });
     float total = parts[0];
-    unroll<COUNT - 1, 1>([&](auto k) { total += parts[k]; });
+    unroll<COUNT - 1>([&](auto k) { total += parts[k + 1]; });
     return {total, largest};
   }
 };
@@ -64,6 +65,7 @@ struct Best {
   float score;
 
   static Best zero() { return {-infinity()}; }
+  static Best select(bool condition, Best a, Best b) { return condition ? a : b; }
   static Best lift(float log_weight) { return {log_weight}; }
   Best operator*(Best other) const { return {score + other.score}; }
   Best normalized() const { return *this; }
@@ -72,9 +74,9 @@ struct Best {
   template <int COUNT>
   static Best sum(const Best (&terms)[COUNT]) {
     float best = terms[0].score;
-    unroll<COUNT - 1, 1>([&](auto k) {
+    unroll<COUNT - 1>([&](auto k) {
       const bool is_nan = best != best;  // fmaxf would drop it
-      if (!is_nan && !(best >= terms[k].score)) best = terms[k].score;
+      if (!is_nan && !(best >= terms[k + 1].score)) best = terms[k + 1].score;
     });
     return {best};
   }

@@ -30,7 +30,7 @@ struct Machine {
     if constexpr (size > 0) {
       Number terms[size];
       float shares[size];
-      entering<STATE>(cell, terms);
+      entering<STATE>(cell.arrivals, terms);
       divide(terms, flow, shares);
       unroll<size>([&](auto k) {
         constexpr int edit = ENTERING[STATE].at[k];
@@ -42,7 +42,7 @@ struct Machine {
   template <int EDIT>
   Number leave(const Number (&states)[STATES]) const {
     Number terms[SOURCES[EDIT].size];
-    departures<EDIT>(states, terms);
+    departures<EDIT>(states, transitions, terms);
     return Number::sum(terms);
   }
   template <int EDIT>
@@ -51,7 +51,7 @@ struct Machine {
     constexpr int size = SOURCES[EDIT].size;
     Number terms[size];
     float shares[size];
-    departures<EDIT>(states, terms);
+    departures<EDIT>(states, transitions, terms);
     divide(terms, flow, shares);
     unroll<size>([&](auto k) {
       constexpr int source = SOURCES[EDIT].at[k];
@@ -84,23 +84,9 @@ struct Machine {
       return Number::zero();
     } else {
       Number terms[ENTERING[STATE].size];
-      entering<STATE>(cell, terms);
+      entering<STATE>(cell.arrivals, terms);
       return Number::sum(terms).normalized();
     }
-  }
-  template <int STATE, int SIZE>
-  static void entering(const Cell& cell, Number (&terms)[SIZE]) {
-    unroll<SIZE>([&](auto k) {
-      constexpr int edit = ENTERING[STATE].at[k];
-      terms[k] = cell.arrivals[edit];
-    });
-  }
-  template <int EDIT, int SIZE>
-  void departures(const Number (&states)[STATES], Number (&terms)[SIZE]) const {
-    unroll<SIZE>([&](auto k) {
-      constexpr int source = SOURCES[EDIT].at[k];
-      terms[k] = states[source] * transitions[source * EDIT_COUNT + EDIT];
-    });
   }
   void endings(const Number (&states)[STATES], Number (&terms)[STATES]) const {
     unroll<STATES>([&](auto s) { terms[s] = states[s] * Number::lift(pair.operand<float, FINAL>()[s]); });

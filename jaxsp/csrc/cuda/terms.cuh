@@ -3,12 +3,6 @@
 
 #include "strip.cuh"
 
-template <int CODES>
-__forceinline__ bool codes_equal(const Position<X>& x, const Position<Y>& y) {
-  constexpr int x_slot = OPERANDS[CODES].slot, y_slot = OPERANDS[CODES + 1].slot;
-  return x.codes[x_slot] == y.codes[y_slot];
-}
-
 // Where a table holds a cell's weight; -1 if a code lies outside it.
 template <int CODES>
 __forceinline__ Index table_entry(const Pair& pair, const Position<X>& x, const Position<Y>& y) {

@@ -15,7 +15,7 @@ Shapes = list[jax.ShapeDtypeStruct]
 
 
 def operands_of(batch: Checked) -> list[Array]:
-    """In the order that `describe_machine` lists them."""
+    """In the order that `machine_of` lists them."""
     batch_axes = range(batch.lengths.ndim - 1)
     # A kernel trusts the lengths. Those that do not fit are turned into NaN by its caller.
     limits = jnp.expand_dims(np.array(batch.shape, np.int32), batch_axes)

@@ -8,10 +8,8 @@ from typing import Any
 import jax
 
 from jaxsp.csrc import cache, nvrtc
-from jaxsp.csrc.build import BuildError
+from jaxsp.csrc.build import CUDA_SOURCES, BuildError
 from jaxsp.lattice.dispatch.ffi import register, shared_library
-
-FOLDER = nvrtc.FOLDER
 
 
 def gpus() -> list[Any]:
@@ -22,7 +20,7 @@ def gpus() -> list[Any]:
 
 
 def _architecture() -> str:
-    """That of this process's GPUs, as NVRTC names it."""
+    """The architecture of this process's GPUs, as NVRTC names it."""
     capabilities = {gpu.compute_capability for gpu in gpus()}
     if len(capabilities) > 1:
         raise BuildError("the GPUs here are of several kinds; pick with CUDA_VISIBLE_DEVICES")
@@ -38,7 +36,7 @@ def _driver() -> ctypes.CDLL:
 
 @functools.cache
 def _launcher() -> ctypes.CDLL:
-    return shared_library(FOLDER / "launcher.cc", ())[1]
+    return shared_library(CUDA_SOURCES / "launcher.cc", ())[1]
 
 
 @functools.cache
@@ -53,7 +51,7 @@ def handler(emulated: bool) -> str:
 def load(headers: cache.Headers, emulated: bool) -> str:
     """Makes one kernel known to the launcher, and returns its name there."""
     if emulated:
-        (name, driver), binary = shared_library(FOLDER / "emulator.cc", headers), b""
+        (name, driver), binary = shared_library(CUDA_SOURCES / "emulator.cc", headers), b""
     else:
         (name, binary), driver = nvrtc.cached_binary(headers, _architecture()), _driver()
     # The driver copies the binary. A CUlibrary serves every device, where a CUmodule serves one.

@@ -10,7 +10,7 @@ from jaxtyping import Array
 from jaxsp._runtime.budget import Budget
 from jaxsp.csrc.cache import Headers
 from jaxsp.lattice.checked import Checked, one_of
-from jaxsp.lattice.dispatch import cuda_driver as build
+from jaxsp.lattice.dispatch import cuda_driver
 from jaxsp.lattice.dispatch.calls import operands_of, result_shapes
 from jaxsp.lattice.dispatch.cuda_plan import Plan, plan_launch
 from jaxsp.lattice.dispatch.machine import describe
@@ -67,8 +67,8 @@ class Cuda:
 
     def _load(self, batch: Checked, job: KernelTask, plan: Plan) -> tuple[str, str]:
         """The launcher's name in XLA, and the kernel's name in the launcher."""
-        name = build.load(headers_for(batch, job, plan), self.emulated)
-        return build.handler(self.emulated), name
+        name = cuda_driver.load(headers_for(batch, job, plan), self.emulated)
+        return cuda_driver.handler(self.emulated), name
 
 
 def headers_for(batch: Checked, job: KernelTask, plan: Plan) -> Headers:

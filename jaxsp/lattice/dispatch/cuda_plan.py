@@ -2,15 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from jaxtyping import Array, Int
 
 from jaxsp.lattice.checked import Checked, batch_shape, one_of
-from jaxsp.lattice.edit import Span
+from jaxsp.lattice.dispatch.machine import Machine, machine_of
 from jaxsp.lattice.scan.tasks import KernelTask
-from jaxsp.lattice.terms import Compare, OnX
 
 WARP = 32
 # A block has 65,536 registers, which leaves this many threads 255 each, the most that one may use.
@@ -77,14 +76,15 @@ class Plan(NamedTuple):
 def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | None:
     """None if even one block would need more memory than it may have."""
     form, sizes = one_of(batch), batch_shape(batch)
-    pairs = math.prod(sizes)
-    most_threads = _most_threads(form)
+    pairs, machine = math.prod(sizes), machine_of(form, job)
+    most_threads = _most_threads(machine)
     if most_threads == 0 or max(pairs, *form.shape) >= 2**30:  # the kernel counts in 32 bits
         return None
 
     # Fewer columns make a smaller chart, so that more blocks fit in memory at once.
-    for columns in _column_counts(form, pairs, most_threads):
-        block = _one_block(form, job, pairs, Variant(columns, most_threads, max(len(sizes), 1)))
+    for columns in _column_counts(form, machine, pairs):
+        variant = Variant(columns, most_threads, max(len(sizes), 1))
+        block = _one_block(form, machine, job, pairs, variant)
         blocks = math.ceil(pairs / (block.threads // block.group))
         if not any(block.scratch):
             return block._replace(blocks=blocks)
@@ -97,7 +97,9 @@ def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | N
     return block._replace(blocks=blocks, scratch=scratch) if blocks else None
 
 
-def _one_block(form: Checked, job: KernelTask, pairs: int, variant: Variant) -> Plan:
+def _one_block(
+    form: Checked, machine: Machine, job: KernelTask, pairs: int, variant: Variant
+) -> Plan:
     columns, all_columns = variant.columns, form.shape[1] + 1
     passes = math.ceil(all_columns / min(_widest_pass(form), columns * variant.most_threads))
     group = math.ceil(all_columns / (passes * columns))
@@ -111,37 +113,26 @@ def _one_block(form: Checked, job: KernelTask, pairs: int, variant: Variant) -> 
     if sweeps_back:
         chart = threads * (rows + group - 1) * columns * len(form.edits) * number_size
     if passes > 1:
-        one_list = threads // group * rows * _y_registers(form)
+        one_list = threads // group * rows * machine.y_registers
         edges = one_list * (passes if sweeps_back else 2) * number_size
         edge_flows = one_list * 2 if sweeps_back else 0
     return Plan(variant, 1, threads, group, passes, rows, (chart, edges, edge_flows))
 
 
-def _registers(span: Span) -> int:
-    return span if isinstance(span, int) else 1
-
-
-def _y_registers(form: Checked) -> int:
-    return max(sum(_registers(edit.y_span) for edit in form.edits), 1)
-
-
-def _most_threads(form: Checked) -> int:
+def _most_threads(machine: Machine) -> int:
     """As many whole warps as have room in shared memory for two rows' edges, going either way."""
-    terms = [term for edit in form.edits for term in edit.weights]
-    x_weights = max(sum({OnX: 1, Compare: 2}.get(type(term), 0) for term in terms), 1)
-    floats = _y_registers(form) + max(_y_registers(form), x_weights)
+    floats = machine.y_registers + max(machine.y_registers, machine.x_weights)
     return min(MOST_THREADS, SHARED_BYTES // (2 * 4 * floats) // WARP * WARP)
 
 
-def _column_counts(form: Checked, pairs: int, most_threads: int) -> list[int]:
+def _column_counts(form: Checked, machine: Machine, pairs: int) -> list[int]:
     """How many columns a thread could sweep, best first.
 
     With more, a thread reads each row once for more cells, but a pair keeps fewer threads busy.
     """
-    parts = sum(1 + len(edit.weights) for edit in form.edits)
-    wanted = _widest_pass(form) * max(pairs / BUSY_THREADS, 1 / most_threads)
+    wanted = _widest_pass(form) * max(pairs / BUSY_THREADS, 1 / _most_threads(machine))
     counts = [1]
-    while counts[0] < min(wanted, MOST_COLUMNS) and 2 * counts[0] * parts <= MOST_PARTS:
+    while counts[0] < min(wanted, MOST_COLUMNS) and 2 * counts[0] * machine.parts <= MOST_PARTS:
         counts.insert(0, 2 * counts[0])
     return counts
 
@@ -155,5 +146,5 @@ def _pass_rows(form: Checked, width: int) -> int:
     rows = form.shape[0] + 1
     if form.band is None or form.slanted:  # a slanted band is as steep as the lengths make it
         return rows
-    longest_span = max(_registers(edit.y_span) for edit in form.edits)
+    longest_span = max(cast(int, edit.y_span) for edit in form.edits)  # a band allows no marks
     return min(rows, width + 2 * form.band + longest_span)

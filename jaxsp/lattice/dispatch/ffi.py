@@ -10,15 +10,13 @@ import jax
 import jaxlib
 from numpy._core._multiarray_umath import __cpu_features__
 
-from jaxsp._runtime.cpus import thread_limit
-from jaxsp.csrc import cache
-from jaxsp.csrc.build import FLAGS, INSTRUCTIONS, KERNEL, BuildError, compile_with, compiler
+from jaxsp.csrc import build, cache
 
 
 def _instructions() -> tuple[str, ...]:
-    """The flags for the widest vectors here. NumPy has already asked the processor."""
+    """The flags for the widest vectors here. NumPy has already detected what is supported."""
     avx2 = __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3")
-    return INSTRUCTIONS[64 if __cpu_features__.get("AVX512_SKX") else 32 if avx2 else 16]
+    return build.INSTRUCTIONS[64 if __cpu_features__.get("AVX512_SKX") else 32 if avx2 else 16]
 
 
 @functools.cache
@@ -28,16 +26,16 @@ def _system() -> tuple[object, ...]:
 
 def shared_library(source: Path, headers: cache.Headers) -> tuple[str, ctypes.CDLL]:
     """Its key in the cache, and the library. One that is cached needs no compiler."""
-    command = compiler(), FLAGS, _instructions()
-    key = cache.key_of(source.parent, source.name, headers, command, _system())
+    flags = build.FLAGS, _instructions(), build.extra_flags()
+    settings = headers, build.compiler(), flags, _system()
 
     def make(path: Path) -> None:
         for name, text in headers:
             path.with_name(name).write_text(text)
-        includes = "-I", str(path.parent), "-I", str(KERNEL), "-isystem", jax.ffi.include_dir()
-        compile_with(*_instructions(), *includes, str(source), "-o", str(path))
+        includes = "-I", str(path.parent), "-isystem", jax.ffi.include_dir()
+        build.compile_with(source, path, *_instructions(), *includes)
 
-    return key, cache.opened(key, ".so", make, lambda path: ctypes.CDLL(str(path)))
+    return cache.cached(source, settings, ".so", make, lambda path: ctypes.CDLL(str(path)))
 
 
 def register(name: str, handler: Any, xla_platform: str) -> str:
@@ -46,13 +44,5 @@ def register(name: str, handler: Any, xla_platform: str) -> str:
     try:
         jax.ffi.register_ffi_target(name, jax.ffi.pycapsule(handler), xla_platform)
     except jax.errors.JaxRuntimeError as error:
-        raise BuildError(f"XLA refused it ({error})") from error
+        raise build.BuildError(f"XLA refused it ({error})") from error
     return name
-
-
-@functools.cache
-def load(headers: cache.Headers) -> str:
-    """Registers the CPU kernel for one machine and task with XLA, and returns its name there."""
-    key, library = shared_library(KERNEL / "handler.cc", headers)
-    library.limit_threads(ctypes.c_int64(thread_limit()))
-    return register(f"jaxsp_{key}", library.sweep, "cpu")

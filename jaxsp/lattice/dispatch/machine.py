@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -17,12 +18,21 @@ _KINDS = {OnX: "ON_X", OnY: "ON_Y", Compare: "COMPARE", Table: "TABLE", Probe: "
 _AXES = {"x": "X", "y": "Y", "table": "NO_AXIS"}
 
 
+class Machine(NamedTuple):
+    """A lattice's form as the kernels see it."""
+
+    header: str  # the text of machine.h
+    y_registers: int  # the values that pass from one column to the next
+    x_weights: int  # the weights at one position of x
+    parts: int  # the edits and terms
+
+
 def _braced(items: Iterable[object]) -> str:
     return "{" + ", ".join(map(str, items)) + "}"
 
 
-def describe_machine(lattice: Checked, task: KernelTask) -> str:
-    """The text of machine.h. It depends on no size, so one library serves every shape.
+def machine_of(lattice: Checked, task: KernelTask) -> Machine:
+    """The result depends on no size, so one library serves every shape.
 
     Operands are the edges of the lattice's band, if it has one, and then its leaves.
     """
@@ -69,13 +79,16 @@ def describe_machine(lattice: Checked, task: KernelTask) -> str:
     for weight in (True, True, True, False):  # transitions, initial, final, lengths
         operand("IN_PLACE", "table", 0, weight=weight)
 
+    def size(axis: str, what: str) -> int:
+        return max(used[f"{axis} {what}"], 1)  # C++ has no empty arrays
+
     def per_axis(what: str) -> str:
-        return _braced(max(used[f"{axis} {what}"], 1) for axis in "xy")  # C++ has no empty arrays
+        return _braced(size(axis, what) for axis in "xy")
 
     def lists(rows: Iterable[Sequence[int]]) -> str:
         return _braced(_braced([len(row), _braced(row)]) for row in rows)
 
-    return f"""\
+    header = f"""\
 using Input = {"double" if lattice.initial.dtype == np.float64 else "float"};
 constexpr bool BANDED = {int(banded)};
 constexpr int STATES = {lattice.states}, TERM_COUNT = {len(terms)}, TABLES = {used["tables"]};
@@ -89,6 +102,11 @@ struct List {{ int size, at[{max(lattice.states, len(edits))}]; }};
 constexpr List SOURCES[] = {lists(map(lattice.sources, lattice.edits))};
 constexpr List ENTERING[] = {lists(map(lattice.entering, range(lattice.states)))};
 """
+    return Machine(header, size("y", "registers"), size("x", "weights"), len(edits) + len(terms))
+
+
+def describe_machine(lattice: Checked, task: KernelTask) -> str:
+    return machine_of(lattice, task).header
 
 
 def describe(lattice: Checked, task: KernelTask) -> Headers:
