@@ -1,7 +1,7 @@
 """Builds the native library into the wheel. Without a compiler, the wheel is pure Python."""
 
 import runpy
-import sysconfig
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,21 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class NativeLibrary(BuildHookInterface):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         native = runpy.run_path(str(Path(self.root, "jaxsp", "csrc", "build.py")))
+        # A library in the tree may come from another compiler or machine, so a wheel gets new ones.
+        self.scratch = tempfile.TemporaryDirectory()
+        editable = version == "editable"
         try:
-            libraries = native["build"]()
+            libraries = native["build"](native["FOLDER"] if editable else Path(self.scratch.name))
         except native["BuildError"] as error:
             self.app.display_warning(f"jaxsp will have no native library, because {error}.")
             return
-        build_data["artifacts"] += [f"/jaxsp/csrc/word_crf/{library.name}" for library in libraries]
-        # The library uses nothing of Python's, so one wheel serves every version.
-        platform = sysconfig.get_platform().replace("-", "_").replace(".", "_")
+        if editable:
+            return
+        for library in libraries:
+            build_data["force_include"][str(library)] = f"jaxsp/csrc/word_crf/{library.name}"
+        # The library does not use Python's C interface, so only the platform's tag applies.
+        _, _, platform = self.build_config.builder.get_best_matching_tag().split("-")
         build_data |= {"pure_python": False, "tag": f"py3-none-{platform}"}
+
+    def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
+        self.scratch.cleanup()
