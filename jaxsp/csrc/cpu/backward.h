@@ -16,7 +16,7 @@ struct Backward : Forward<Number> {
   using Position = typename F::template Position<AXIS>;
   static constexpr int MACHINE = STATES * EDIT_COUNT;
 
-  // False if narrow numbers were too narrow.
+  // Returns false if plain floats overflowed or underflowed.
   bool run(const Tile& tile) {
     this->load(tile, true);
     grow(chart, size_t(layout.most_swept) * layout.width);
@@ -45,7 +45,7 @@ struct Backward : Forward<Number> {
   };
 
   std::vector<Cell> chart;
-  std::vector<EdgeAdjoint> edge_adjoints[2];  // of what each step took in, in even and odd passes
+  std::vector<EdgeAdjoint> edge_adjoints[2];  // of each step's incoming edge, in even and odd passes
   std::vector<Value> x_counts;
   Value adjoints[MAX_WIDTH * REGISTERS[X]], y_counts[MAX_WIDTH * WEIGHT_SLOTS[Y]];
   Value table_flows[TABLES + 1][MAX_WIDTH];
@@ -78,9 +78,9 @@ struct Backward : Forward<Number> {
       this->look_up_tables(step);
       reverse_row(step, edge, &chart[size_t(step - swept.first) * columns]);
       this->for_tables([&](const auto& table, int operand) {
-        const Operand own = OPERANDS[operand + 2];
-        auto flow = [&](int c) { return reported(table_flows[own.slot][c]) * (1 / Number::UNIT); };
-        if (own.result >= 0) table.credit(own.result, flow);
+        const Operand weights = OPERANDS[operand + 2];
+        auto flow = [&](int c) { return reported(table_flows[weights.slot][c]) * (1 / Number::UNIT); };
+        if (weights.result >= 0) table.credit(weights.result, flow);
       });
       if constexpr (Number::NARROW) {
         if (pass || layout.lone) {
@@ -164,7 +164,7 @@ struct Backward : Forward<Number> {
                                                       const Cell* __restrict cells) {
     const Position<X> x = this->xs[step];
     const uint64_t may_end = this->end_columns(step);
-    // Tallied by row first, or a long pair's small flows would vanish in the large sums.
+    // Each row is summed first, since adding a long pair's small flows to large sums would lose them.
     Value along_y[REGISTERS[Y]], on_x[WEIGHT_SLOTS[X]], tally[MACHINE];
     unroll<REGISTERS[Y]>([&](auto k) { along_y[k] = edge.registers[k]; });
     unroll<WEIGHT_SLOTS[X]>([&](auto k) { on_x[k] = Value{}; });

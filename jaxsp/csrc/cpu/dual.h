@@ -50,7 +50,7 @@ MaybeDual<Reals, DUAL> along(Reals value, [[maybe_unused]] Reals direction) {
   else return value;
 }
 
-// `power` is exp(logarithm) times a constant. This gives it the derivative to match.
+// `power` is exp(logarithm) times a constant. This attaches its derivative.
 template <class Mask, class Reals>
 Reals as_power_of(Reals, Reals power, Mask) { return power; }
 template <class Mask, class Reals>

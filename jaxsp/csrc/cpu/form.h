@@ -2,7 +2,8 @@
 #pragma once
 
 enum Axis { X, Y, NO_AXIS };
-// An array IN_PLACE is read where it lies. So is one of ZEROS, which is there only for its counts.
+// An IN_PLACE array is indexed directly, and is not copied along an axis. A table of ZEROS is never
+// read: it exists only to receive counts.
 enum Role { WEIGHT, CODE, MARKS, IN_PLACE, ZEROS };
 enum Kind { ON_X, ON_Y, COMPARE, TABLE };
 enum Task { TOTAL, COUNTS, CURVATURE, PATH };
@@ -44,7 +45,7 @@ constexpr int TRANSITIONS = count(OPERANDS) - 4, INITIAL = TRANSITIONS + 1, FINA
               LENGTHS = FINAL + 1;
 // If BANDED, the first two operands give each row's first and last column in the band.
 constexpr int BAND_FIRST = 0, BAND_LAST = 1;
-// After the operands come the task's own arguments: directions, or random draws.
+// After the operands come the task's arguments: directions, or random draws.
 constexpr int MOST_ARGUMENTS = 2 * count(OPERANDS), DRAWS = count(OPERANDS);
 
 constexpr bool wanted(int operand) { return OPERANDS[operand].result >= 0; }

@@ -16,7 +16,8 @@ struct Forward {
   using Ints = typename V::Ints;
   using Value = typename Number::Value;
   static constexpr int LANES = V::LANES;
-  // The exponent that a row's largest narrow number is brought to. Values fall away from it.
+  // A row of plain floats is rescaled so that its largest has this exponent. It is high, since values
+  // mostly shrink.
   static constexpr Real LEVEL = V::BIAS / 2;
 
   template <Axis AXIS>
@@ -41,7 +42,7 @@ struct Forward {
   std::vector<Position<X>> xs;
   Position<Y> ys[MAX_WIDTH];
   TableReader<Number> tables[TABLES + 1];
-  std::vector<Reals> rescales, edge_shifts;  // of each step of the last pass, for narrow numbers
+  std::vector<Reals> rescales, edge_shifts;  // of each step of the last pass, for plain floats
 
   // With `keep`, any pass can be swept again later.
   void load(const Tile& tile, bool keep) {
@@ -63,7 +64,7 @@ struct Forward {
     }
   }
 
-  // It returns false as soon as narrow numbers prove too narrow. The chart is of the last pass.
+  // Returns false as soon as plain floats overflow or underflow. The chart receives the last pass.
   bool sweep(Cell* chart) {
     for (int pass = 0; pass < layout.passes; pass++) {
       if (!sweep_pass(pass, pass == layout.passes - 1 ? chart : nullptr)) return false;
@@ -187,7 +188,7 @@ struct Forward {
   std::vector<Ints> int_buffer;
   int kept_passes, first_end;
   Ints last[2];  // each lane's last step, and its last column counted from this strip
-  // Narrow numbers share a scale in each lane. A lane is empty until a value reaches its strip.
+  // Plain floats share one exponent in each lane. A lane is empty until a value reaches its strip.
   Reals exponent, end_exponent;
   Ints empty, lost;
 
@@ -279,7 +280,7 @@ struct Forward {
     return in_range();
   }
 
-  // Brings an edge to this strip's scale. An empty lane takes its scale from the edge.
+  // Rescales an incoming edge to this strip's exponent. An empty lane takes the edge's.
   __attribute__((noinline)) void take_in(Edge& edge, int step) {
     Reals largest{};
     for (const Number& number : edge.registers) largest = V::larger(largest, number.size());
@@ -289,7 +290,7 @@ struct Forward {
     const Reals shift = filled ? edge.exponent - exponent : Reals{};
     const Ints too_far = V::larger(shift, -shift) > 2 * (V::BIAS - 1);
     lost |= too_far;
-    // An edge with no value needs no adjoint, and the lowest shift gives it none.
+    // A shift of -inf makes the adjoint of an empty edge zero.
     edge_shifts[step] = (filled & ~too_far) ? shift : V::all(-V::INFINITE);
     for (Number& number : edge.registers) number.value = shifted(number.value, edge_shifts[step]);
   }

@@ -61,15 +61,19 @@ class Job {
   std::atomic<bool> out_of_memory{false};
 
  private:
-  // The line of the batch along the lane axis, where line counts through the other axes.
+  // One slice of the batch along the lane axis. `line` is a flat index into the other batch axes.
   View view(const XLA_FFI_Buffer& array, int64_t line) const {
     View view{static_cast<char*>(array.data), nullptr, 0, 1, 1};
     for (int axis = rank; axis < array.rank; axis++) view.size *= view.columns = array.dims[axis];
     int64_t bytes = view.size * item_bytes(array);
     for (int axis = rank - 1; axis >= 0; bytes *= array.dims[axis--]) {
       const int64_t stride = array.dims[axis] == 1 ? 0 : bytes;
-      if (axis == lane_axis) view.stride = stride;
-      else if (batch[axis]) view.first += line % batch[axis] * stride, line /= batch[axis];
+      if (axis == lane_axis) {
+        view.stride = stride;
+      } else if (batch[axis]) {
+        view.first += line % batch[axis] * stride;
+        line /= batch[axis];
+      }
     }
     view.end = static_cast<char*>(array.data) + bytes;
     return view;
@@ -107,7 +111,7 @@ bool failed(const XLA_FFI_Api& api, XLA_FFI_Error* error) {
 
 }  // namespace
 
-// XLA's pool has a thread for each core that the process may run on, whatever its quota of them.
+// XLA sizes its pool by the affinity mask and ignores a container's CPU quota, so Python sets a limit.
 EXPORTED void limit_threads(int64_t threads) {
   most_threads = threads;
 }
@@ -127,8 +131,9 @@ EXPORTED XLA_FFI_Error* sweep(XLA_FFI_CallFrame* frame) {
                                           frame->ctx, help, job};
     if (failed(api, api.XLA_FFI_ThreadPool_Schedule(&task))) job->release();
   }
-  // The caller works too, and waits only for tasks that are under way, so a busy pool is no harm.
-  job->work(), job->wait();
+  // The caller works too, and waits only for tasks that are under way, so a busy pool cannot block it.
+  job->work();
+  job->wait();
   const bool out_of_memory = job->out_of_memory;
   job->release();
   if (!out_of_memory) return nullptr;

@@ -1,4 +1,5 @@
 // The three kinds of number that a sweep can run on. With DUAL, a number carries a derivative.
+// `lift` turns a log-weight into a number.
 //
 // The backward sweep carries an adjoint for each number. For Plain it is the derivative of the
 // result, which needs no division. For the others it is the flow, as in the scan.
@@ -12,7 +13,7 @@
 
 constexpr int OUT_OF_RANGE = FE_OVERFLOW | FE_UNDERFLOW;
 
-// An ordinary float. It is exact unless the processor flags an overflow or an underflow.
+// A plain float, which is NARROW in range. It is exact unless the processor flags an overflow or an underflow.
 template <class Real, bool IS_DUAL = false>
 struct Plain {
   static constexpr bool NARROW = true, DUAL = IS_DUAL;
@@ -28,7 +29,7 @@ struct Plain {
   static Plain lift(Value log_weight) {
     Reals mantissa, exponent;
     V::exp(primal_of(log_weight), mantissa, exponent);
-    // Two factors, so that a weight out of range raises the flag like any other product.
+    // The power is a product of two factors, so that a weight out of range raises the processor's flag.
     const Reals most = V::all(V::BIAS - 1), inside = V::smaller(V::larger(exponent, -most), most);
     const Reals beyond = V::smaller(V::larger(exponent - inside, -most), most);
     const auto is_zero = exponent == -V::INFINITE;
@@ -47,13 +48,13 @@ struct Plain {
   Plain normalized() const { return *this; }
   Reals size() const { return primal_of(value); }
   double log(int lane, double exponent) const {
-    // A weight on the last edit must not be swamped by rounding in the exponent's logarithm.
-    int own;
-    const Real mantissa = std::frexp(size()[lane], &own);
-    return std::log(mantissa) + (exponent + own) * V::LOG_2;
+    // The two exponents may nearly cancel, so they are added exactly, before the logarithm rounds.
+    int carry;
+    const Real mantissa = std::frexp(size()[lane], &carry);
+    return std::log(mantissa) + (exponent + carry) * V::LOG_2;
   }
 
-  // The unit is large, so that an adjoint which underflows stands for a negligible flow.
+  // Adjoints are scaled up by UNIT, so that one which still underflows is a negligible flow.
   static constexpr Real UNIT = 0x1p32;
   Value seed() const {
     const Value unit = Value{} + V::all(UNIT);
@@ -65,7 +66,7 @@ struct Plain {
   static void split(const Plain (&)[COUNT], Value adjoint, Value (&shares)[COUNT]) {
     unroll<COUNT>([&](auto k) { shares[k] = adjoint; });
   }
-  // Amounts in proportion to the chances that a path takes each term.
+  // Gives the unnormalised probability that a path takes each term.
   template <int COUNT>
   static void chances(const Plain (&terms)[COUNT], Reals (&amounts)[COUNT]) {
     unroll<COUNT>([&](auto k) { amounts[k] = terms[k].size(); });

@@ -90,7 +90,7 @@ struct Paths : Forward<Number> {
     at.i = beginning(X, EDITS[edit].x, pair, at.i), at.j = beginning(Y, EDITS[edit].y, pair, at.j);
   }
 
-  // By a uniform draw from [0, 1). NONE if all the alternatives are impossible, or if any is NaN.
+  // Picks a term by a uniform draw from [0, 1). Returns NONE if all are impossible, or if any is NaN.
   template <int COUNT>
   static int pick(const Number (&terms)[COUNT], int lane, double draw) {
     typename V::Reals chances[COUNT];

@@ -1,4 +1,4 @@
-// Sweeps a tile with the narrowest numbers that give an exact result.
+// Sweeps a tile on plain floats, and again on numbers of wider range if those overflow or underflow.
 #pragma once
 
 #include <atomic>
@@ -8,7 +8,7 @@
 
 constexpr int64_t CELLS_WORTH_FREEING = 1'000'000;
 
-// Some emulators never raise the flags that narrow numbers rely on.
+// Some emulators never raise the flags that report an overflow or an underflow.
 inline bool flags_work() {
   static const bool found = [] {
     volatile float value = 1e-30f;
@@ -73,7 +73,7 @@ void sweep_tile(const Tile& tile) {
   }
 }
 
-// A tile sweeps as far as its longest strings, so this sorts by x, and then each band by y.
+// A tile sweeps as far as its longest strings, so this sorts by n, and then each group by m.
 inline void sort_into_tiles(Pair* pairs, int size) {
   auto sort_by = [](int Pair::*length, Pair* list, int count) {
     auto shorter = [=](const Pair& a, const Pair& b) { return a.*length < b.*length; };
@@ -81,6 +81,6 @@ inline void sort_into_tiles(Pair* pairs, int size) {
   };
   constexpr int LANES = Simd<Input>::LANES;
   sort_by(&Pair::n, pairs, size);
-  const int band = LANES * std::max(1, int(std::sqrt(size / LANES)));
-  for (int k = 0; k < size; k += band) sort_by(&Pair::m, pairs + k, std::min(band, size - k));
+  const int group = LANES * std::max(1, int(std::sqrt(size / LANES)));
+  for (int k = 0; k < size; k += group) sort_by(&Pair::m, pairs + k, std::min(group, size - k));
 }

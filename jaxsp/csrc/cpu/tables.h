@@ -13,7 +13,7 @@ class TableReader {
   using Value = typename Number::Value;
   static constexpr int LANES = V::LANES;
   static constexpr bool CAN_LIFT_WHOLE = Number::NARROW && !Number::DUAL;
-  // Past this, lifting every entry of a shared table may cost more than lifting those that are read.
+  // In a larger shared table, exp of every entry may cost more than exp of those that are read.
   static constexpr int MOST_LIFTED = 4096;
 
  public:
@@ -53,7 +53,7 @@ class TableReader {
     x_fits = x_read & (codes >= 0) & (codes < typename V::Int(rows));
     row = codes & x_fits;
     if constexpr (CAN_LIFT_WHOLE) {
-      // Whichever entry padding reads is in range, and narrow sweeps ignore it.
+      // Padding may read any entry: all are in range, and a sweep on plain floats masks the padding.
       if (is_lifted && !V::any(y_misfits | (x_read ^ x_fits))) {
         gather([&](int) { return lifted.data(); }, [&](int c, Reals entry) { found[c] = {entry}; });
         return;
@@ -82,8 +82,8 @@ class TableReader {
     Ints used;
     for (int lane = 0; lane < LANES; lane++) {
       used[lane] = lane < layout->used ? x_fits[lane] : 0;
-      Input* own = layout->tile.results[result].template of<Input>(layout->pair[lane]);
-      counts[lane] = used[lane] ? own + row[lane] * table.columns : spare;
+      Input* of_pair = layout->tile.results[result].template of<Input>(layout->pair[lane]);
+      counts[lane] = used[lane] ? of_pair + row[lane] * table.columns : spare;
     }
     for (int c = 0, stop = layout->columns; c < stop; c++) {
       const Reals flows = fitting(c);
@@ -112,7 +112,7 @@ class TableReader {
     }
   }
 
-  // False if the table is not shared, or if some entry, which may never be read, is out of range.
+  // Takes exp of a shared table once. Returns false if it is not shared, or an entry is out of range.
   bool lift_whole() {
     if (table.stride || !rows || table.size > MOST_LIFTED) return false;
     const bool was_in_range = !std::fetestexcept(OUT_OF_RANGE);
@@ -139,7 +139,7 @@ class TableReader {
   int operand, direction;
   int64_t rows;
   bool is_zeros, is_lifted = false;
-  bool in_order;  // each column of the strip reads its own column of the table, as if it is dense
+  bool in_order;  // column j of the lattice reads column j of the table, as in a dense table
   Ints row, x_read, x_fits, y_misfits, y_read[MAX_WIDTH], y_fits[MAX_WIDTH], columns[MAX_WIDTH];
   Reals entries[MAX_WIDTH + LANES], changes[Number::DUAL ? MAX_WIDTH + LANES : 1];
   uint64_t batch = 0;

@@ -1,4 +1,4 @@
-// A tile is up to one vector's worth of pairs. This moves their arrays into lanes, and counts back.
+// A tile has one pair for each lane of a vector. This reads their arrays into lanes, and writes results.
 #pragma once
 
 #include <algorithm>
@@ -55,7 +55,7 @@ inline int divide_up(int a, int b) { return (a + b - 1) / b; }
 
 // Which cells each lane sweeps. A pass takes one strip in each lane, and a step takes one row of it.
 //
-// Ordinarily each lane has its own pair. A lone pair has its strips side by side in the lanes, each
+// Usually each lane has a different pair. A lone pair has its strips side by side in the lanes, each
 // one row behind its left neighbour, whose last column it needs.
 template <class V>
 struct Layout {
@@ -88,14 +88,16 @@ struct Layout {
   }
 
   void lay_out(const Tile& next) {
-    tile = next, lone = tile.size == 1 && better_alone(tile), used = lone ? LANES : tile.size;
+    tile = next;
+    lone = tile.size == 1 && better_alone(tile);
+    used = lone ? LANES : tile.size;
     steps = all_columns = 0;
     for (int lane = 0; lane < LANES; lane++) {
-      const Pair& own = tile.pairs[std::min(lane, tile.size - 1)];
-      pair[lane] = own.index, lengths[X][lane] = own.n, lengths[Y][lane] = own.m;
+      const Pair& its = tile.pairs[std::min(lane, tile.size - 1)];
+      pair[lane] = its.index, lengths[X][lane] = its.n, lengths[Y][lane] = its.m;
       offsets[X][lane] = lone ? -lane : 0;
-      steps = std::max(steps, own.n + 1 + (lone ? lane : 0));
-      all_columns = std::max(all_columns, own.m + 1);
+      steps = std::max(steps, its.n + 1 + (lone ? lane : 0));
+      all_columns = std::max(all_columns, its.m + 1);
     }
     const int side_by_side = lone ? LANES : 1;
     width = divide_up(all_columns, side_by_side * divide_up(all_columns, side_by_side * tile.most_width));
@@ -187,7 +189,7 @@ struct Layout {
   }
 
  private:
-  // What starting a row, and loading a pair, cost beside one cell.
+  // The costs of starting a row and of loading a pair, in units of one cell's cost.
   static constexpr int ROW_COST = 8, PAIR_COST = 200;
 
   int first_column(int pass, int lane) const { return (lone ? pass * LANES + lane : pass) * width; }

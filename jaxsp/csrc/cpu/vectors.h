@@ -45,7 +45,7 @@ struct Simd {
     return found;
   }
 
-  // For whole numbers up to BIAS. Very low ones and NaN give zero.
+  // The exponent must be whole, and at most BIAS. A very low one or NaN gives zero.
   static Reals power_of_two(Reals exponent) {
     // Adding 2 ** WIDTH leaves the whole number in the lowest bits.
     Reals biased = larger(exponent, all(-BIAS)) + Real(BIAS + (int64_t{1} << WIDTH));
@@ -72,7 +72,7 @@ struct Simd {
     });
   }
 
-  // Entry at[lane] of each lane's own array. The gather instruction is slower on many processors.
+  // Entry at[lane] of each lane's array. The gather instruction is slower on many processors.
   template <class Entry>
   static Reals gather(const Entry* const (&arrays)[LANES], const Int* at) {
     return gather(arrays, at, indices<LANES>());
@@ -134,7 +134,7 @@ struct Simd {
     return shuffle<(FROM + K)...>(a, b);
   }
 
-  // The even blocks of a and b in turn; or, from one block on, the odd ones.
+  // Interleaves blocks of a and b: their even blocks if FROM is 0, and their odd ones if it is BLOCK.
   template <int BLOCK, int FROM, class Vector, int... K>
   static Vector keep(Vector a, Vector b, Indices<K...>) {
     return shuffle<(FROM + (K & BLOCK ? LANES + K - BLOCK : K))...>(a, b);

@@ -58,7 +58,7 @@ class Backward {
     if (strip.has(i)) unroll<EDIT_COUNT>([&](auto e) { cell.arrivals[e] = strip.charted(i, C, e); });
   }
 
-  Edge& edge_before(int pass, int i) const { return strip.waiting<Edge>(pair.given.edge_flows, 2, pass & 1, i); }
+  Edge& edge_before(int pass, int i) const { return strip.stored_edge<Edge>(pair.given.edge_flows, 2, pass & 1, i); }
   Row take_row(int i, const Position<X>& x, bool ends_pass) const {
     Row row = {};
     if (!ends_pass) {

@@ -17,7 +17,7 @@ constexpr int X_REGISTERS = REGISTERS[X], Y_REGISTERS = REGISTERS[Y];
 constexpr int X_WEIGHTS = WEIGHT_SLOTS[X], Y_WEIGHTS = WEIGHT_SLOTS[Y];
 constexpr bool SWEEPS_BACK = TASK != TOTAL;
 
-// A stray access would spoil a process's CUDA context, so the emulator checks every one.
+// An access out of bounds would break the process's CUDA context, so the emulator checks every one.
 #ifndef EMULATED
 __forceinline__ void check_access(bool) {}
 #endif
@@ -58,7 +58,7 @@ struct Buffer {
   }
 };
 
-// The results of a best path are those of a Trace. Counts follow the total instead.
+// The total comes first. After it come either a best path's Trace, as named here, or the counts.
 enum Result { TOTAL_RESULT, EDIT_RESULT, X_END_RESULT, START_RESULT };
 
 constexpr int count_results() {

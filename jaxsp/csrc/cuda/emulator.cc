@@ -1,8 +1,8 @@
 // Runs sweep.cu on a CPU, behind the functions of the CUDA driver that jaxsp calls.
 //
-// A block's threads are coroutines, and each runs as far as the next barrier. It is strict where a GPU
-// is unforgiving: an access out of bounds or a barrier that some threads miss is an error, fresh memory
-// holds NaN, and the threads' order alternates, so that a missing barrier changes the result.
+// A block's threads are coroutines, and each runs as far as the next barrier. It detects faults that
+// a GPU might hide. An access out of bounds or a barrier that some threads miss is an error. Fresh memory
+// holds NaN. The threads' order alternates, so that a missing barrier changes the result.
 #include <math.h>
 #include <ucontext.h>
 
@@ -21,7 +21,7 @@ struct Coordinate {
 };
 struct Thread {
   ucontext_t context;
-  int barrier;  // the line of the one that it waits at, or FINISHED
+  int barrier;  // the source line of the barrier that it waits at, or FINISHED
   bool vote;
 };
 

@@ -51,10 +51,10 @@ class Forward {
     unroll<SIZE>([&](auto k) { registers[k] = Number::zero(); });
   }
 
-  // The way back sweeps each pass again, so it needs the edges of them all.
+  // The backward sweep recomputes each pass, so it needs every pass's edges.
   Edge& edge_after(int pass, int i) const {
     const int lists = SWEEPS_BACK ? pair.given.passes : 2;
-    return strip.waiting<Edge>(pair.given.edges, lists, SWEEPS_BACK ? pass : pass & 1, i);
+    return strip.stored_edge<Edge>(pair.given.edges, lists, SWEEPS_BACK ? pass : pass & 1, i);
   }
   Edge take_edge(int i, const Position<X>& x) const {
     Edge edge;

@@ -23,12 +23,12 @@ __forceinline__ void for_wanted(const Body& body) {
 struct Pair {
   const Arguments& given;
   unsigned number, index[RANK];  // in the batch, flat and by axis
-  int seat;                      // which share of the scratch memory its group has
+  int slot;                      // which part of the scratch memory its group uses
   int member;                    // the thread's place in the group
   int n, m;                      // both -1 in a thread that has no pair
 
-  Pair(const Arguments& given, unsigned candidate, int seat, int member)
-      : given(given), seat(seat), member(member) {
+  Pair(const Arguments& given, unsigned candidate, int slot, int member)
+      : given(given), slot(slot), member(member) {
     const bool exists = candidate < given.pairs;
     number = exists ? candidate : 0;
     unsigned rest = number;

@@ -42,10 +42,10 @@ struct Strip {
   // Where row i's edge is kept between passes. Each group has `lists` lists of rows in the buffer.
   // A band's rows wrap around a list, which is only as long as one pass needs.
   template <class Edge>
-  Edge& waiting(const Buffer& buffer, int lists, int list, int i) const {
+  Edge& stored_edge(const Buffer& buffer, int lists, int list, int i) const {
     const int rows = pair.given.pass_rows;
-    const Array<Edge> of_seat = buffer.of<Edge>().part(Index(pair.seat) * lists * rows, Index(lists) * rows);
-    return of_seat[Index(list) * rows + (BANDED ? i % rows : i)];
+    const Array<Edge> of_group = buffer.of<Edge>().part(Index(pair.slot) * lists * rows, Index(lists) * rows);
+    return of_group[Index(list) * rows + (BANDED ? i % rows : i)];
   }
 
   // The chart is in the order of the steps, so that a warp reads and writes it in whole lines.
@@ -61,7 +61,7 @@ struct Strip {
  private:
   int start_of(int any_pass) const { return any_pass * int(pair.given.group) * COLUMNS; }
 
-  // How many rows have this edge of the band left of a column. An edge never moves left.
+  // Counts the rows in which an edge of the band lies left of a column. Each edge is sorted by row.
   int rows_short_of(Array<const int> band_edge, int column) const {
     int low = 0, high = pair.n + 1;
     while (low < high) {

@@ -1,8 +1,8 @@
 // Totals, counts and best paths of a batch of lattices, for any machine that form.h can describe.
 //
 // A block's threads form groups, and a group sweeps one pair. A pair with more columns than its group
-// can hold takes several passes, from left to right. The chart holds one pass, so the way back sweeps
-// each earlier pass forward again, from the edge that the one before it left.
+// can hold takes several passes, from left to right. The chart holds one pass, so the backward sweep
+// recomputes each earlier pass from the edge that the pass before it stored.
 #include "backward.cuh"
 #include "forward.cuh"
 
@@ -16,7 +16,7 @@ __forceinline__ void sweep_pair(const Pair& pair) {
   pair.clear_results();
   const Machine machine(pair);
   const int last_pass = pair.given.passes - 1;
-  // One loop goes out and back, so that the forward sweep is compiled once.
+  // One loop visits the passes from left to right and then back, so that Forward is compiled once.
   for (int turn = 0; turn <= (SWEEPS_BACK ? 2 * last_pass : last_pass); turn++) {
     const bool returning = SWEEPS_BACK && turn >= last_pass;
     const Strip strip(pair, returning ? 2 * last_pass - turn : turn);

@@ -1,4 +1,4 @@
-"""What sweeps a batch: the C++ kernel, the CUDA kernel, or the scan as tuned for the device."""
+"""Chooses the back end that sweeps a batch: the C++ kernel, the CUDA kernel or the scan."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Backend(Protocol):
 
     @property
     def budget(self) -> Budget:
-        """Its spare cells cost about as much to sweep as one more shape costs to compile."""
+        """Limits on a batch. Sweeping ``spare_cells`` of padding costs about one compilation."""
 
     def supports(self, task: Task, batch: Checked | None = None) -> bool:
         """Raises BuildError if the task suits it, but it cannot be compiled or loaded here.
@@ -90,7 +90,7 @@ def _wanted(platform: str) -> Backend | None:
 def backend_for(
     task: Task, batch: Checked | None, platform: str, portable: bool = False
 ) -> Backend:
-    """A ``portable`` program may call no foreign code."""
+    """A kernel if one supports the task, or else the scan. ``portable`` rules out kernels."""
     scan = CPU_SCAN if platform == "cpu" else ACCELERATOR_SCAN
     if portable or (kernel := _wanted(platform)) is None:
         return scan
@@ -105,7 +105,7 @@ def backend_for(
 
 
 def default_backend() -> Backend:
-    """The one that will most likely score a batch here."""
+    """The back end that will most likely score a batch here."""
     return backend_for(Totals(best=False), None, jax.default_backend())
 
 

@@ -1,6 +1,6 @@
 """Hands a back end its whole batch at once, however many ``vmap`` calls it is nested in.
 
-Left alone, ``vmap`` would rewrite the sweep with the batch axis first. This primitive only collects
+By default, ``vmap`` would rewrite the sweep with the batch axis first. This primitive only collects
 batch axes, and the sweep is traced once, when the program is lowered and the platform is known.
 Each ``vmap`` adds a leading axis to every operand, of size 1 on those that the batch shares.
 """
@@ -52,12 +52,12 @@ def _run(platform: str, portable: bool, *leaves: Array, task: Task, tree: Any) -
     if 0 in batch:
         return [jnp.zeros(batch + one.shape, one.dtype) for one in task.results(form)]
 
-    def on_own_rows(*own: Array) -> list[Array]:
-        rows, their_extras = tree.unflatten(own)
+    def on_one_device(*shards: Array) -> list[Array]:
+        rows, their_extras = tree.unflatten(shards)
         backend = backend_for(task, rows, platform, portable)
-        return varying_like(backend.sweep(task, rows, their_extras), own)
+        return varying_like(backend.sweep(task, rows, their_extras), shards)
 
-    return on_each_device(on_own_rows, leaves, batch)
+    return on_each_device(on_one_device, leaves, batch)
 
 
 def _run_eagerly(*leaves: Array, **params: Any) -> list[Array]:
@@ -82,27 +82,27 @@ def _add_axis(leaves: Any, axes: Any, **params: Any) -> Any:
 
 
 def _differentiate(leaves: Any, tangents: Any, **params: Any) -> Any:
-    """The first two derivatives have sweeps of their own. Higher ones differentiate the scan."""
+    """The first two derivatives have dedicated sweeps. Higher ones differentiate the scan."""
     scan = functools.partial(_run, jax.default_backend(), True, **params)
     changes = jax.jvp(scan, leaves, tuple(map(ad.instantiate_zeros, tangents)))[1]
     return _sweep.bind(*leaves, **params), changes
 
 
 def _narrowed(flags: Flags, kept: Sequence[bool]) -> Flags:
-    """``kept`` has an entry for each flag that is set."""
+    """Clears the set flags that are not kept. ``kept`` has an entry for each set flag."""
     answers = iter(kept)
     return tuple(flag and next(answers) for flag in flags)
 
 
 def _transpose(cotangents: Any, *leaves: Any, task: Curvature, tree: Any) -> list[Array | None]:
-    """A Hessian is symmetric, so its product with a vector is its own transpose."""
+    """A Hessian is symmetric, so this is the same product with inputs and outputs swapped."""
     lattice, directions = tree.unflatten(leaves)
     unknown = list(map(ad.is_undefined_primal, directions))
     present = [type(cotangent) is not ad.Zero for cotangent in cotangents]
     if not any(present):
         return [None] * len(leaves)
-    turned = Curvature(_narrowed(task.wanted, present), _narrowed(task.given, unknown))
-    found = iter(sweep(turned, lattice, *itertools.compress(cotangents, present)))
+    transposed = Curvature(_narrowed(task.wanted, present), _narrowed(task.given, unknown))
+    found = iter(sweep(transposed, lattice, *itertools.compress(cotangents, present)))
 
     def summed_like(direction: Any) -> Array:
         shared = [axis for axis, size in enumerate(direction.aval.shape) if size == 1]

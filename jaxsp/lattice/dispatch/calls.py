@@ -1,4 +1,4 @@
-"""What a compiled kernel takes and gives, on the CPU and the GPU alike."""
+"""The operands and results of a compiled kernel, which are the same on a CPU and a GPU."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -15,9 +15,9 @@ Shapes = list[jax.ShapeDtypeStruct]
 
 
 def operands_of(batch: Checked) -> list[Array]:
-    """In the order that `machine_of` lists them."""
+    """The batch's arrays, in the order that `machine_of` lists them."""
     batch_axes = range(batch.lengths.ndim - 1)
-    # A kernel trusts the lengths. Those that do not fit are turned into NaN by its caller.
+    # A kernel does not check the lengths, so they are clipped. The caller gives NaN for bad ones.
     limits = jnp.expand_dims(np.array(batch.shape, np.int32), batch_axes)
     batch = dataclasses.replace(batch, lengths=jnp.clip(batch.lengths, 0, limits))
     edges: tuple[Array, ...] = ()
@@ -28,7 +28,7 @@ def operands_of(batch: Checked) -> list[Array]:
 
 
 def result_shapes(task: Task, batch: Checked, extras: Sequence[Array]) -> tuple[Shapes, Shapes]:
-    """A kernel gives the total first, even unasked, and then what the task asks for."""
+    """The total's shape, if the task does not ask for it, and the task's. A kernel gives both."""
     form, sizes = one_of(batch), batch_shape(batch, extras)
     total = jax.ShapeDtypeStruct(sizes, form.initial.dtype)
     asked = [jax.ShapeDtypeStruct(sizes + one.shape, one.dtype) for one in task.results(form)]

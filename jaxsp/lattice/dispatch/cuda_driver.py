@@ -49,7 +49,7 @@ def handler(emulated: bool) -> str:
 
 @functools.cache
 def load(headers: cache.Headers, emulated: bool) -> str:
-    """Makes one kernel known to the launcher, and returns its name there."""
+    """Loads one kernel, adds it to the launcher, and returns its name there."""
     if emulated:
         (name, driver), binary = shared_library(CUDA_SOURCES / "emulator.cc", headers), b""
     else:

@@ -1,4 +1,4 @@
-"""Which devices a batch lies on, and a sweep that each of them runs on its own rows."""
+"""Finds how a batch is sharded, and makes each device sweep the rows that it holds."""
 
 import functools
 import math
@@ -51,7 +51,7 @@ def explicit_axes(types: Sequence[Any], rank: int) -> list[Axes]:
 
 
 def _with_auto_axes(splits: list[Axes], batch: tuple[int, ...], mesh: AbstractMesh) -> list[Axes]:
-    """Types do not say how data lies on Auto axes. Each splits the outermost axis it divides."""
+    """Gives each Auto axis, which types omit, to the outermost batch axis that it divides."""
     splits = list(splits)
     for name in mesh.auto_axes:
         for axis, size in enumerate(batch):
@@ -65,9 +65,9 @@ def _with_auto_axes(splits: list[Axes], batch: tuple[int, ...], mesh: AbstractMe
 def on_each_device(
     sweep: Callable[..., list[Array]], arrays: Sequence[Array], batch: tuple[int, ...]
 ) -> list[Array]:
-    """``sweep(*arrays)``, where each device takes its own rows of the leading batch axes.
+    """``sweep(*arrays)``, where each device takes its shard of the leading batch axes.
 
-    Left alone, XLA would gather the batch for a foreign call, or for a loop over its chunks.
+    Otherwise XLA would gather the batch for a foreign call, or for a loop over its chunks.
     """
     types = list(map(jax.typeof, arrays))
     mesh = mesh_of(types)
@@ -76,8 +76,11 @@ def on_each_device(
     splits = _with_auto_axes(explicit_axes(types, len(batch)), batch, mesh)
 
     def spec_of(shape: tuple[int, ...], kept: Axes = mesh.axis_names) -> PartitionSpec:
-        own = (() if size == 1 else axes for size, axes in zip(shape, splits, strict=False))
-        return PartitionSpec(*(tuple(a for a in axes if a in kept) or None for axes in own))
+        entries = []
+        for size, axes in zip(shape, splits, strict=False):
+            used = tuple(axis for axis in axes if axis in kept and size != 1)
+            entries.append(used or None)
+        return PartitionSpec(*entries)
 
     def placed(array: Array) -> Array:
         return jax.sharding.reshard(
@@ -86,7 +89,7 @@ def on_each_device(
 
     with jax.sharding.use_abstract_mesh(mesh):
         return jax.shard_map(
-            lambda *own: sweep(*varying_like(own, own)),
+            lambda *shards: sweep(*varying_like(shards, shards)),
             in_specs=tuple(spec_of(array.shape) for array in arrays),
             out_specs=spec_of(batch),
             axis_names={*mesh.auto_axes, *mesh.explicit_axes},
