@@ -1,4 +1,4 @@
-"""Holds a compiled kernel to the scan."""
+"""Compares a compiled kernel with the scan."""
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,13 @@ from jaxsp.lattice.totals import total
 from tests.enumeration import random_lattice
 
 
-def both_ways(function, example, monkeypatch, kernel="auto"):
-    """The function compiled with a kernel, and with the scan."""
+def both_ways(function, example, monkeypatch, kernel="auto", truth=None):
+    """The function compiled with a kernel, and with the scan. ``truth`` replaces it on the scan."""
     compiled = []
-    for choice in (kernel, "scan"):
+    for choice, chosen in [(kernel, function), ("scan", truth or function)]:
         monkeypatch.setenv("JAXSP_SWEEP", choice)
-        lowered = jax.jit(lambda *a: function(*a)).lower(*example)
+        # A new function each time, since JAX would reuse the program that it has for an old one.
+        lowered = jax.jit(lambda *a, chosen=chosen: chosen(*a)).lower(*example)
         assert ("custom_call @jaxsp_" in lowered.as_text()) == (choice == kernel)
         compiled.append(lowered.compile())
     return compiled
@@ -34,6 +35,13 @@ def with_best_path(batch):
     """The totals and the scores along the best paths, and the totals' counts."""
     value, counts = value_and_counts(False)(batch)
     best = jax.vmap(lambda one: path_score(check(one), *jaxsp.viterbi(one)[1:]))(batch)
+    return jnp.append(value, best), counts
+
+
+def with_best_score(batch):
+    """What `with_best_path` should give. It finds no path, so the scan compiles sooner."""
+    value, counts = value_and_counts(False)(batch)
+    best = jax.vmap(lambda one: total(check(one), best=True))(batch)
     return jnp.append(value, best), counts
 
 

@@ -1,4 +1,4 @@
-"""Installs into a folder of its own. The dependencies are those of the tests' environment."""
+"""Installs into a temporary folder. The dependencies are those of the tests' environment."""
 
 import os
 import subprocess
@@ -23,15 +23,17 @@ def python(*arguments, cwd, **environment):
 
 def explained_with_no_compiler(folder):
     installed = {"PYTHONPATH": str(folder / "site"), "CXX": "no-such-compiler", "cwd": folder}
-    assert Path(python("-c", "import jaxsp; print(jaxsp.__file__)", **installed)).is_relative_to(
-        folder
-    )
+    script = """import importlib.metadata, jaxsp
+print(jaxsp.__file__, jaxsp.__version__, importlib.metadata.version("jaxsp"), sep="\\n")"""
+    file, version, installed_version = python("-c", script, **installed).splitlines()
+    assert Path(file).is_relative_to(folder) and version == installed_version
     return python("-m", "jaxsp", "explain", "acme ltd", "acme limited", **installed)
 
 
 @needs_compiler
 def test_a_wheel_built_from_the_source_archive_needs_no_compiler(tmp_path):
-    python("-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path)
+    # Other tests run the optimised library. With -O0 it compiles several times as fast.
+    python("-m", "build", "--outdir", tmp_path, ROOT, cwd=tmp_path, JAXSP_CXXFLAGS="-O0")
     (wheel,) = tmp_path.glob("*.whl")
     assert not wheel.name.endswith("-any.whl")
     python("-m", "pip", "install", "--no-deps", "--target", "site", wheel, cwd=tmp_path)

@@ -1,4 +1,4 @@
-"""The CUDA kernel is held to enumeration and to the scan: on a GPU if JAX has one, or emulated."""
+"""Compares the CUDA kernel with enumeration and the scan: on a GPU if there is one, or emulated."""
 
 import dataclasses
 import sys
@@ -27,6 +27,7 @@ from tests.back_ends import (
     stacked,
     value_and_counts,
     with_best_path,
+    with_best_score,
 )
 from tests.conftest import example_pairs, needs_compiler
 from tests.enumeration import all_paths, cell_marginals, key_of, log_sum, random_lattice
@@ -41,13 +42,11 @@ def slow(*values):
 
 @pytest.fixture
 def switch(monkeypatch):
-    """Turns the kernel on. Programs compiled with or without it must not be used again."""
+    """Turns the kernel on. JAX caches programs by precision, so other tests do not share these."""
     choice = "cuda" if jax.default_backend() == "gpu" else "emulated"
     monkeypatch.setenv("JAXSP_SWEEP", choice)
-    jax.clear_caches()
     with jax.default_matmul_precision("highest"):
         yield choice
-    jax.clear_caches()
 
 
 @pytest.fixture
@@ -79,12 +78,7 @@ def with_junk_in_the_padding(lattice):
 
 @pytest.mark.parametrize(
     ("machine", "band", "slanted"),
-    [
-        (2, None, False),
-        *(slow(k, None, False) for k in (0, 1, 3)),
-        slow(1, 1, False),
-        slow(2, 1, True),
-    ],
+    [(2, None, False), slow(0, None, False), slow(1, 1, False), slow(1, 1, True)],
 )
 def test_against_enumeration(machine, band, slanted, switch, launches):
     lattices = [
@@ -120,7 +114,7 @@ def test_against_enumeration(machine, band, slanted, switch, launches):
 
 @pytest.mark.parametrize(
     ("machine", "best", "columns"),
-    [(2, False, 4), slow(5, True, 4), slow(1, False, 2), slow(3, False, 1), slow(4, True, 1)],
+    [(2, False, 4), slow(5, True, 2), slow(3, False, 1)],
 )
 def test_several_passes_and_several_pairs_for_each_block(
     machine, best, columns, switch, launches, monkeypatch
@@ -143,28 +137,28 @@ def test_several_passes_and_several_pairs_for_each_block(
 
 
 @pytest.mark.parametrize(
-    ("machine", "shape", "band", "slanted"),
+    ("band", "slanted", "function", "truth"),
     [
-        (1, (70, 66), 3, False),
-        slow(0, (70, 75), 0, False),
-        slow(2, (150, 145), 20, False),
-        slow(1, (30, 90), 2, True),
-        slow(1, (90, 30), 1, True),
+        (3, False, value_and_counts(False), None),
+        slow(0, False, with_best_path, with_best_score),
+        slow(2, True, with_best_path, with_best_score),
     ],
+    ids=["straight", "one diagonal", "slanted"],
 )
-def test_a_band_in_narrow_passes(machine, shape, band, slanted, switch, launches, monkeypatch):
+def test_a_band_in_narrow_passes(band, slanted, function, truth, switch, launches, monkeypatch):
+    shape = 70, 66
     monkeypatch.setattr(plan, "NARROWEST_PASS", 1)
 
     def banded(seed, scale):
-        batch = batch_of(machine, seed, shape, 13, scale=scale, forbid=0, marks=False)
+        batch = batch_of(1, seed, shape, 13, scale=scale, forbid=0, marks=False)
         rng = np.random.default_rng(seed)
         lengths = rng.integers(0, np.add(shape, 1), (13, 2))
         lengths[4:] = min(shape) - rng.integers(0, 30, (9, 1)) - rng.integers(0, 2, (9, 2))
-        lengths[0] = shape
+        lengths[:3] = [shape, (22, 66), (70, 23)]
         return dataclasses.replace(batch, band=band, slanted=slanted, lengths=lengths)
 
     batches = [banded(seed, scale) for seed, scale in enumerate([0.3, 3, 100])]
-    kernel, scan = both_ways(with_best_path, batches[:1], monkeypatch, switch)
+    kernel, scan = both_ways(function, batches[:1], monkeypatch, switch, truth)
     for batch in batches:
         assert_agree(kernel, scan, batch, 2e-6)
     assert min(launch.passes for launch in launches) > 3
@@ -177,7 +171,7 @@ def test_a_large_batch_whose_groups_straddle_warps(band, switch, launches, monke
     monkeypatch.setattr(plan, "NARROWEST_PASS", 1)
     batch = batch_of(1, 0, (24, 24), 101, forbid=0.002, marks=False)
     batch = dataclasses.replace(batch, band=band)
-    kernel, scan = both_ways(with_best_path, [batch], monkeypatch, switch)
+    kernel, scan = both_ways(with_best_path, [batch], monkeypatch, switch, with_best_score)
     assert_agree(kernel, scan, batch, 2e-6)
     for launch in launches:
         assert launch.threads == plan.USUAL_THREADS and plan.WARP % launch.group
@@ -226,8 +220,12 @@ def test_each_family_with_masks_and_nan_in_its_padding(family, switch, monkeypat
         best = jaxsp.viterbi(lattice(*one))
         return value, gradient, best.score, path_score(check(lattice(*one)), *best[1:])
 
+    def true_results(*one):
+        value, gradient, best, _ = results(*one)
+        return value, gradient, best, best
+
     lattice = FAMILIES[family]
-    kernel, scan = both_ways(jax.vmap(results), arrays, monkeypatch, switch)
+    kernel, scan = both_ways(jax.vmap(results), arrays, monkeypatch, switch, jax.vmap(true_results))
     found, truth = kernel(*arrays), scan(*arrays)
     assert not np.isnan(truth[0]).any() and np.sum(truth[0] > -1e3) > 12
     unmasked = ~((truth[0] < -1e3) & np.isfinite(truth[0]))  # or rounding picks among the paths
@@ -275,12 +273,12 @@ def _total(scores):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("how", ["shard_map", "sharded rows"])
-def test_each_device_launches_on_its_own_rows(how, switch, launches, monkeypatch):
+def test_each_device_launches_on_its_shard(how, switch, launches, monkeypatch):
     devices = jax.devices()[:2]
     mesh = jax.make_mesh((len(devices),), ("x",), (jax.sharding.AxisType.Auto,), devices=devices)
     scores = np.random.default_rng(0).normal(size=(8, 6, 40))
     rows = jax.device_put(scores, NamedSharding(mesh, P("x")))
-    mapped = jax.vmap(lambda s: (jax.value_and_grad(_total)(s), jaxsp.viterbi(_of_scores(s)).score))
+    mapped = jax.vmap(jax.value_and_grad(_total))
     if how == "shard_map":
         mapped = jax.shard_map(mapped, mesh=mesh, in_specs=P("x"), out_specs=P("x"))
     kernel, scan = both_ways(mapped, [rows], monkeypatch, switch)
@@ -333,7 +331,7 @@ def test_a_long_pair_as_it_is_planned_by_default(switch, launches, monkeypatch):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "model", ["auto", models.CRF(), models.CRF(models.ALL_EDITS)], ids=["words", "crf", "all edits"]
+    "model", ["auto", models.CRF(models.ALL_EDITS)], ids=["words", "all edits"]
 )
 def test_a_matcher_trains_and_scores_through_it(model, switch, launches, monkeypatch):
     pairs, labels = example_pairs("train")

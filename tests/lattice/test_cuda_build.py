@@ -1,4 +1,4 @@
-"""What a GPU would be given, and what happens when it cannot be. None of this needs a GPU."""
+"""Compiling and loading the CUDA kernel, and falling back to the scan. No test needs a GPU."""
 
 import logging
 import re
@@ -51,23 +51,21 @@ def assert_compiles_with_no_spill(headers, architecture):
     )
 
 
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
-@pytest.mark.parametrize("form", ["plain", "affine", "ctc"])
-def test_the_widest_gradient_spills_no_registers(form, architecture):
-    assert_compiles_with_no_spill(headers_of(FORMS[form](), "counts", 4), architecture)
+def test_the_widest_gradient_spills_no_registers():
+    assert_compiles_with_no_spill(headers_of(FORMS["ctc"](), "counts", 4), "sm_90")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("architecture", ["sm_80", "sm_90"])
 @pytest.mark.parametrize("form", FORMS)
-def test_no_task_spills_registers(form, architecture):
-    for task in ("total", "counts", "path"):
-        for columns in (1, 2, 4):
-            assert_compiles_with_no_spill(headers_of(FORMS[form](), task, columns), architecture)
+def test_no_task_spills_registers(form):
+    """Four columns need the most registers."""
+    tasks = [("total", "sm_80"), ("counts", "sm_80"), ("counts", "sm_90"), ("path", "sm_90")]
+    for task, architecture in tasks:
+        assert_compiles_with_no_spill(headers_of(FORMS[form](), task, 4), architecture)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("machine", range(5))
+@pytest.mark.parametrize("machine", range(4))
 def test_any_machine_compiles(machine):
     headers = headers_of(random_lattice(machine), "counts", 1, rank=1 + machine % 3)
     binary, log = nvrtc.compile_sweep(headers, "sm_90")

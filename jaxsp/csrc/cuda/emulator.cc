@@ -3,13 +3,9 @@
 // A block's threads are coroutines, and each runs as far as the next barrier. It detects faults that
 // a GPU might hide. An access out of bounds or a barrier that some threads miss is an error. Fresh memory
 // holds NaN. The threads' order alternates, so that a missing barrier changes the result.
-#include <math.h>
 #include <ucontext.h>
 
-#include <algorithm>
 #include <cstring>
-#include <memory>
-#include <vector>
 
 namespace {
 
@@ -62,7 +58,12 @@ float __fmul_rn(float a, float b) {
   return unfused;
 }
 void atomicAdd(float* to, float amount) { *to += amount; }
-using std::min;
+// These stand in for <cmath> and <algorithm>, which would double the time to compile.
+int min(int a, int b) { return a < b ? a : b; }
+#define exp2f __builtin_exp2f
+#define fmaxf __builtin_fmaxf
+#define logf __builtin_logf
+#define rintf __builtin_rintf
 
 }  // namespace
 
@@ -78,6 +79,10 @@ namespace {
 
 // A thread's registers are on its stack, and the largest forms have some thousands.
 constexpr size_t STACK_BYTES = 1 << 17;
+struct Block {
+  Thread threads[MOST_THREADS];
+  char stacks[MOST_THREADS][STACK_BYTES];
+};
 thread_local const Arguments* arguments;
 
 void run_thread() {
@@ -89,15 +94,16 @@ void fill_with_nan(const Buffer& buffer) {
   if (buffer.bytes) std::memset(buffer.data, 0xff, buffer.bytes);
 }
 
-void run_block(std::vector<Thread>& threads, char* stacks) {
+void run_block(Block& block) {
+  Thread* threads = block.threads;
   fill_with_nan({&shared, sizeof shared});
-  for (Thread& thread : threads) {
-    getcontext(&thread.context);
-    thread.context.uc_stack.ss_sp = stacks;
-    thread.context.uc_stack.ss_size = STACK_BYTES;
-    thread.context.uc_link = &scheduler;
-    makecontext(&thread.context, run_thread, 0);
-    stacks += STACK_BYTES;
+  for (unsigned k = 0; k < blockDim.x; k++) {
+    ucontext_t& context = threads[k].context;
+    getcontext(&context);
+    context.uc_stack.ss_sp = block.stacks[k];
+    context.uc_stack.ss_size = STACK_BYTES;
+    context.uc_link = &scheduler;
+    makecontext(&context, run_thread, 0);
   }
   bool upward = blockIdx.x % 2;
   do {
@@ -107,9 +113,9 @@ void run_block(std::vector<Thread>& threads, char* stacks) {
       swapcontext(&scheduler, &running->context);
     }
     any_vote = false;
-    for (const Thread& thread : threads) {
-      if (!error && thread.barrier != threads[0].barrier) error = MISSED_BARRIER;
-      any_vote |= thread.vote;
+    for (unsigned k = 0; k < blockDim.x && !error; k++) {
+      if (threads[k].barrier != threads[0].barrier) error = MISSED_BARRIER;
+      any_vote |= threads[k].vote;
     }
     upward = !upward;
   } while (!error && threads[0].barrier != FINISHED);
@@ -134,14 +140,15 @@ EXPORTED int cuLaunchKernel(void*, unsigned blocks, unsigned, unsigned, unsigned
   Arguments given;
   std::memcpy(&given, parameters[0], sizeof given);
   for (const Buffer& result : given.results) fill_with_nan(result);
-  for (const Buffer& scratch : {given.chart, given.edges, given.edge_flows}) fill_with_nan(scratch);
+  const Buffer scratch[] = {given.chart, given.edges, given.edge_flows};
+  for (const Buffer& buffer : scratch) fill_with_nan(buffer);
 
-  std::vector<Thread> block(threads);
-  const std::unique_ptr<char[]> stacks(new char[threads * STACK_BYTES]);
+  Block* block = new Block;
   arguments = &given;
   gridDim.x = blocks;
   blockDim.x = threads;
   error = SUCCESS;
-  for (blockIdx.x = 0; blockIdx.x < blocks && !error; blockIdx.x++) run_block(block, stacks.get());
+  for (blockIdx.x = 0; blockIdx.x < blocks && !error; blockIdx.x++) run_block(*block);
+  delete block;
   return error;
 }
