@@ -29,6 +29,8 @@ _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 # By the bytes in a vector. The narrowest build runs on any processor of its architecture.
 INSTRUCTIONS = {16: (), 32: _AVX2, 64: _AVX512} if IS_X86 else {16: ()}
+# Unlike other compilers, Zig builds for the host's processor unless told otherwise.
+ZIG = [sys.executable, "-m", "ziglang", "c++", "-mcpu=baseline"]
 
 
 class BuildError(Exception):
@@ -52,8 +54,7 @@ def compiler() -> list[str]:
         return chosen
     # The `cuda` extra brings Zig's clang, for a machine that has no compiler.
     if not shutil.which("c++") and importlib.util.find_spec("ziglang"):
-        # Unlike other compilers, Zig builds for the host's processor unless told otherwise.
-        return [sys.executable, "-m", "ziglang", "c++", "-mcpu=baseline"]
+        return ZIG
     return ["c++"]
 
 

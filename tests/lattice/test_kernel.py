@@ -24,7 +24,6 @@ from tests.back_ends import (
     both_ways,
     value_and_counts,
     with_best_path,
-    with_best_score,
 )
 from tests.conftest import needs_compiler
 
@@ -69,38 +68,34 @@ def test_long_pairs_in_strips_and_alone_across_the_lanes(
         assert_agree(kernel, scan, batch, 2e-6)
 
 
-def one_long_pair_and_many_short(batch, short):
-    """The kernel sweeps the first pair alone across the lanes, and the others side by side."""
-    lengths = np.minimum(batch.lengths, short)
-    lengths[0] = batch.shape
-    return dataclasses.replace(batch, lengths=lengths)
-
-
-def curvature(lattice):
+def curvature(lattice, both_modes=True):
     """The Hessian times a vector, by forward over reverse and by reverse over reverse."""
     lattice = check(lattice)
     weights = log_weights(lattice)
-    directions = [jnp.cos(jnp.arange(w.size, dtype=w.dtype)).reshape(w.shape) for w in weights]
+    directions = [np.cos(np.arange(w.size, dtype=w.dtype)).reshape(w.shape) for w in weights]
     counts = jax.grad(lambda weights: total(with_log_weights(lattice, weights)))
     pushed = jax.jvp(counts, (weights,), (directions,))[1]
-    return total(lattice), pushed + jax.vjp(counts, weights)[1](directions)[0]
+    pulled = jax.vjp(counts, weights)[1](directions)[0] if both_modes else pushed
+    return total(lattice), pushed + pulled
 
 
 @needs_compiler
 @pytest.mark.slow
-def test_second_derivatives_at_every_scale(monkeypatch):
+@pytest.mark.parametrize(("shape", "size"), [((21, 18), 19), ((90, 130), 2)])
+def test_second_derivatives_at_every_scale(shape, size, monkeypatch):
     batches = [
-        batch_of(2, k, (90, 130), 19, scale=s, forbid=0.04) for k, s in enumerate([1, 10, 300])
+        batch_of(2, k, shape, size, scale=s, forbid=0.04) for k, s in enumerate([1, 10, 300])
     ]
-    batches = [one_long_pair_and_many_short(batch, (21, 18)) for batch in batches]
-    kernel, scan = both_ways(jax.vmap(curvature), batches[:1], monkeypatch)
+    truth = jax.vmap(lambda lattice: curvature(lattice, both_modes=False))
+    kernel, scan = both_ways(jax.vmap(curvature), batches[:1], monkeypatch, truth=truth)
     for batch in batches:
         assert_agree(kernel, scan, batch, 2e-5)
 
 
 @needs_compiler
 @pytest.mark.slow
-def test_best_paths_and_samples_are_the_scans(monkeypatch, float64):
+@pytest.mark.parametrize(("shape", "size"), [((40, 45), 19), ((150, 600), 1)])
+def test_best_paths_and_samples_are_the_scans(shape, size, monkeypatch, float64):
     def paths(lattice):
         best = jaxsp.viterbi(lattice)
         drawn = jaxsp.sample(lattice, jax.random.key(0))
@@ -110,8 +105,7 @@ def test_best_paths_and_samples_are_the_scans(monkeypatch, float64):
         _, best, drawn = paths(lattice)
         return best, best, drawn
 
-    batches = [batch_of(2, k, (150, 600), 19, scale=s, forbid=0.03) for k, s in enumerate([1, 300])]
-    batches = [one_long_pair_and_many_short(batch, (40, 45)) for batch in batches]
+    batches = [batch_of(2, k, shape, size, scale=s, forbid=0.03) for k, s in enumerate([1, 300])]
     kernel, scan = both_ways(jax.vmap(paths), batches[:1], monkeypatch, truth=jax.vmap(true_paths))
     for batch in batches:
         jax.tree.map(np.testing.assert_allclose, kernel(batch), scan(batch))
@@ -127,7 +121,7 @@ def test_bands(shape, size, band, monkeypatch):
         return dataclasses.replace(batch, band=band, lengths=lengths)
 
     batches = [banded(seed, scale) for seed, scale in enumerate([0.3, 3, 100])]
-    kernel, scan = both_ways(with_best_path, batches[:1], monkeypatch, truth=with_best_score)
+    kernel, scan = both_ways(with_best_path, batches[:1], monkeypatch)
     for batch in batches:
         assert_agree(kernel, scan, batch, 2e-6)
 

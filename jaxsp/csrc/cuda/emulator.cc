@@ -3,9 +3,9 @@
 // A block's threads are coroutines, and each runs as far as the next barrier. It detects faults that
 // a GPU might hide. An access out of bounds or a barrier that some threads miss is an error. Fresh memory
 // holds NaN. The threads' order alternates, so that a missing barrier changes the result.
+#include <stdlib.h>
+#include <string.h>
 #include <ucontext.h>
-
-#include <cstring>
 
 namespace {
 
@@ -47,7 +47,7 @@ int __syncthreads_or(int vote, int line = __builtin_LINE()) {
 template <class To, class From>
 To same_bits(From from) {
   To to;
-  std::memcpy(&to, &from, sizeof to);
+  memcpy(&to, &from, sizeof to);
   return to;
 }
 float __int_as_float(int bits) { return same_bits<float>(bits); }
@@ -58,7 +58,7 @@ float __fmul_rn(float a, float b) {
   return unfused;
 }
 void atomicAdd(float* to, float amount) { *to += amount; }
-// These stand in for <cmath> and <algorithm>, which would double the time to compile.
+// Like the launcher, this does without the C++ standard library.
 int min(int a, int b) { return a < b ? a : b; }
 #define exp2f __builtin_exp2f
 #define fmaxf __builtin_fmaxf
@@ -91,7 +91,7 @@ void run_thread() {
 }
 
 void fill_with_nan(const Buffer& buffer) {
-  if (buffer.bytes) std::memset(buffer.data, 0xff, buffer.bytes);
+  if (buffer.bytes) memset(buffer.data, 0xff, buffer.bytes);
 }
 
 void run_block(Block& block) {
@@ -138,17 +138,17 @@ EXPORTED int cuLaunchKernel(void*, unsigned blocks, unsigned, unsigned, unsigned
                             void*, void** parameters, void**) {
   if (blocks == 0 || threads == 0 || threads > MOST_THREADS || threads % WARP) return BAD_LAUNCH;
   Arguments given;
-  std::memcpy(&given, parameters[0], sizeof given);
+  memcpy(&given, parameters[0], sizeof given);
   for (const Buffer& result : given.results) fill_with_nan(result);
   const Buffer scratch[] = {given.chart, given.edges, given.edge_flows};
   for (const Buffer& buffer : scratch) fill_with_nan(buffer);
 
-  Block* block = new Block;
+  Block* block = static_cast<Block*>(malloc(sizeof(Block)));
   arguments = &given;
   gridDim.x = blocks;
   blockDim.x = threads;
   error = SUCCESS;
   for (blockIdx.x = 0; blockIdx.x < blocks && !error; blockIdx.x++) run_block(*block);
-  delete block;
+  free(block);
   return error;
 }

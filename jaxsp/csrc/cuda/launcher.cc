@@ -1,10 +1,10 @@
 // The XLA handlers that launch a compiled CUDA kernel by name. Python passes in the driver's functions,
-// so this builds without CUDA's headers and libraries.
-#include <cstdint>
-#include <map>
-#include <mutex>
-#include <string>
-#include <vector>
+// so this builds without CUDA's headers and libraries. It needs no C++ standard library either, which Zig
+// would take a minute to compile.
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "calls.h"
 
@@ -16,13 +16,23 @@ using Launch = int (*)(void* kernel, unsigned blocks, unsigned, unsigned, unsign
 using NameError = int (*)(int error, const char** name);
 
 struct Sweep {
+  const char* name;
   void* kernel;
   Launch launch;
   NameError name_error;
+  const Sweep* next;
 };
 
-std::mutex sweeps_lock;
-std::map<std::string, Sweep> sweeps;
+pthread_mutex_t sweeps_lock = PTHREAD_MUTEX_INITIALIZER;
+const Sweep* sweeps;  // a linked list, which only grows
+
+const Sweep* find_sweep(XLA_FFI_ByteSpan name) {
+  pthread_mutex_lock(&sweeps_lock);
+  const Sweep* sweep = sweeps;
+  pthread_mutex_unlock(&sweeps_lock);
+  while (sweep && (strlen(sweep->name) != name.len || memcmp(sweep->name, name.ptr, name.len))) sweep = sweep->next;
+  return sweep;
+}
 
 // The attributes that cuda_kernel.py gives. XLA sorts them by name.
 enum Attribute { BLOCKS, NAME, NUMBERS, THREADS };
@@ -36,47 +46,49 @@ int64_t integer(const XLA_FFI_CallFrame& frame, Attribute which) {
   return *static_cast<const int64_t*>(attribute<XLA_FFI_Scalar>(frame, which).value);
 }
 
-// The `Arguments` of basics.cuh: the address and size of each buffer, and then the plan's numbers.
-std::vector<int64_t> arguments_of(const XLA_FFI_CallFrame& frame) {
-  std::vector<int64_t> words;
-  auto add = [&](const XLA_FFI_Buffer& array) {
+// Writes a Buffer of basics.cuh for each array, and returns the word after them.
+int64_t* write_buffers(void** arrays, int count, int64_t* word) {
+  for (int k = 0; k < count; k++) {
+    const XLA_FFI_Buffer& array = buffer(arrays, k);
     int64_t bytes = item_bytes(array);
     for (int axis = 0; axis < array.rank; axis++) bytes *= array.dims[axis];
-    words.insert(words.end(), {reinterpret_cast<int64_t>(array.data), bytes});
-  };
-  for (int k = 0; k < frame.args.size; k++) add(buffer(frame.args.args, k));
-  for (int k = 0; k < frame.rets.size; k++) add(buffer(frame.rets.rets, k));
-  const auto& numbers = attribute<XLA_FFI_Array>(frame, NUMBERS);
-  const auto* first = static_cast<const int64_t*>(numbers.data);
-  words.insert(words.end(), first, first + numbers.size);
-  return words;
+    *word++ = reinterpret_cast<int64_t>(array.data);
+    *word++ = bytes;
+  }
+  return word;
 }
 
 XLA_FFI_Error* launch(const XLA_FFI_CallFrame& frame, void* stream) {
-  const auto& name = attribute<XLA_FFI_ByteSpan>(frame, NAME);
-  std::unique_lock<std::mutex> held(sweeps_lock);
-  const Sweep sweep = sweeps[{name.ptr, name.len}];
-  held.unlock();
-  if (!sweep.launch) {
+  const Sweep* sweep = find_sweep(attribute<XLA_FFI_ByteSpan>(frame, NAME));
+  if (!sweep) {
     return new_error(frame, XLA_FFI_Error_Code_INTERNAL, "This process has not loaded that jaxsp CUDA kernel.");
   }
-  std::vector<int64_t> words = arguments_of(frame);
-  void* parameters[] = {words.data()};
+  // These words are the kernel's `Arguments`. CUDA refuses to compile a kernel with over 32 KB of them.
+  const auto& numbers = attribute<XLA_FFI_Array>(frame, NUMBERS);
+  int64_t words[2 * (frame.args.size + frame.rets.size) + numbers.size];
+  int64_t* results = write_buffers(frame.args.args, frame.args.size, words);
+  memcpy(write_buffers(frame.rets.rets, frame.rets.size, results), numbers.data, numbers.size * sizeof *words);
+
+  void* parameters[] = {words};
   const int64_t blocks = integer(frame, BLOCKS), threads = integer(frame, THREADS);
-  const int error = sweep.launch(sweep.kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, nullptr);
+  const int error = sweep->launch(sweep->kernel, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, nullptr);
   if (!error) return nullptr;
   const char* cause = nullptr;
-  sweep.name_error(error, &cause);
-  const std::string message = "jaxsp's CUDA kernel failed (" + (cause ? cause : std::to_string(error)) +
-                              "). Set JAXSP_SWEEP=scan to do without it.";
-  return new_error(frame, XLA_FFI_Error_Code_INTERNAL, message.c_str());
+  sweep->name_error(error, &cause);
+  char message[256];
+  snprintf(message, sizeof message, "jaxsp's CUDA kernel failed (%s). Set JAXSP_SWEEP=scan to do without it.",
+           cause ? cause : "an unknown error");
+  return new_error(frame, XLA_FFI_Error_Code_INTERNAL, message);
 }
 
 }  // namespace
 
 EXPORTED void add_sweep(const char* name, void* kernel, Launch launch, NameError name_error) {
-  std::lock_guard<std::mutex> held(sweeps_lock);
-  sweeps[name] = {kernel, launch, name_error};
+  Sweep* added = static_cast<Sweep*>(malloc(sizeof(Sweep)));
+  pthread_mutex_lock(&sweeps_lock);
+  *added = {strdup(name), kernel, launch, name_error, sweeps};
+  sweeps = added;
+  pthread_mutex_unlock(&sweeps_lock);
 }
 
 EXPORTED XLA_FFI_Error* on_gpu(XLA_FFI_CallFrame* frame) {

@@ -8,7 +8,7 @@ from typing import Any
 import jax
 
 from jaxsp.csrc import cache, nvrtc
-from jaxsp.csrc.build import CUDA_SOURCES, BuildError
+from jaxsp.csrc.build import CUDA_SOURCES, ZIG, BuildError, compiler
 from jaxsp.lattice.dispatch.ffi import register, shared_library
 
 
@@ -34,9 +34,15 @@ def _driver() -> ctypes.CDLL:
         raise BuildError(f"the NVIDIA driver cannot be loaded ({error})") from error
 
 
+def _library(source: str, headers: cache.Headers) -> tuple[str, ctypes.CDLL]:
+    # Zig would first compile a C++ standard library, which these sources do not use.
+    options = ("-nostdlib++", "-fno-exceptions") if compiler() == ZIG else ()
+    return shared_library(CUDA_SOURCES / source, headers, *options)
+
+
 @functools.cache
 def _launcher() -> ctypes.CDLL:
-    return shared_library(CUDA_SOURCES / "launcher.cc", ())[1]
+    return _library("launcher.cc", ())[1]
 
 
 @functools.cache
@@ -51,7 +57,7 @@ def handler(emulated: bool) -> str:
 def load(headers: cache.Headers, emulated: bool) -> str:
     """Loads one kernel, adds it to the launcher, and returns its name there."""
     if emulated:
-        (name, driver), binary = shared_library(CUDA_SOURCES / "emulator.cc", headers), b""
+        (name, driver), binary = _library("emulator.cc", headers), b""
     else:
         (name, binary), driver = nvrtc.cached_binary(headers, _architecture()), _driver()
     # The driver copies the binary. A CUlibrary serves every device, where a CUmodule serves one.

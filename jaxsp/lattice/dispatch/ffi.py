@@ -24,16 +24,16 @@ def _system() -> tuple[object, ...]:
     return platform.system(), platform.machine(), platform.libc_ver(), jaxlib.__version__
 
 
-def shared_library(source: Path, headers: cache.Headers) -> tuple[str, ctypes.CDLL]:
+def shared_library(source: Path, headers: cache.Headers, *options: str) -> tuple[str, ctypes.CDLL]:
     """Its key in the cache, and the library. One that is cached needs no compiler."""
-    flags = build.FLAGS, _instructions(), build.extra_flags()
+    flags = build.FLAGS, _instructions(), options, build.extra_flags()
     settings = headers, build.compiler(), flags, _system()
 
     def make(path: Path) -> None:
         for name, text in headers:
             path.with_name(name).write_text(text)
         includes = "-I", str(path.parent), "-isystem", jax.ffi.include_dir()
-        build.compile_with(source, path, *_instructions(), *includes)
+        build.compile_with(source, path, *_instructions(), *options, *includes)
 
     return cache.cached(source, settings, ".so", make, lambda path: ctypes.CDLL(str(path)))
 
