@@ -26,7 +26,7 @@ from jaxsp import recipe
 from jaxsp.models import CRF
 
 TOLERANCE = 1e-4
-SMALL_BATCH = 1024  # how many times smaller, under the emulator or --quick
+SMALL_BATCH = 1024  # divides each batch's size, under the emulator or --quick
 
 
 @contextlib.contextmanager
@@ -47,18 +47,17 @@ def compiled(case: Case, choice: str) -> Callable[[], Any]:
 
 
 def difference(found: Any, truth: Any) -> float:
-    """The largest in any array, as a share of that array's largest entry or of 1."""
+    """The largest difference in any array, as a share of that array's largest entry or of 1."""
     shares = []
     for ours, theirs in zip(jax.tree.leaves(found), jax.tree.leaves(truth), strict=True):
         ours = np.asarray(ours.cpu() if hasattr(ours, "cpu") else ours)
-        shares.append(
-            np.abs(ours - np.asarray(theirs)).max(initial=0) / np.abs(theirs).max(initial=1)
-        )
+        largest = np.abs(ours - np.asarray(theirs)).max(initial=0)
+        shares.append(largest / np.abs(theirs).max(initial=1))
     return float(np.max(shares))
 
 
 def milliseconds(call: Callable[[], Any]) -> float:
-    """The median of at least three calls, and of half a second of them."""
+    """The median time of a call, over at least three calls and at least half a second."""
     times: list[float] = []
     while len(times) < 3 or sum(times) < 0.5:
         start = time.perf_counter()

@@ -16,7 +16,7 @@ from experiments.benchmarks.speed_cases import SMALL_CRF, encoded_pairs, make_pa
 from jaxsp import Lattice
 from jaxsp.models import CRF
 
-# Given a case's arguments, the call to time. It returns what the case's own function does.
+# Takes a case's arguments, and returns the call to time. Its results must match the case's.
 Peer = Callable[..., Callable[[], Any]]
 
 
@@ -82,7 +82,7 @@ def _torchaudio_rnnt(logits: Any, labels: Any, *lengths: Any) -> Any:
 
 @functools.cache
 def _if_installed(module: str, loss: Callable[..., Any]) -> tuple[tuple[str, Peer], ...]:
-    """A PyTorch that cannot use the GPU is no peer for one."""
+    """The peer, unless it is not installed or cannot use the GPU that JAX uses."""
     if importlib.util.find_spec(module) is None:
         print(f"Leaving out {module}, which is not installed in {sys.prefix}.")
         return ()
@@ -138,7 +138,7 @@ def _affine(rng: np.random.Generator, count: int, length: int, band: int | None)
     return Case(_with_gradient(value, (None, 0, 0)), arguments)
 
 
-# By name: the size of the batch, and what makes a case from a generator and that size.
+# By name: the size of the batch, and a function that builds the case at a given size.
 CASES: dict[str, tuple[int, Callable[[np.random.Generator, int], Case]]] = {
     "CTC and its gradient, 500 x 100, 32 classes": (
         32,

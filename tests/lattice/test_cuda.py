@@ -345,8 +345,12 @@ def test_a_matcher_trains_and_scores_through_it(model, switch, launches, monkeyp
 
     found = trained()
     assert {any(launch.scratch) for launch in launches} == {True, False}
-    monkeypatch.setenv("JAXSP_SWEEP", "scan")
-    np.testing.assert_allclose(found, trained(), 1e-4, 1e-4)
+    # The truth is the native library or the CPU kernel, which compile far sooner than the scan.
+    monkeypatch.setenv("JAXSP_SWEEP", "auto")
+    launches.clear()
+    with jax.default_device(jax.devices("cpu")[0]):
+        np.testing.assert_allclose(found, trained(), 1e-4, 1e-4)
+    assert not launches
 
 
 def test_the_readmes_lattice_example(switch, launches, capsys):
