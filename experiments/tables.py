@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 
 import jaxsp
 from experiments.baselines.whole_rows import best_tfidf_f1
-from experiments.benchmarks.page import asked_pairs
 from experiments.data.table_suite import SUITE, Job, pairs_within
 from experiments.pretraining.priors import table_prior_without
 from experiments.support import report
+from experiments.support.review_page import asked_pairs
 
 LABELS = 50
 QUICK_TABLES = ("fake_1000", "Abt-Buy")  # the first runs Splink, and needs held-out weights

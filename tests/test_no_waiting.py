@@ -13,7 +13,7 @@ import pytest
 
 import jaxsp
 from jaxsp._runtime import cpus
-from jaxsp.matching.native_comparer import NativeComparer
+from jaxsp.models.word_crf.native import NativePool
 from jaxsp.text.words import WordPool
 from tests.conftest import EXAMPLES, ON, needs_library
 
@@ -63,32 +63,32 @@ def test_a_jax_model_compiles_a_few_shapes_for_any_number_of_calls():
 @needs_library
 def test_linking_encodes_each_string_once_and_sweeps_each_pair_once(tables, monkeypatch):
     pools, swept = [], collections.Counter()
-    encode, sweep = WordPool.__init__, NativeComparer.similarities
+    encode, sweep = WordPool.__init__, NativePool.totals
 
     def encoding(pool, strings):
         pools.append(strings)
         encode(pool, strings)
 
-    def sweeping(comparer, params, ids, *rest):
-        swept.update((id(comparer.pool), *pair) for pair in ids.tolist())
-        return sweep(comparer, params, ids, *rest)
+    def sweeping(native, weights, ids, *rest):
+        swept.update((id(native.pool), *pair) for pair in ids.tolist())
+        return sweep(native, weights, ids, *rest)
 
     monkeypatch.setattr(WordPool, "__init__", encoding)
-    monkeypatch.setattr(NativeComparer, "similarities", sweeping)
+    monkeypatch.setattr(NativePool, "totals", sweeping)
     jaxsp.link(*tables[:2], "name")
     assert len(pools) == 1 and len(set(pools[0])) == len(pools[0])
-    assert sum(swept.values()) <= 1.02 * len(swept)  # two records can share a value
+    assert 0 < sum(swept.values()) <= 1.02 * len(swept)  # two records can share a value
 
 
 @needs_library
 def test_extract_spares_sweeps_and_keeps_the_answers(tables, monkeypatch):
-    counts, sweep = [0], NativeComparer.similarities
+    counts, sweep = [0], NativePool.totals
 
-    def counting(comparer, params, ids, *rest):
+    def counting(native, weights, ids, *rest):
         counts[-1] += len(ids)
-        return sweep(comparer, params, ids, *rest)
+        return sweep(native, weights, ids, *rest)
 
-    monkeypatch.setattr(NativeComparer, "similarities", counting)
+    monkeypatch.setattr(NativePool, "totals", counting)
     matcher, queries, choices = jaxsp.Matcher.pretrained(), tables[0]["name"], tables[1]["name"]
     truth = matcher.cdist(queries, choices)
     counts.append(0)

@@ -9,13 +9,12 @@ import scipy.sparse
 
 from experiments.data.table_suite import Job, pairs_within
 from jaxsp.linking import pipeline
-from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE
-from jaxsp.linking.columns.names import Columns
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model import formulas
 from jaxsp.linking.model.prior import Facts, Weights, head_from
 from jaxsp.linking.pairs import Pairs, distinct_pairs, is_among, pair_keys, unordered
+from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import NO_LABELS
 from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts
@@ -87,9 +86,9 @@ def _labels(job: Job, records: Records, pairs: Pairs) -> np.ndarray:
 
 
 def compare(source: str | None, job: Job, matcher: Path) -> Compared:
-    columns = Columns.of(job.on)
-    settings = pipeline.Settings(columns, NO_KNOWLEDGE, None, None, matcher, False)
-    tables = [columns.in_table(Frame.of(table, "A table"), k) for k, table in enumerate(job.tables)]
+    settings = Settings.of(job.on, {"prior": matcher})
+    frames = [Frame.of(table, "A table") for table in job.tables]
+    tables = [settings.columns.in_table(frame, side) for side, frame in enumerate(frames)]
     with warnings.catch_warnings(action="ignore"):
         records, _, model, *_ = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
     candidates = pipeline.search(records, settings)
@@ -97,7 +96,7 @@ def compare(source: str | None, job: Job, matcher: Path) -> Compared:
     pairs = np.concatenate([part for part, _ in parts])
     stands_for = np.concatenate([np.full(len(part), weight) for part, weight in parts])
     order, comparisons = np.argsort(pair_keys(pairs)), Comparisons(model, records)
-    comparisons.scores(model, pairs := pairs[order])
+    pairs = pairs[order]
     sampled = np.unique(candidates if job.one_table else candidates[:, 0])
     return Compared(
         source,

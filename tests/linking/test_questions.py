@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import jaxsp
-from experiments.benchmarks.page import asked_pairs
+from experiments.support.review_page import asked_pairs
 from tests.linking.planted import LEFT, RIGHT, with_rows
 
 ON = ["name", "born", "address"]

@@ -146,10 +146,9 @@ class Comparisons:
             _swap(values, entries.swapped[:, k], (a, b))
         for k, scorer in enumerate(self.scorers):
             distinct, places = distinct_pairs(unordered(values[:, :, k]))
-            both_present = distinct[:, 0] > 0
-            entries.log_odds[:, k] = np.where(both_present, scorer.log_odds(distinct), 0)[places]
-            overlaps = np.round(255 * scorer.comparer.overlaps(distinct)).astype(np.uint8)
-            entries.overlaps[:, k] = overlaps.take(places, 0)
+            log_odds, overlaps = scorer.log_odds_and_overlaps(distinct)
+            entries.log_odds[:, k] = np.where(distinct[:, 0] > 0, log_odds, 0)[places]
+            entries.overlaps[:, k] = np.round(255 * overlaps).astype(np.uint8).take(places, 0)
             if k in custom:
                 function, name = self._model.compare[k], self._model.columns[k].name
                 custom[k][:] = custom_comparison(function, name, self.columns[k], distinct)[places]
