@@ -1,1 +1,1 @@
-"""CPUs, forks, switches, budgets, progress bars and lazy imports."""
+"""CPUs, forks, switches, budgets and progress bars."""

@@ -1,5 +1,8 @@
 """Turns the options of linking into flags, and the flags' text back into options."""
 
+import dataclasses
+import functools
+import inspect
 import pkgutil
 from collections.abc import Callable
 from pathlib import Path
@@ -7,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 import typer
 
-from jaxsp.cli.files import read_pairs, read_truth
+from jaxsp.cli.files import Reader
 from jaxsp.linking.options import (
     DedupeOptions,
     Form,
@@ -61,7 +64,7 @@ class _Syntax(NamedTuple):
     type: Any
     metavar: str | None = None
     parse: Callable[[Any], Any] | None = None
-    read: Callable[[Path, str], Any] | None = None  # a table, from its file and encoding
+    read: Callable[[Reader, Path], Any] | None = None
 
 
 _SYNTAX: dict[Form, _Syntax] = {
@@ -72,8 +75,8 @@ _SYNTAX: dict[Form, _Syntax] = {
     "values": _Syntax(list[str], "VALUE"),
     "kind by column": _Syntax(list[str], "COLUMN=KIND", _kinds),
     "function by column": _Syntax(list[str], "COLUMN=MODULE:FUNCTION", _functions),
-    "file of pairs": _Syntax(Path, read=read_pairs),
-    "file of truth": _Syntax(Path, read=read_truth),
+    "file of pairs": _Syntax(Path, read=Reader.read_pairs),
+    "file of truth": _Syntax(Path, read=Reader.read_truth),
     "input file": _Syntax(Path),
     "output file": _Syntax(Path),
 }
@@ -100,6 +103,29 @@ def with_flags(group: type, *only: str) -> Callable[[Function], Function]:
     return decorate
 
 
+def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of flags. So a parameter that is a dataclass becomes its fields."""
+    groups: dict[str, Any] = {}
+    expanded = []
+    for parameter in inspect.signature(command).parameters.values():
+        if dataclasses.is_dataclass(parameter.annotation):
+            groups[parameter.name] = parameter.annotation
+        else:
+            expanded.append(parameter)
+    for group in groups.values():
+        expanded += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def call(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(*(given.pop(field.name) for field in dataclasses.fields(group)))
+        command(**given)
+
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in expanded]
+    call.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    return call
+
+
 def input_files(flags: Flags) -> list[Path]:
     paths = (name for name, value in flags.items() if isinstance(value, Path))
     return [flags[name] for name in paths if _FORMS[name] != "output file"]
@@ -109,7 +135,7 @@ def output_files(flags: Flags) -> list[Path]:
     return [value for name, value in flags.items() if _FORMS[name] == "output file"]
 
 
-def as_options(flags: Flags, encoding: str = "utf-8") -> dict[str, Any]:
+def as_options(flags: Flags, reader: Reader) -> dict[str, Any]:
     """Parses the flags that were given, and reads the tables that they name."""
     options = dict(flags)
     for name, value in flags.items():
@@ -117,5 +143,5 @@ def as_options(flags: Flags, encoding: str = "utf-8") -> dict[str, Any]:
         if syntax and value and syntax.parse:
             options[name] = syntax.parse(value)
         elif syntax and value and syntax.read:
-            options[name] = syntax.read(value, encoding)
+            options[name] = syntax.read(reader, value)
     return options

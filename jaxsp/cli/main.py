@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import typer
 
 from jaxsp import __version__
+from jaxsp.cli.flags import with_groups_expanded
 from jaxsp.cli.index_commands import add, clusters, index, refit, remove, search
 from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
 from jaxsp.cli.process import keep_compiled_programs, limit_threads, repair_compiled_programs
@@ -20,12 +21,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (link, dedupe):
-    app.command(rich_help_panel="Tables")(command)
-for command in (index, search, add, remove, refit, clusters):  # type: ignore[assignment]
-    app.command(rich_help_panel="A saved index")(command)
-for command in (train, score, evaluate, explain, suggest, mine, costs):  # type: ignore[assignment]
-    app.command(rich_help_panel="Pairs of strings")(command)
+_PANELS: dict[str, list] = {
+    "Tables": [link, dedupe],
+    "A saved index": [index, search, add, remove, refit, clusters],
+    "Pairs of strings": [train, score, evaluate, explain, suggest, mine, costs],
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(rich_help_panel=panel)(with_groups_expanded(command))
 
 
 @app.command()

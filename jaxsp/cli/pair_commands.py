@@ -1,6 +1,7 @@
 """The commands for pairs of strings."""
 
 import contextlib
+import dataclasses
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +11,7 @@ import typer
 
 import jaxsp
 from jaxsp._io.atomic import check_outputs
-from jaxsp.cli.files import read_table, write_table
-from jaxsp.cli.options import Encoding, Exact, Output, Separator
+from jaxsp.cli.files import Reader, Writer
 
 if TYPE_CHECKING:
     from jaxsp.linking.tables.frames import Frame
@@ -51,31 +51,38 @@ def _pairs(table: "Frame", left: str, right: str) -> list[tuple[str, str]]:
     return list(zip(table.texts(left), table.texts(right), strict=True))
 
 
-def _lines(corpus: Path | None, encoding: str) -> list[str] | None:
-    if corpus is None:
-        return None
-    from jaxsp.cli.delimited import open_text
+@dataclasses.dataclass
+class PairReader(Reader):
+    """The flags for a table of pairs and its corpus."""
 
-    with open_text(corpus, encoding) as file:
-        return [line.removeprefix("\ufeff") for line in file]
+    left: Left = "left"
+    right: Right = "right"
+    corpus: Corpus = None
+
+    def pairs_in(self, table: "Frame") -> list[tuple[str, str]]:
+        return _pairs(table, self.left, self.right)
+
+    def read_corpus(self) -> list[str] | None:
+        if self.corpus is None:
+            return None
+        from jaxsp.cli.delimited import open_text
+
+        with open_text(self.corpus, self.encoding) as file:
+            return [line.removeprefix("\ufeff") for line in file]
 
 
-def _load(path: Path | None, corpus: Path | None = None, encoding: str = "utf-8") -> Any:
+def _load(path: Path | None, corpus: list[str] | None = None) -> Any:
     matcher = jaxsp.Matcher.pretrained() if path is None else jaxsp.Matcher.load(path)
     if corpus is not None:
-        matcher.set_corpus(_lines(corpus, encoding))
+        matcher.set_corpus(corpus)
     return matcher.set_params(verbose=True)
 
 
 def train(
+    reader: PairReader,
     pairs: Pairs,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
-    left: Left = "left",
-    right: Right = "right",
     label: Label = "label",
-    corpus: Corpus = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
     model_type: Annotated[ModelName, typer.Option(help="The kind of model.")] = "auto",
     learner: Annotated[
         Literal["auto", "lbfgs", "bfgs", "em", "adam"], typer.Option(help="How to learn.")
@@ -90,8 +97,8 @@ def train(
     ] = None,
 ) -> None:
     """Train a matcher on labelled pairs."""
-    check_outputs([output, checkpoint], [pairs, corpus])
-    table = read_table(pairs, [left, right, label], encoding, separator)
+    check_outputs([output, checkpoint], [pairs, reader.corpus])
+    table = reader.read(pairs, [reader.left, reader.right, label])
     matcher = jaxsp.Matcher(
         model_type,
         learner=learner,
@@ -101,8 +108,8 @@ def train(
         verbose=True,
     )
     with _naming_rows_of(table):
-        labelled = _pairs(table, left, right), table.texts(label)
-        matcher.fit(*labelled, _lines(corpus, encoding), checkpoint=checkpoint)
+        labelled = reader.pairs_in(table), table.texts(label)
+        matcher.fit(*labelled, reader.read_corpus(), checkpoint=checkpoint)
     matcher.save(output)
     print(
         f"Trained on {len(table)} pairs, and stopped after {len(matcher.losses_) - 1} steps "
@@ -112,49 +119,40 @@ def train(
 
 
 def score(
+    reader: PairReader,
+    writer: Writer,
     pairs: Pairs,
     model: Saved = None,
-    output: Output = None,
-    left: Left = "left",
-    right: Right = "right",
-    corpus: Corpus = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    exact: Exact = False,
 ) -> None:
     """Write the rows with a `probability` column added."""
-    check_outputs([output], [pairs, model, corpus])
-    table = read_table(pairs, [left, right], encoding, separator)
+    check_outputs([writer.output], [pairs, model, reader.corpus])
+    table = reader.read(pairs, [reader.left, reader.right])
     if table.has("probability"):
         raise ValueError(f"{pairs} already has a column 'probability'. Rename or remove it.")
     with _naming_rows_of(table):
-        found = _load(model, corpus, encoding).predict_proba(_pairs(table, left, right))[:, 1]
-    write_table(output, table.table.append_column("probability", [found]), exact)
+        found = _load(model, reader.read_corpus()).predict_proba(reader.pairs_in(table))[:, 1]
+    writer.write(table.table.append_column("probability", [found]))
 
 
 def evaluate(
+    reader: PairReader,
     pairs: Pairs,
     model: Saved = None,
     precision: Annotated[
         float | None, typer.Option(help="Also find the threshold that reaches this precision.")
     ] = None,
-    left: Left = "left",
-    right: Right = "right",
     label: Label = "label",
-    corpus: Corpus = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
 ) -> None:
     """Measure a matcher on labelled pairs."""
     from jaxsp._io.inputs import read_labels
     from jaxsp.cli.printing import print_evaluation
 
-    table = read_table(pairs, [left, right, label], encoding, separator)
+    table = reader.read(pairs, [reader.left, reader.right, label])
     if not len(table):
         raise ValueError(f"{pairs} has no rows to evaluate on.")
     with _naming_rows_of(table):
         labels, _ = read_labels(table.texts(label), len(table))
-        log_odds = _load(model, corpus, encoding).decision_function(_pairs(table, left, right))
+        log_odds = _load(model, reader.read_corpus()).decision_function(reader.pairs_in(table))
     print_evaluation(labels, log_odds, precision)
 
 
@@ -174,40 +172,34 @@ def explain(
 
 
 def suggest(
+    reader: PairReader,
+    writer: Writer,
     pairs: Pairs,
     model: Saved = None,
-    output: Output = None,
     count: Annotated[int, typer.Option(help="How many pairs.")] = 20,
-    left: Left = "left",
-    right: Right = "right",
-    corpus: Corpus = None,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    exact: Exact = False,
 ) -> None:
     """Write the rows that are most worth labelling next."""
-    check_outputs([output], [pairs, model, corpus])
-    table = read_table(pairs, [left, right], encoding, separator)
+    check_outputs([writer.output], [pairs, model, reader.corpus])
+    table = reader.read(pairs, [reader.left, reader.right])
     with _naming_rows_of(table):
-        rows = _load(model, corpus, encoding).suggest(_pairs(table, left, right), count)
-    write_table(output, table.table.take(rows), exact)
+        rows = _load(model, reader.read_corpus()).suggest(reader.pairs_in(table), count)
+    writer.write(table.table.take(rows))
 
 
-def costs(model: Saved = None, output: Output = None, exact: Exact = False) -> None:
+def costs(writer: Writer, model: Saved = None) -> None:
     """Write a matcher's learned edit costs as a table."""
     import pyarrow as pa
 
-    check_outputs([output], [model])
-    write_table(
-        output, pa.Table.from_pylist([row._asdict() for row in _load(model).costs()]), exact
-    )
+    check_outputs([writer.output], [model])
+    writer.write(pa.Table.from_pylist([row._asdict() for row in _load(model).costs()]))
 
 
 def mine(
+    reader: Reader,
+    writer: Writer,
     table_path: Annotated[
         Path, typer.Argument(metavar="FILE", help="Matching pairs, or records with cluster ids.")
     ],
-    output: Output = None,
     left: Left = "left",
     right: Right = "right",
     cluster: Annotated[
@@ -215,19 +207,14 @@ def mine(
     ] = None,
     text: Annotated[str, typer.Option(help="With --cluster, the column of strings.")] = "text",
     negatives_per_match: Annotated[int, typer.Option(help="Near misses for each match.")] = 10,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    exact: Exact = False,
 ) -> None:
     """Make labelled pairs from matches or cluster ids, with near misses as non-matches."""
     import pyarrow as pa
 
     from jaxsp._io.inputs import read_labels
 
-    check_outputs([output], [table_path])
-    table = read_table(
-        table_path, [text, cluster] if cluster else [left, right], encoding, separator
-    )
+    check_outputs([writer.output], [table_path])
+    table = reader.read(table_path, [text, cluster] if cluster else [left, right])
     with _naming_rows_of(table):
         if cluster:
             records = table.texts(text), table.texts(cluster)
@@ -238,6 +225,4 @@ def mine(
             pairs, labels = jaxsp.pairs_from_matches(
                 _pairs(table, left, right), negatives_per_match
             )
-    write_table(
-        output, pa.table([*zip(*pairs, strict=True), labels], ["left", "right", "label"]), exact
-    )
+    writer.write(pa.table([*zip(*pairs, strict=True), labels], ["left", "right", "label"]))

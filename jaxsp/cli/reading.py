@@ -18,7 +18,9 @@ JSON_LINES, PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 _ROWS_AT_ONCE = 50_000
 
 
-def read_table(path: Path, columns: Sequence[str], encoding: str, separator: str | None) -> Frame:
+def read_table(
+    path: Path, columns: Sequence[str], encoding: str, separator: str | None = None
+) -> Frame:
     """It must have ``columns``. Parquet keeps its types, and all other cells are text as typed."""
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".json", ".gz", ".zip"):

@@ -8,72 +8,67 @@ import typer
 import jaxsp
 from jaxsp._io.atomic import check_outputs
 from jaxsp.cli import table_options
-from jaxsp.cli.files import read_table, write_table
+from jaxsp.cli.files import Reader, Writer
 from jaxsp.cli.flags import as_options, each_both_sides, input_files, output_files, with_flags
-from jaxsp.cli.options import Encoding, Exact, Output, Separator
 from jaxsp.cli.table_options import Every, File, Keep, On, Quiet, RecordsFile
 from jaxsp.linking.options import DedupeOptions, LinkOptions
 
 
-def _read(
-    paths: list[Path], options: dict[str, Any], encoding: str, separator: str | None
-) -> list[Any]:
+def _read(paths: list[Path], options: dict[str, Any], reader: Reader) -> list[Any]:
     """Each file's header is found by the columns that the options name."""
     needed = [*options["on"], *(options["block"] or ()), *(options["block_any"] or ())]
     needed.append(options["id"] or ("", ""))
     return [
-        read_table(path, [names[side] for names in needed if names[side]], encoding, separator)
+        reader.read(path, [names[side] for names in needed if names[side]])
         for side, path in enumerate(paths)
     ]
 
 
 @with_flags(LinkOptions)
 def link(
+    reader: Reader,
+    writer: Writer,
     left: Annotated[Path, typer.Argument(metavar="LEFT", help="The rows to find matches for.")],
     right: Annotated[Path, typer.Argument(metavar="RIGHT", help="The rows to look among.")],
     on: On,
-    output: Output = None,
     every: Every = False,
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    exact: Exact = False,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
     """Join the rows of two tables that name the same thing."""
     flags["top"] = table_options.most_matches(flags["top"], every)
-    check_outputs([output, *output_files(flags)], [left, right, *input_files(flags)])
-    options = as_options(flags, encoding)
+    check_outputs([writer.output, *output_files(flags)], [left, right, *input_files(flags)])
+    options = as_options(flags, reader)
     options.update(on=each_both_sides(on), verbose=not quiet)
-    left_table, right_table = _read([left, right], options, encoding, separator)
-    write_table(output, jaxsp.link(left_table, right_table, **options), exact)
+    left_table, right_table = _read([left, right], options, reader)
+    writer.write(jaxsp.link(left_table, right_table, **options))
 
 
 @with_flags(DedupeOptions)
 def dedupe(
+    reader: Reader,
+    writer: Writer,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="The rows to group.")],
     on: On,
-    output: Output = None,
     pairs: Annotated[File, typer.Option(help="A file to write the scored pairs to.")] = None,
     records: RecordsFile = None,
     keep: Keep = "commonest",
-    encoding: Encoding = "utf-8",
-    separator: Separator = None,
-    exact: Exact = False,
     quiet: Quiet = False,
     **flags: Any,
 ) -> None:
     """Give the rows that name the same thing the same cluster id."""
     if flags["explain"] and pairs is None:
         raise ValueError("--explain adds columns to the scored pairs, so give --pairs FILE too.")
-    check_outputs([output, *output_files(flags), pairs, records], [table, *input_files(flags)])
-    options = as_options(flags, encoding)
+    check_outputs(
+        [writer.output, *output_files(flags), pairs, records], [table, *input_files(flags)]
+    )
+    options = as_options(flags, reader)
     options.update(on=each_both_sides(on), verbose=not quiet)
-    (rows,) = _read([table], options, encoding, separator)
+    (rows,) = _read([table], options, reader)
     found = jaxsp.dedupe(rows, return_pairs=pairs is not None, **options)
     if pairs is not None:
         found, scored = found
-        write_table(pairs, scored, exact)
+        writer.write(scored, pairs)
     if records is not None:
-        write_table(records, jaxsp.consolidate(found, keep), exact)
-    write_table(output, found, exact)
+        writer.write(jaxsp.consolidate(found, keep), records)
+    writer.write(found)

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int
 
 from jaxsp.text.encoding import Text, word_ids
+from jaxsp.text.encoding import encode as encode  # jaxsp.models exports it from here
 from jaxsp.text.symbols import Kind, Symbols, code_of
 
 KINDS = len(Kind) - 1

@@ -12,10 +12,11 @@ from jaxsp.linking.columns.values import Values
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.clusters import cluster_rows
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import distinct_pairs, groups_of, unordered
 from jaxsp.spark.records import Keep, KeyedTable
 from jaxsp.spark.scored import SIDES, both_ways, reaches
-from jaxsp.spark.workers import ShippedModel, map_partitions, partitions_for
+from jaxsp.spark.workers import map_partitions, partitions_for
 
 # A link is two numbers, so a task can hold those of far more records than in other stages.
 LINKED_RECORDS_IN_A_PARTITION = 500_000
@@ -50,10 +51,10 @@ def connected_groups(links: DataFrame, records: int, keep: Keep) -> DataFrame:
 
 
 def _cluster_groups(
-    shipped: ShippedModel, threshold: float, members: pa.Table, scored: pa.Table
+    model: LinkModel, threshold: float, members: pa.Table, scored: pa.Table
 ) -> pa.Table:
     """Takes whole groups, and all their records' pairs. Other records in those are only rivals."""
-    model, members, count = shipped.open(), members.sort_by("record"), len(members)
+    members, count = members.sort_by("record"), len(members)
     inside = members["record"].to_numpy()
     ends = np.stack([scored[side].to_numpy() for side in SIDES], axis=1)
     every = np.append(inside, np.setdiff1d(ends, inside))
@@ -81,7 +82,7 @@ def _cluster_groups(
 
 
 def cluster_records(
-    table: KeyedTable, scored: DataFrame, shipped: ShippedModel, threshold: float, keep: Keep
+    table: KeyedTable, scored: DataFrame, model: LinkModel, threshold: float, keep: Keep
 ) -> DataFrame:
     """Rows of record, cluster, size and probability, for the records whose rows are not alone.
 
@@ -94,6 +95,6 @@ def cluster_records(
     return map_partitions(
         [members, pairs],
         partitions_for(table.record_count),
-        functools.partial(_cluster_groups, shipped, threshold),
+        functools.partial(_cluster_groups, model, threshold),
         "record long, cluster long, size long, probability double",
     )

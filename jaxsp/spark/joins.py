@@ -18,7 +18,7 @@ from jaxsp.spark.candidates import find_candidates
 from jaxsp.spark.clusters import cluster_records
 from jaxsp.spark.records import Keep, KeyedTable, named, read_tables
 from jaxsp.spark.scored import SIDES, reaches, score_pairs
-from jaxsp.spark.workers import ShippedModel, partitions_for
+from jaxsp.spark.workers import partitions_for
 
 
 @with_options
@@ -51,7 +51,7 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
             given = keep(_given_pairs(candidates, lefts, rights))
             partitions = partitions_for(given.count() // default_neighbours(0))
             pairs = given.select(*SIDES).repartition(partitions, "left").distinct()
-        links = score_pairs(pairs, tables, ShippedModel.of(model), partitions)
+        links = score_pairs(pairs, tables, model, partitions)
         links = links.where(reaches(threshold))
         if candidates is None:
             # Equal rows are one record until here, and only the first few of them can be chosen.
@@ -77,10 +77,10 @@ def dedupe(table: DataFrame, on: Any, **options: Unpack[ClusterOptions]) -> Data
         near = find_candidates([keyed], model.kinds, settings.neighbours(keyed.row_count) + 1)
         pairs = near.where("left != right").select(F.least(*SIDES), F.greatest(*SIDES))
         copies = keyed.records.where("rows > 1").select("record", "record")
-        shipped, partitions = ShippedModel.of(model), partitions_for(keyed.record_count)
+        partitions = partitions_for(keyed.record_count)
         pairs = pairs.union(copies).toDF(*SIDES).repartition(partitions, "left").distinct()
-        scored = _computed(keep(score_pairs(pairs, [keyed], shipped, partitions)))
-        clusters = cluster_records(keyed, scored, shipped, threshold, keep)
+        scored = _computed(keep(score_pairs(pairs, [keyed], model, partitions)))
+        clusters = cluster_records(keyed, scored, model, threshold, keep)
         return _computed(_table_of_clusters(clusters, keyed))
 
 

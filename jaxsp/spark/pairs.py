@@ -1,10 +1,5 @@
 """A matcher's probabilities for a data frame of pairs."""
 
-import functools
-import tempfile
-from pathlib import Path
-from typing import Any
-
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql.types import DoubleType, StructField, StructType
@@ -14,16 +9,7 @@ from jaxsp._io import archive
 from jaxsp._io.inputs import RowError
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import position_of, positions_of
-from jaxsp.models.word_crf.weights import PRETRAINED
 from jaxsp.spark.workers import map_tables
-
-
-@functools.lru_cache(maxsize=4)
-def _read_matcher(data: bytes) -> Any:
-    """Cached, since Spark reuses a worker from task to task."""
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "model")).write_bytes(data)
-        return jaxsp.Matcher.load(path)
 
 
 def score(
@@ -45,14 +31,13 @@ def score(
     sides = [str(position_of(name, pairs.columns, "The data frame")) for name in (left, right)]
     if positions_of("probability", pairs.columns):
         raise ValueError("The data frame already has a column 'probability'. Rename or drop it.")
-    jaxsp.Matcher.load(model or PRETRAINED)  # a bad file fails here, and not in every task
-    data = Path(model or PRETRAINED).read_bytes()
+    matcher = jaxsp.Matcher.load(model) if model else jaxsp.Matcher.pretrained()
 
     def add_probability(table: pa.Table) -> pa.Table:
         frame = Frame(table, "A batch")
         texts = list(zip(*map(frame.texts, sides), strict=True))
         try:
-            found = _read_matcher(data).predict_proba(texts)[:, 1]
+            found = matcher.predict_proba(texts)[:, 1]
         except RowError as error:
             beginnings = [text[:40] for text in texts[error.row]]
             raise ValueError(f"In the pair that begins {beginnings}, {error.problem}") from None

@@ -13,8 +13,9 @@ from jaxsp.linking.columns.values import Values
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.decide.links import least_log_odds
 from jaxsp.linking.model.formulas import best_rivals, in_context
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.spark.records import KeyedTable
-from jaxsp.spark.workers import ShippedModel, map_partitions, map_tables
+from jaxsp.spark.workers import map_partitions, map_tables
 
 SIDES = ("left", "right")
 _SCORES = "left long, right long, score float"
@@ -31,9 +32,9 @@ def reaches(threshold: float) -> Column:
     return F.col("log_odds") >= least_log_odds(threshold)
 
 
-def _scores(shipped: ShippedModel, table: pa.Table) -> pa.Table:
+def _scores(model: LinkModel, table: pa.Table) -> pa.Table:
     """Leaves out the pairs that share no block."""
-    model, numbers = shipped.open(), []
+    numbers = []
     contents: list[str] = []
     for side in SIDES:
         _, firsts, places = np.unique(
@@ -57,27 +58,27 @@ def _rivals(table: pa.Table, side: str, one_table: bool) -> np.ndarray:
 
 
 def score_pairs(
-    pairs: DataFrame, tables: Sequence[KeyedTable], shipped: ShippedModel, partitions: int
+    pairs: DataFrame, tables: Sequence[KeyedTable], model: LinkModel, partitions: int
 ) -> DataFrame:
     """Adds score and log_odds to distinct rows of a left record and a right one.
 
     In one table, the result has each pair in both orders.
     """
-    one_table = len(tables) == 1
+    one_table, head = len(tables) == 1, model.params["head"]
 
     def add_left_rival(table: pa.Table) -> pa.Table:
         return table.append_column("rival", pa.array(_rivals(table, "left", one_table)))
 
     def add_log_odds(table: pa.Table) -> pa.Table:
         rivals = np.stack([table["rival"].to_numpy(), _rivals(table, "right", one_table)], axis=1)
-        log_odds = in_context(shipped.open().params["head"], table["score"].to_numpy(), rivals)
+        log_odds = in_context(head, table["score"].to_numpy(), rivals)
         found = table.select([*SIDES, "score"])
         return found.append_column("log_odds", pa.array(log_odds, pa.float64()))
 
     for side, table in {"right": tables[-1], "left": tables[0]}.items():
         contents = table.records.select("record", "content").toDF(side, f"{side}_content")
         pairs = pairs.join(contents, side)
-    pairs = map_tables(pairs, functools.partial(_scores, shipped), _SCORES)
+    pairs = map_tables(pairs, functools.partial(_scores, model), _SCORES)
     by_left = both_ways(pairs) if one_table else pairs
     pairs = map_partitions([by_left], partitions, add_left_rival, f"{_SCORES}, rival float")
     by_right = pairs.select("right", "left", "score", "rival")

@@ -1,14 +1,11 @@
-"""Runs functions of Arrow tables on the executors, and sends the model to them.
+"""Runs functions of Arrow tables on the executors. Spark pickles each, with its model.
 
 Each function must depend on nothing but its rows, so that Spark can run a failed task again.
 """
 
-import dataclasses
-import functools
 import math
 import os
-from collections.abc import Callable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
 
 import pyarrow as pa
 from pyspark import TaskContext
@@ -17,34 +14,11 @@ from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
 from jaxsp._runtime.cpus import XLA_LIMIT
-from jaxsp.linking.columns.knowledge import Comparison
-from jaxsp.linking.model.link_model import LinkModel
-from jaxsp.linking.model.saving import model_bytes, model_from_bytes
 
 # Spark's batches are too small to repay reading and encoding each distinct string.
 ROWS_AT_ONCE = 50_000
 # A task then takes a few seconds, and its queries follow at most 120 MB of postings.
 RECORDS_IN_A_PARTITION = 10_000
-
-
-@functools.lru_cache(maxsize=4)
-def _read_model(data: bytes) -> LinkModel:
-    """Cached, since Spark reuses a worker from task to task."""
-    return model_from_bytes(data, "the model")
-
-
-class ShippedModel(NamedTuple):
-    """A model on its way to the executors. Spark pickles the user's comparisons."""
-
-    data: bytes
-    compare: Mapping[int, Comparison]
-
-    @classmethod
-    def of(cls, model: LinkModel) -> "ShippedModel":
-        return cls(model_bytes(model), model.compare)
-
-    def open(self) -> LinkModel:
-        return dataclasses.replace(_read_model(self.data), compare=self.compare)
 
 
 def _limit_threads() -> None:

@@ -11,8 +11,9 @@ import pytest
 from openpyxl.worksheet.formula import ArrayFormula
 
 from jaxsp._io import atomic
-from jaxsp.cli.files import read_table, write_table
 from jaxsp.cli.main import run
+from jaxsp.cli.reading import read_table
+from jaxsp.cli.writing import write_table
 
 
 @pytest.fixture(autouse=True)

@@ -19,6 +19,7 @@ SHARED_FLAGS = (
     "block-any neighbours threshold encoding separator quiet"
 )
 REVIEW_FLAGS = "explain truth complete-truth report exact"
+PAIR_FLAGS = "left right corpus encoding separator"
 FLAGS = {
     "link": f"{SHARED_FLAGS} {REVIEW_FLAGS} candidates top all one-to-one how",
     "dedupe": f"{SHARED_FLAGS} {REVIEW_FLAGS} pairs records keep",
@@ -27,6 +28,13 @@ FLAGS = {
     "add": "output source update labels changes compare encoding separator exact quiet",
     "remove": "source changes compare quiet",
     "refit": "model changes compare quiet",
+    "score": f"{PAIR_FLAGS} model output exact",
+    "suggest": f"{PAIR_FLAGS} model output exact count",
+    "evaluate": f"{PAIR_FLAGS} model label precision",
+    "train": f"{PAIR_FLAGS} output label model-type learner scoring sigma max-iter checkpoint",
+    "mine": "output left right cluster text negatives-per-match encoding separator exact",
+    "costs": "model output exact",
+    "explain": "model",
     "clusters": "output records keep compare exact",
 }
 
