@@ -21,7 +21,7 @@ def test_marginals(machine, float64):
         np.testing.assert_allclose(jaxsp.marginals(lattice), truth, atol=1e-10)
 
 
-@pytest.mark.parametrize("machine", [1, 2])
+@pytest.mark.parametrize("machine", [0, 1, 2])  # only 0 skips words
 def test_value_and_best_path(machine, float64):
     for lattice, paths in cases(machine):
         np.testing.assert_allclose(jaxsp.log_partition(lattice), log_sum(paths), 1e-12, 1e-12)
