@@ -1,7 +1,6 @@
 """NumPyro distributions over alignments and over pairs of strings. It needs the `numpyro` extra."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -26,11 +25,6 @@ def _mapped(function: Callable, rank: int) -> Callable:
     for _ in range(rank):
         function = jax.vmap(function)
     return function
-
-
-def _keys(key: PRNGKeyArray, shape: tuple[int, ...]) -> PRNGKeyArray:
-    keys = jax.random.split(key, math.prod(shape))
-    return keys.reshape(shape + keys.shape[1:])
 
 
 class Alignments(Distribution):
@@ -67,7 +61,8 @@ class Alignments(Distribution):
         def one(lattice: Lattice, key: PRNGKeyArray) -> Array:
             return self.to_array(paths.sample(lattice, key))
 
-        return self._for_each(one, _keys(key, sample_shape + self.batch_shape), len(sample_shape))
+        keys = jax.random.split(key, sample_shape + self.batch_shape)
+        return self._for_each(one, keys, len(sample_shape))
 
     def log_prob(self, value: ArrayLike) -> Array:
         def one(lattice: Lattice, value: Array) -> Array:
@@ -139,7 +134,7 @@ class StringPairs(Distribution):
         return _mapped(score, pairs.ndim - 2)(pairs) - log_partition(self._scripts())
 
     def sample(self, key: PRNGKeyArray, sample_shape: tuple[int, ...] = ()) -> Array:
-        return _mapped(self._sample_one, len(sample_shape))(_keys(key, sample_shape))
+        return _mapped(self._sample_one, len(sample_shape))(jax.random.split(key, sample_shape))
 
     def _scripts(self) -> Lattice:
         """Every sequence of edits, with its symbols summed out. Two more edits pad the strings."""

@@ -17,7 +17,7 @@ _FORMAT = "jaxsp checkpoint 1"
 
 
 def _fingerprint(objective: Callable, params: PyTree) -> float:
-    """Identifies the data by the objective near the start. At zero, all data can give one value."""
+    """Identifies the data by the objective near the start. At zero, it may not depend on them."""
     rng = np.random.default_rng(0)
     moved = jax.tree.map(
         lambda leaf: (leaf + rng.uniform(0, 0.1, leaf.shape)).astype(leaf.dtype),

@@ -3,6 +3,7 @@
 Where a search is not exhaustive, a loss uses only the outputs that it finds and the true one.
 """
 
+import dataclasses
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
@@ -43,11 +44,6 @@ class _Scores(NamedTuple):
         return jax.vmap(lambda output: cost(y, output))(self.outputs)
 
 
-def _positive_part(margin: Array) -> Array:
-    """max(0, margin), with a slope of one at zero so that learning can start from a tie."""
-    return jnp.where(margin < 0, 0, margin)
-
-
 def zero_one_loss(search: Search) -> Loss:
     """1 if the prediction is wrong, else 0. Its gradient is zero, so learn it by `grid_search`."""
     return lambda params, x, y: 1.0 - _equal(search.predict(params, x), y)
@@ -81,12 +77,7 @@ def log_loss(search: Search) -> Loss:
 
 def perceptron_loss(search: Search) -> Loss:
     """max_y' s(y') − s(y)."""
-
-    def loss(params: PyTree, x: PyTree, y: PyTree) -> Array:
-        scores = _Scores.of(search, params, x, y)
-        return _positive_part(scores.rivals[jnp.argmax(scores.rivals)] - scores.truth)
-
-    return loss
+    return hinge_loss(dataclasses.replace(search, most_violating=None), lambda *_: jnp.array(0))
 
 
 def hinge_loss(search: Search, cost: Cost) -> Loss:
@@ -98,7 +89,9 @@ def hinge_loss(search: Search, cost: Cost) -> Loss:
             return search.score(params, x, rival) + cost(y, rival) - search.score(params, x, y)
         scores = _Scores.of(search, params, x, y)
         augmented = scores.rivals + scores.costs(cost, y)
-        return _positive_part(augmented[jnp.argmax(augmented)] - scores.truth)
+        margin = augmented[jnp.argmax(augmented)] - scores.truth
+        # The slope at zero is one, so that learning can start from a tie.
+        return jnp.where(margin < 0, 0, margin)
 
     return loss
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -48,6 +49,14 @@ def _on_mesh(chunk: Examples, mesh: Mesh) -> Examples:
 def _in_one_array(value: Array, gradient: PyTree) -> Float[Array, " size"]:
     """One transfer to the host costs less than one for each parameter."""
     return jnp.concatenate([jnp.ravel(leaf) for leaf in jax.tree.leaves((value, gradient))])
+
+
+def unravel_like(vector: Float[Any, " size"], tree: PyTree) -> PyTree:
+    """Cuts a vector into the shapes of a tree. Unlike JAX's, it leaves NumPy arrays on the host."""
+    leaves, structure = jax.tree.flatten(tree)
+    ends = zip(leaves, itertools.accumulate(leaf.size for leaf in leaves), strict=True)
+    parts = [vector[end - leaf.size : end].reshape(leaf.shape) for leaf, end in ends]
+    return jax.tree.unflatten(structure, parts)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -124,15 +133,7 @@ class Objective:
         for chunk in self.chunks_on(mesh):
             # Queue this chunk before waiting for the previous one, to keep the device busy.
             running, previous = _total_and_gradient(self.loss, mesh, params, chunk), running
-            total = _fetched(previous) + total
-        total = _fetched(running) + total
-        leaves, structure = jax.tree.flatten(params)
-        stops = np.cumsum([1] + [leaf.size for leaf in leaves]).tolist()
-        parts = zip(stops, stops[1:], leaves, strict=False)
-        gradient = [total[start:stop].reshape(leaf.shape) for start, stop, leaf in parts]
+            total = jax.device_get(previous) + total
+        total = jax.device_get(running) + total
         value = total[0] if isinstance(total, jax.core.Tracer) else float(total[0])
-        return value, jax.tree.unflatten(structure, gradient)
-
-
-def _fetched(array: Array) -> Any:
-    return array if isinstance(array, jax.core.Tracer) else np.asarray(array)
+        return value, unravel_like(total[1:], params)

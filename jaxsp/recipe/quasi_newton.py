@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import jax.flatten_util
-import numpy as np
 from jax.sharding import Mesh
 from jaxtyping import PyTree
 
@@ -13,7 +12,7 @@ from jaxsp._optimize import descent
 from jaxsp._optimize.descent import Descent, Point, Vector
 from jaxsp.recipe.checkpoints import Checkpoint, Path
 from jaxsp.recipe.losses import Loss, Prior
-from jaxsp.recipe.objective import Examples, Objective, total_loss
+from jaxsp.recipe.objective import Examples, Objective, total_loss, unravel_like
 from jaxsp.recipe.result import Learner, OnStep, Result, as_floats
 from jaxsp.recipe.sharding import current_mesh
 from jaxsp.recipe.tracing import control_for
@@ -26,7 +25,6 @@ class _Flat:
         self, objective: Objective, params: PyTree, checkpoint: Path, on_step: OnStep | None
     ) -> None:
         self.objective, self.params = objective, as_floats(params)
-        self.leaves, self.structure = jax.tree.flatten(self.params)
         loss, gradient = objective.value_and_gradient(self.params)
         self.control = control_for(loss, checkpoint, on_step)
         self.start = Point(self.flatten(self.params), loss, self.flatten(gradient))
@@ -37,12 +35,8 @@ class _Flat:
         return xp.concatenate([xp.asarray(leaf, float).ravel() for leaf in jax.tree.leaves(tree)])
 
     def unflatten(self, vector: Vector) -> PyTree:
-        stops = np.cumsum([leaf.size for leaf in self.leaves]).tolist()
-        leaves = [
-            vector[stop - leaf.size : stop].reshape(leaf.shape).astype(leaf.dtype)
-            for leaf, stop in zip(self.leaves, stops, strict=True)
-        ]
-        return jax.tree.unflatten(self.structure, leaves)
+        parts = unravel_like(vector, self.params)
+        return jax.tree.map(lambda part, start: part.astype(start.dtype), parts, self.params)
 
     def __call__(self, position: Vector) -> tuple[Any, Vector]:
         if position is self.start.position:
