@@ -11,8 +11,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float
 
 from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice.checked import Checked, log_weights, with_log_weights
-from jaxsp.lattice.dispatch.devices import on_its_mesh
-from jaxsp.lattice.inference import check_structure, marginals, total_of
+from jaxsp.lattice.inference import check_structure, jit_on_its_mesh, marginals, total_of
 from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.totals import inner_product, total
 
@@ -57,16 +56,14 @@ def total_and_counts(checked: Any) -> tuple[Array, list[Array]]:
     return jax.value_and_grad(lambda w: total_of(with_log_weights(checked, w)))(weights)
 
 
-@jax.jit
-@on_its_mesh
+@jit_on_its_mesh
 def _entropy(checked: Any) -> Array:
     log_partition, counts = total_and_counts(checked)
     difference = log_partition - inner_product(counts, log_weights(checked))
     return jnp.where(log_partition == -np.inf, 0, difference)
 
 
-@jax.jit
-@on_its_mesh
+@jit_on_its_mesh
 def _kl_divergence(p: Any, q: Any) -> Array:
     log_p, mean, same_paths = mean_score(p, q)
     log_q = total_of(q)

@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -21,6 +23,12 @@ from jaxsp.lattice.totals import total
 # Each function that dispatches has the lattice as its default. Other structures register theirs.
 check_structure: Any = functools.singledispatch(check)
 total_of: Any = functools.singledispatch(total)
+
+
+def jit_on_its_mesh(function: Callable[..., Any], inferred: bool = False) -> Callable[..., Any]:
+    """``jax.jit`` around `on_its_mesh`. The function's keyword-only arguments are static."""
+    static = inspect.getfullargspec(function).kwonlyargs
+    return jax.jit(on_its_mesh(function, inferred), static_argnames=static)
 
 
 def log_partition(lattice: Structure, temperature: Temperature = 1.0) -> Float[Array, ""]:
@@ -66,9 +74,8 @@ def semiring_sum(lattice: Structure, semiring: Semiring) -> PyTree:
     return _semiring_sum(check_structure(lattice), semiring=semiring)
 
 
-@functools.partial(jax.jit, static_argnames="semiring")
-@functools.partial(on_its_mesh, inferred=True)
-def _semiring_sum(checked: Any, semiring: Semiring) -> PyTree:
+@functools.partial(jit_on_its_mesh, inferred=True)
+def _semiring_sum(checked: Any, *, semiring: Semiring) -> PyTree:
     def nan_if_floating(leaf: Array) -> Array:
         floating = jnp.issubdtype(leaf.dtype, jnp.inexact)
         return jnp.full_like(leaf, jnp.nan) if floating else leaf
@@ -85,8 +92,7 @@ def sum_of(lattice: Any, semiring: Semiring) -> PyTree:
 
 
 @functools.singledispatch
-@functools.partial(jax.jit, static_argnames="best")
-@on_its_mesh
+@jit_on_its_mesh
 def marginals_of(lattice: Checked, *, best: bool = False) -> Float[Array, "edits n+1 m+1"]:
     def probed(probes: list[Array]) -> Array:
         edits = tuple(

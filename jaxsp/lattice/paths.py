@@ -14,8 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from jaxsp.lattice.alignment import Alignment
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.dispatch.batching import sweep
-from jaxsp.lattice.dispatch.devices import on_its_mesh
-from jaxsp.lattice.inference import check_structure, total_of
+from jaxsp.lattice.inference import check_structure, jit_on_its_mesh, total_of
 from jaxsp.lattice.path_score import path_score
 from jaxsp.lattice.scan.tasks import Task
 from jaxsp.lattice.scan.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
@@ -69,8 +68,7 @@ def log_probability(lattice: Structure, alignment: Any) -> Float[Array, ""]:
 
 
 @functools.singledispatch
-@jax.jit
-@on_its_mesh
+@jit_on_its_mesh
 def score_of(lattice: Checked, alignment: Alignment) -> Float[Array, ""]:
     if np.ndim(alignment.edits) != 1:
         raise ValueError("log_probability takes one alignment. Use jax.vmap for a batch.")
@@ -86,16 +84,14 @@ def _trace(task: Task, lattice: Checked, *extras: Array) -> Trace:
 
 
 @functools.singledispatch
-@jax.jit
-@on_its_mesh
+@jit_on_its_mesh
 def best_path(lattice: Checked) -> Alignment:
     # The score comes from the total: a NaN weight leaves no path, which would score -inf, not NaN.
     return alignment_of(_trace(BestPath(), lattice), lambda *_: total(lattice, best=True))
 
 
 @functools.singledispatch
-@jax.jit
-@on_its_mesh
+@jit_on_its_mesh
 def random_path(lattice: Checked, tempered: Checked, key: PRNGKeyArray) -> Alignment:
     # On each diagonal, a path chooses at most one edit and one state.
     draws = jax.random.uniform(key, (sum(lattice.shape) + 1, 2), lattice.initial.dtype)
@@ -103,7 +99,6 @@ def random_path(lattice: Checked, tempered: Checked, key: PRNGKeyArray) -> Align
 
 
 @functools.singledispatch
-@functools.partial(jax.jit, static_argnames="k")
-@on_its_mesh
+@jit_on_its_mesh
 def best_paths(lattice: Checked, *, k: int) -> Alignment:
     return jax.vmap(functools.partial(_scored, lattice))(_trace(BestPaths(k), lattice))

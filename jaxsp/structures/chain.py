@@ -14,12 +14,11 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice import expectations, inference, paths, restrictions, semirings
-from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.semirings import MAX, SUM, Semiring, Value, select, sum_first_axis
 from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.totals import inner_product
 
-_on_any_mesh = functools.partial(on_its_mesh, inferred=True)
+_jit_on_any_mesh = functools.partial(inference.jit_on_its_mesh, inferred=True)
 
 
 @jax.tree_util.register_dataclass
@@ -194,16 +193,14 @@ def _value_jvp(best: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
 
 
 @inference.total_of.register(Chain)
-@functools.partial(jax.jit, static_argnames="best")
-@_on_any_mesh
+@_jit_on_any_mesh
 def _total(chain: Chain, *, best: bool = False) -> Float[Array, ""]:
     """The log of the sum over taggings, or the best tagging's score."""
     return _or_nan(chain, _value(best, chain))
 
 
 @inference.marginals_of.register(Chain)
-@functools.partial(jax.jit, static_argnames="best")
-@_on_any_mesh
+@_jit_on_any_mesh
 def _marginals(chain: Chain, *, best: bool = False) -> Float[Array, "n states"]:
     return _or_nan(chain, _total_and_counts(best, chain)[1][0])
 
@@ -231,8 +228,7 @@ def _score(chain: Chain, tagging: Any) -> Float[Array, ""]:
     return _score_of_tags(chain, jnp.asarray(getattr(tagging, "tags", tagging)))
 
 
-@jax.jit
-@_on_any_mesh
+@_jit_on_any_mesh
 def _score_of_tags(chain: Chain, tags: Int[Array, " n"]) -> Float[Array, ""]:
     """It is -inf if a tag within the chain's length is not one of its states."""
     chain, (n, states) = _without_padding(chain), chain.emissions.shape
@@ -259,8 +255,7 @@ def _best_tagging(chain: Chain) -> Tagging:
 
 
 @paths.best_paths.register(Chain)
-@functools.partial(jax.jit, static_argnames="k")
-@_on_any_mesh
+@_jit_on_any_mesh
 def _best_taggings(chain: Chain, *, k: int) -> Tagging:
     """Each state keeps its k best scores. A place, which indexes them all, is state * k + rank."""
     sweep = _Sweep(jax.lax.stop_gradient(chain), MAX)
@@ -288,8 +283,7 @@ def _best_taggings(chain: Chain, *, k: int) -> Tagging:
 
 
 @paths.random_path.register(Chain)
-@jax.jit
-@_on_any_mesh
+@_jit_on_any_mesh
 def _random_tagging(chain: Chain, tempered: Chain, key: PRNGKeyArray) -> Tagging:
     """Draws the last tag, and then each earlier one given the next."""
     sweep = _Sweep(jax.lax.stop_gradient(tempered), SUM)

@@ -105,7 +105,7 @@ def sweep_back(
 
 
 def _blocks(forward: Forward, most_bytes: int) -> Array:
-    """The diagonals after the first, one block to a row. Any past the last change nothing."""
+    """The diagonals after the first, one block to a row. Spare ones at the end change nothing."""
     steps = max(forward.diagonals.count - 1, 1)
     arrays = (len(forward.hops) + forward.lattice.states) * len(jax.tree.leaves(forward.zero))
     cells = math.prod(size if isinstance(size, int) else _OPEN_SIZE for size in forward.shape)

@@ -1,5 +1,6 @@
 """Expected counts: the flow through each log-weight, which is the gradient of the sweep."""
 
+import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -66,25 +67,19 @@ class _Counter:
         return _Tally(by_term, by_source), kept
 
     def add_block(self, tally: _Tally, kept: dict[int, Array], diagonals: Array) -> _Tally:
-        def end_to_end(stacked: Array) -> Array:
-            return jax.lax.collapse(stacked, 0, 2)
+        def codes(index: int, term: Table, d: Array) -> tuple[Array, Array]:
+            window: Any = self.forward.weights[index].window(term, d)
+            return window.x_code, window.y_code
 
         by_term = list(tally.by_term)
         for number, (index, term) in enumerate(self.terms):
             if isinstance(term, Table):
                 (counts,) = by_term[number]
-                x_codes, y_codes = map(end_to_end, self._codes_along(index, term, diagonals))
+                stacked = *jax.vmap(functools.partial(codes, index, term))(diagonals), kept[index]
+                x_codes, y_codes, flows = (jax.lax.collapse(array, 0, 2) for array in stacked)
                 cells = counts.at[table_index(Table(x_codes, y_codes, counts))]
-                flows = end_to_end(kept[index])
                 by_term[number] = [cells.add(flows, mode="drop", wrap_negative_indices=False)]
         return tally._replace(by_term=by_term)
-
-    def _codes_along(self, index: int, term: Table, diagonals: Array) -> tuple[Array, Array]:
-        def codes(d: Array) -> Any:
-            window: Any = self.forward.weights[index].window(term, d)
-            return window.x_code, window.y_code
-
-        return jax.vmap(codes)(diagonals)
 
     def _credit(self, term: Term, counts: list[Array], flow: Array, d: Index) -> list[Array]:
         """Adds the flow through one diagonal to the counts of the weights along a string."""

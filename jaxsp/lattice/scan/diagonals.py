@@ -54,21 +54,17 @@ class Diagonals:
 
     def lay_out(self, array: Array, axis: Axis) -> Array:
         """Pads an array along a string, reversing y, so that every window is a plain slice."""
-        if axis == "table":
-            return array
         array = array[::-1] if axis == "y" else array
         return jnp.pad(array, [(self._margin(axis),) * 2] + [(0, 0)] * (array.ndim - 1))
 
     def restore(self, array: Array, axis: Axis) -> Array:
         """Undoes `lay_out`."""
-        if axis == "table":
-            return array
         array = array[self._margin(axis) : len(array) - self._margin(axis)]
         return array[::-1] if axis == "y" else array
 
     def window(self, array: Array, axis: Axis, d: Index) -> Array:
         """The entries of a laid-out array for the slots of diagonal d."""
-        if axis == "table" or not self._margin(axis):
+        if not self._margin(axis):
             return array
         return jax.lax.dynamic_slice_in_dim(array, self._start(axis, d), self.width)
 
@@ -90,8 +86,9 @@ class Diagonals:
         return int(self.n > self.m) if self.radius is None else self.first(d) - self.first(d - 1)
 
     def _margin(self, axis: Axis) -> int:
+        """The padding at each end. An array that every diagonal reads whole needs none."""
         stationary = self.radius is None and (axis == "x") == (self.n <= self.m)
-        return 0 if stationary else self.width
+        return 0 if stationary or axis == "table" else self.width
 
     def _start(self, axis: Axis, d: Index) -> Index:
         return self.width + self.first(d) + (0 if axis == "x" else self.m - d)

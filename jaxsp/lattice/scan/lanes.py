@@ -22,7 +22,7 @@ MIN_CHUNK_LANES = 16
 def in_lanes(sweep: Callable[..., Any], lattice: Checked, extras: Any, cells: int | None) -> Any:
     """``sweep(lattice, extras)`` with the batch axes moved to the end, the largest last.
 
-    The last is cut into chunks whose diagonals have about this many ``cells``.
+    The last axis is cut into chunks, so that one diagonal of a chunk has about ``cells`` cells.
     """
     batch, inputs = batch_shape(lattice, extras), (lattice, extras)
     if not batch:

@@ -28,16 +28,14 @@ class Trace(NamedTuple):
     start: Int[Array, "..."]
 
 
-def _trace_shapes(lattice: Checked, count: tuple[int, ...] = ()) -> list[jax.ShapeDtypeStruct]:
-    shapes = (sum(lattice.shape),), (sum(lattice.shape),), ()
-    return [jax.ShapeDtypeStruct(count + shape, jnp.int32) for shape in shapes]
+class _PathTask(Task):
+    def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
+        shapes = (sum(lattice.shape),), (sum(lattice.shape),), ()
+        return [jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes]
 
 
 @dataclasses.dataclass(frozen=True)
-class BestPath(Task):
-    def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
-        return _trace_shapes(lattice)
-
+class BestPath(_PathTask):
     def scan(self, lattice: Checked, extras: Sequence[Array], chart_bytes: int) -> list[Array]:
         forward = Forward(lattice, semirings.MAX)
         return _follow(forward, lambda d, choice: semirings.split_to_best, chart_bytes)
@@ -47,11 +45,8 @@ class BestPath(Task):
 
 
 @dataclasses.dataclass(frozen=True)
-class RandomPath(Task):
+class RandomPath(_PathTask):
     """Its extra is uniform draws: for each diagonal, one for an edit and one for a state."""
-
-    def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
-        return _trace_shapes(lattice)
 
     def scan(self, lattice: Checked, extras: Sequence[Array], chart_bytes: int) -> list[Array]:
         def split_at(d: Index, choice: int) -> Split:
@@ -68,7 +63,7 @@ class RandomPath(Task):
 
 
 @dataclasses.dataclass(frozen=True)
-class BestPaths(Task):
+class BestPaths(_PathTask):
     """The k best paths.
 
     The last axis of a value lists its k best scores. The last axis of a flow has an entry for each
@@ -78,7 +73,7 @@ class BestPaths(Task):
     k: int
 
     def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
-        return _trace_shapes(lattice, (self.k,))
+        return [one.update(shape=(self.k, *one.shape)) for one in super().results(lattice)]
 
     def scan(self, lattice: Checked, extras: Sequence[Array], chart_bytes: int) -> list[Array]:
         def split_at(d: Index, choice: int) -> Split:
