@@ -13,6 +13,7 @@ from jaxtyping import Float, Int, PyTree
 
 from jaxsp._runtime.budget import Budget
 from jaxsp._runtime.forks import refuse_if_forked
+from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.lattice.dispatch.backends import default_backend
 from jaxsp.models.base import Model
 from jaxsp.recipe import Examples
@@ -28,6 +29,9 @@ WORK_WORTH_FINE_SIZES = 2**22
 RESIDENT_POSITIONS = 2**23
 
 PairFunction = Callable[[PyTree, tuple[Text, Text]], PyTree]
+
+# JAX finds compiled code by a function's identity, so equal models must get the same function.
+cached_partial: Callable[..., Any] = functools.lru_cache(maxsize=256)(functools.partial)
 
 
 class Batches:
@@ -72,7 +76,7 @@ class Batches:
                 yield pairs, jax.tree.map(without_padding, jax.device_get(results))
 
     def map(
-        self, function: PairFunction, params: PyTree, advance: Callable[[int], None]
+        self, function: PairFunction, params: PyTree, advance: Advance = no_progress
     ) -> Float[np.ndarray, " pairs"]:
         """A function's value for each pair, in the pairs' order."""
         values = np.empty(len(self.ids))

@@ -84,11 +84,6 @@ class Comparer(Protocol):
 
     def differentiable(self, ids: Ids) -> Differentiable: ...
 
-    def pieces(self, string: Symbols) -> list[str]:
-        """The text that each position of the encoded string stands for."""
-
-    def edit_names(self, exchanged: bool) -> tuple[str, ...]: ...
-
 
 def runs_natively() -> bool:
     """Whether the word CRF runs in the native library, under the current mesh and settings."""

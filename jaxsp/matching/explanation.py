@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from jaxsp.matching.comparers import Aligned
+from jaxsp.matching.comparers import Aligned, Ids
 from jaxsp.matching.scoring import Scorer
+from jaxsp.models.base import Model
 from jaxsp.text.symbols import as_string
 
 _SHADES = {"|": "#4caf5030", "~": "#ffb30060", "-": "#f4433650", "+": "#03a9f450"}
@@ -106,13 +107,14 @@ def _width(text: str) -> int:
     return sum(1 + (unicodedata.east_asian_width(c) in "WF") for c in spacing)
 
 
-def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> list[Step]:
-    names = scorer.comparer.edit_names(exchanged)
-    left, right = (scorer.comparer.pieces(scorer.strings[k]) for k in pair)
+def _steps(model: Model, scorer: Scorer, ids: Ids, best: Aligned) -> list[Step]:
+    exchanged = bool(scorer.oriented.exchanged(ids)[0])
+    names, shares = model.edit_names(exchanged), (scorer.slope * best.shares).tolist()
+    left, right = (model.pieces(scorer.strings[k]) for k in ids[0])
     cells = itertools.pairwise([[0, 0], *(best.ends[:, ::-1] if exchanged else best.ends).tolist()])
     steps: list[Step] = []
     carried = 0.0  # the shares of steps that show no text, being inside a transliteration
-    for edit, (start, end), share in zip(best.edits, cells, best.shares.tolist(), strict=True):
+    for edit, (start, end), share in zip(best.edits, cells, shares, strict=True):
         a, b = "".join(left[start[0] : end[0]]), "".join(right[start[1] : end[1]])
         if a or b:
             steps.append(Step("copy" if a == b else names[edit], a, b, carried + share))
@@ -120,16 +122,17 @@ def _steps(scorer: Scorer, pair: np.ndarray, exchanged: bool, best: Aligned) -> 
     return steps
 
 
-def explain(scorer: Scorer, left: int, right: int, remainder: str) -> Explanation:
-    """``remainder`` names the log-odds that the alignments do not give."""
+def explain(model: Model, scorer: Scorer, left: int, right: int) -> Explanation:
+    """``scorer`` runs the model, and ``left`` and ``right`` are ids of its strings."""
     ids, strings = np.array([[left, right]]), scorer.strings
-    (log_odds,), (best,) = scorer.log_odds(ids), scorer.align(ids)
-    steps = _steps(scorer, ids[0], bool(scorer.oriented.exchanged(ids)[0]), best)
-    aligned = best.total
+    (log_odds,) = scorer.log_odds(ids)
+    (best,) = scorer.comparer.align(scorer.params, scorer.oriented(ids))
+    steps, aligned = _steps(model, scorer, ids, best), scorer.slope * best.total
     parts = [("a string is missing", log_odds)]
     if left and right:
         others = aligned - sum(step.contribution for step in steps)
-        parts = [*_by_edit(steps), ("other alignments", others), (remainder, log_odds - aligned)]
+        parts = [*_by_edit(steps), ("other alignments", others)]
+        parts.append((model.remainder, log_odds - aligned))
     texts = as_string(strings[left]), as_string(strings[right])
     contributions = tuple((name, float(value)) for name, value in parts)
     return Explanation(*texts, float(log_odds), tuple(steps), contributions)

@@ -221,7 +221,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def explain(self, left: Any, right: Any) -> explanation.Explanation:
         """The best alignment, and contributions that add up to the log-odds. Print it."""
         strings, ((a, b),) = inputs.read_pairs([(left, right)], self._reading)
-        return explanation.explain(self._scorer(strings), int(a), int(b), self.model_.remainder)
+        return explanation.explain(self.model_, self._scorer(strings), int(a), int(b))
 
     def costs(self) -> list[Cost]:
         """The learned costs, as rows of (edit, feature, left, right, cost) for a data frame."""

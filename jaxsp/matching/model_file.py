@@ -54,29 +54,21 @@ def describe(value: Any) -> Any:
     raise TypeError(f"Cannot save a {type(value).__name__}: a model must be a plain dataclass.")
 
 
-def rebuild(description: Any, extensions: Iterable[Any] = ()) -> Any:
-    """Undoes `describe`."""
-    known: dict[str, Any] = dict(_SAVED_AS)
-    for item in extensions:
-        is_class = isinstance(item, type)
-        known[f"class {item.__name__}" if is_class else describe(item)["extension"]] = item
-
-    def build(value: Any) -> Any:
-        if isinstance(value, list):
-            return tuple(map(build, value))
-        if not isinstance(value, dict):
-            return value
-        name = value.get("extension") or value["model"]
-        if name not in known:
-            raise ModelFileError(
-                f"The model uses {name!r}, which is not part of jaxsp. "
-                "Pass it to load in extensions=[...]."
-            )
-        if "extension" in value:
-            return known[name]
-        return known[name](**{key: build(item) for key, item in value["settings"].items()})
-
-    return build(description)
+def rebuild(value: Any, known: dict[str, Any]) -> Any:
+    """Undoes `describe`. ``known`` has the classes, edits and features by their saved names."""
+    if isinstance(value, list):
+        return tuple(rebuild(item, known) for item in value)
+    if not isinstance(value, dict):
+        return value
+    name = value.get("extension") or value["model"]
+    if name not in known:
+        raise ModelFileError(
+            f"The model uses {name!r}, which is not part of jaxsp. "
+            "Pass it to load in extensions=[...]."
+        )
+    if "extension" in value:
+        return known[name]
+    return known[name](**{key: rebuild(item, known) for key, item in value["settings"].items()})
 
 
 def _named(params: PyTree) -> dict[str, Any]:
@@ -110,7 +102,10 @@ def read_estimator(
     finish: Callable[[Loaded, Any], None],
 ) -> Loaded:
     """Undoes `write_estimator`. ``finish(estimator, fitted)`` restores the rest."""
-    known = list(extensions)
+    known: dict[str, Any] = dict(_SAVED_AS)
+    for item in extensions:
+        is_class = isinstance(item, type)
+        known[f"class {item.__name__}" if is_class else describe(item)["extension"]] = item
 
     def build(saved: Any) -> Loaded:
         estimator: Any = cls(**{k: rebuild(v, known) for k, v in saved["settings"].items()})

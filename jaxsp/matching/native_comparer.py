@@ -14,7 +14,7 @@ from jaxsp.models.word_crf.native import NativePool
 from jaxsp.models.word_crf.overlaps import overlaps
 from jaxsp.models.word_crf.scorers import Features, Weights
 from jaxsp.models.word_crf.weights import EDIT_FEATURES, POSITION_FEATURES, Params
-from jaxsp.text.words import WordPool, spelt_pieces
+from jaxsp.text.words import WordPool
 
 # A part is a few milliseconds of work: enough to repay a thread, and soon over on Ctrl-C. Parts
 # depend only on the pairs, so results do not depend on the number of threads.
@@ -32,9 +32,6 @@ _PREDICTORS = [
 
 
 class NativeComparer:
-    pieces = staticmethod(spelt_pieces)
-    edit_names = staticmethod(word_weights.edit_names)
-
     def __init__(self, pool: WordPool, viterbi: bool) -> None:
         self.pool, self.native, self.viterbi = pool, NativePool(pool), viterbi
 

@@ -4,17 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxsp._runtime.progress import Advance, no_progress
-from jaxsp.matching.comparers import (
-    MISSING_LOG_ODDS,
-    Aligned,
-    Comparer,
-    Ids,
-    Orientation,
-    Scores,
-)
+from jaxsp.matching.comparers import MISSING_LOG_ODDS, Comparer, Ids, Orientation, Scores
 from jaxsp.text.symbols import Symbols
 
 PILOT = 256  # pairs in the sample that is swept exactly: about twenty for each predictor
@@ -37,15 +30,14 @@ class Scorer:
         self.slope, self.intercept = calibration
 
     def log_odds(self, ids: Ids, advance: Advance = no_progress) -> Scores:
-        present = _present(ids)
+        present, chosen = self._present(ids)
         advance(len(ids) - len(present))
-        found = self.comparer.similarities(self.params, self._chosen(ids, present), advance)
+        found = self.comparer.similarities(self.params, chosen, advance)
         return self._calibrated(found, present, len(ids))
 
     def log_odds_and_overlaps(self, ids: Ids) -> tuple[Scores, Float[np.ndarray, "pairs 6"]]:
         """`log_odds` and the comparer's `overlaps`, in less time than the two take apart."""
-        present = _present(ids)
-        chosen = self._chosen(ids, present)
+        present, chosen = self._present(ids)
         similarities, found = self.comparer.similarities_and_overlaps(self.params, chosen)
         overlaps = np.zeros((len(ids), found.shape[1]), np.float32)
         overlaps[present] = found
@@ -57,8 +49,8 @@ class Scorer:
         A pilot sample is swept. The lattice's part of their log-odds is fitted by least
         squares to what is known without it, and the fit's worst error sets the slack.
         """
-        present, slack = _present(ids), np.zeros(len(ids))
-        chosen = self._chosen(ids, present)
+        present, chosen = self._present(ids)
+        slack = np.zeros(len(ids))
         outline = self.comparer.outline(self.params, chosen) if len(chosen) > 4 * PILOT else None
         if outline is None:
             return self.log_odds(ids), slack
@@ -70,21 +62,12 @@ class Scorer:
         found[pilot], slack[present[pilot]] = exact, 0
         return self._calibrated(found, present, len(ids)), slack
 
-    def align(self, ids: Ids) -> list[Aligned]:
-        """Each pair's best alignment, in log-odds. `oriented` chooses which string is x."""
-        return [
-            found._replace(shares=self.slope * found.shares, total=self.slope * found.total)
-            for found in self.comparer.align(self.params, self.oriented(ids))
-        ]
-
-    def _chosen(self, ids: Ids, rows: np.ndarray) -> Ids:
-        return self.oriented(ids if len(rows) == len(ids) else ids.take(rows, axis=0))
+    def _present(self, ids: Ids) -> tuple[Int[np.ndarray, " pairs"], Ids]:
+        """The rows that have text on both sides, and their ids in the order of x and y."""
+        rows = np.flatnonzero((ids[:, 0] > 0) & (ids[:, 1] > 0))
+        return rows, self.oriented(ids if len(rows) == len(ids) else ids.take(rows, axis=0))
 
     def _calibrated(self, similarities: Scores, rows: np.ndarray, count: int) -> Scores:
         log_odds = np.full(count, MISSING_LOG_ODDS)
         log_odds[rows] = self.slope * similarities.astype(float) + self.intercept
         return log_odds
-
-
-def _present(ids: Ids) -> np.ndarray:
-    return np.flatnonzero((ids[:, 0] > 0) & (ids[:, 1] > 0))

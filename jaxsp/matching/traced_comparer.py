@@ -10,43 +10,31 @@ from jaxtyping import Array, PyTree
 
 from jaxsp import recipe
 from jaxsp._runtime.progress import Advance, no_progress
+from jaxsp.lattice import paths
 from jaxsp.lattice.checked import check
 from jaxsp.lattice.path_score import step_scores
-from jaxsp.lattice.paths import viterbi
-from jaxsp.matching.batches import Batches, over_batch
+from jaxsp.matching.batches import Batches, cached_partial, over_batch
 from jaxsp.matching.comparers import CLASHES, OVERLAPS, Aligned, Ids, Scores
 from jaxsp.models.base import Model, total
 from jaxsp.models.word_crf.evidence import observe
 from jaxsp.models.word_crf.overlaps import overlaps
 from jaxsp.text.encoding import Encoded
-from jaxsp.text.symbols import Symbols
 
 _CHART_COST = 4  # a best path keeps a chart, so a cell costs this many times a score's
 
 
-# These are equal for equal models, so JAX finds their compiled code again.
-@dataclasses.dataclass(frozen=True)
-class _Similarity:
-    model: Model
-    viterbi: bool
-
-    def __call__(self, params: PyTree, pair: Any, label: Any = None) -> Array:
-        return self.model.similarity(params, pair, self.viterbi)
+def _similarity(model: Model, viterbi: bool, params: PyTree, pair: Any, label: Any = None) -> Array:
+    return model.similarity(params, pair, viterbi)
 
 
-@dataclasses.dataclass(frozen=True)
-class _BestAlignment:
-    model: Model
-    viterbi: bool
-
-    def __call__(self, params: PyTree, pair: Any) -> tuple[Any, ...]:
-        """The arguments of `Aligned.of`."""
-        lattice = self.model.match_lattice(params, *pair)
-        best = viterbi(lattice)
-        scores = step_scores(check(lattice), best.edits, best.ends, best.start)
-        on_x, on_y = self.model.position_scores(params, pair)
-        scale = jnp.asarray(self.model.scale(params, pair))
-        return best.edits, best.ends, scores, total(lattice, self.viterbi), on_x, on_y, scale
+def _best_alignment(model: Model, viterbi: bool, params: PyTree, pair: Any) -> tuple[Any, ...]:
+    """The arguments of `Aligned.of`."""
+    lattice = model.match_lattice(params, *pair)
+    best = paths.viterbi(lattice)
+    scores = step_scores(check(lattice), best.edits, best.ends, best.start)
+    on_x, on_y = model.position_scores(params, pair)
+    scale = jnp.asarray(model.scale(params, pair))
+    return best.edits, best.ends, scores, total(lattice, viterbi), on_x, on_y, scale
 
 
 def _overlaps(_: PyTree, pair: Any) -> Array:
@@ -61,7 +49,7 @@ class TracedComparer:
 
     def similarities(self, params: PyTree, ids: Ids, advance: Advance = no_progress) -> Scores:
         batches = Batches(self.pool, ids, False, self.model.cell_cost)
-        return batches.map(_Similarity(self.model, self.viterbi), params, advance)
+        return batches.map(cached_partial(_similarity, self.model, self.viterbi), params, advance)
 
     def outline(self, params: PyTree, ids: Ids) -> None:
         """Returns None: in JAX the features compare all n × m positions, as the sweep does."""
@@ -79,23 +67,18 @@ class TracedComparer:
     def align(self, params: PyTree, ids: Ids) -> list[Aligned]:
         batches = Batches(self.pool, ids, False, _CHART_COST * self.model.cell_cost)
         by_row: dict[int, Aligned] = {}
-        for rows, found in batches.run(_BestAlignment(self.model, self.viterbi), params):
+        best_alignment = cached_partial(_best_alignment, self.model, self.viterbi)
+        for rows, found in batches.run(best_alignment, params):
             by_row.update(zip(rows.tolist(), map(Aligned.of, *found), strict=True))
         return [by_row[row] for row in range(len(ids))]
 
     def differentiable(self, ids: Ids) -> "_Differentiable":
         return _Differentiable(self, ids)
 
-    def pieces(self, string: Symbols) -> list[str]:
-        return self.model.pieces(string)
-
-    def edit_names(self, exchanged: bool) -> tuple[str, ...]:
-        return self.model.edit_names(exchanged)
-
 
 class _Differentiable:
     def __init__(self, comparer: TracedComparer, ids: Ids) -> None:
-        self.function = _Similarity(comparer.model, comparer.viterbi)
+        self.function = cached_partial(_similarity, comparer.model, comparer.viterbi)
         self.batches = Batches(comparer.pool, ids, True, comparer.model.cell_cost)
         unset = np.zeros(len(ids), np.int32)
         self.chunks = self.batches.examples(unset, unset, comparer.model)

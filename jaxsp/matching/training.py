@@ -1,6 +1,5 @@
 """Trains each kind of model, by choosing its loss and learner from `jaxsp.recipe`."""
 
-import dataclasses
 import functools
 import math
 import warnings
@@ -16,7 +15,7 @@ from jaxsp import recipe
 from jaxsp._io.inputs import Pairs
 from jaxsp._optimize import descent
 from jaxsp._runtime.progress import Advance
-from jaxsp.matching.batches import Batches
+from jaxsp.matching.batches import Batches, cached_partial
 from jaxsp.matching.comparers import (
     Comparer,
     Differentiable,
@@ -46,13 +45,6 @@ class Labelled(NamedTuple):
     ids: Int[np.ndarray, "pairs 2"]
     labels: Int[np.ndarray, " pairs"]
     weights: Float[np.ndarray, " pairs"]
-
-
-class Trained(NamedTuple):
-    model: Model
-    params: PyTree
-    calibration: tuple[float, float]
-    result: recipe.Result
 
 
 def comparer_for(model: Model, pool: Any, viterbi: bool) -> Comparer:
@@ -92,8 +84,11 @@ def train(
     data: Labelled,
     settings: Settings,
     advance: Advance,
-) -> Trained:
-    """``centre`` is the mean of a discriminative model's prior, and its start; or None."""
+) -> tuple[Model, PyTree, tuple[float, float], recipe.Result]:
+    """Returns the adapted model, its parameters, its calibration and the learner's result.
+
+    ``centre`` is the mean of a discriminative model's prior, and its start; or None.
+    """
     model = model.adapt([data.strings[k] for k in np.unique(data.ids)])
     pool = model.pool(data.strings, rarity)
     ids = Orientation(data.strings, settings.symmetric)(data.ids)
@@ -118,13 +113,13 @@ def train(
         else:
             everything = examples(data.labels >= 0)
             result = _train_discriminative(model, centre, everything, settings, on_step)
-        return Trained(model, result.params, (1.0, 0.0), result)
+        return model, result.params, (1.0, 0.0), result
     learned = None
     if isinstance(model, Generative):
         learned = _train_generative(model, examples(data.labels == 1), settings, on_step)
     params = learned.params if learned else model.init()
     line, result = _calibrate(comparer.similarities(params, ids), data.labels, data.weights)
-    return Trained(model, params, line, learned or result)
+    return model, params, line, learned or result
 
 
 def _with_empty_non_matches(data: Labelled) -> Labelled:
@@ -172,32 +167,28 @@ def _label_search(model: Discriminative, viterbi: bool) -> tuple[recipe.Search, 
     return search, recipe.log_loss(search)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Likelihood:
-    model: Generative
-
-    def score(self, params: PyTree, pair: PyTree, label: Array) -> Array:
-        return self.model.score(params, *pair)
-
-    def __call__(self, params: PyTree, pair: PyTree, label: Array) -> Array:
-        """Normalising here frees a gradient learner from constraints."""
-        return -self.score(self.model.normalize(params), pair, label)
-
-    def prior(self, params: PyTree) -> Array:
-        return self.model.prior(self.model.normalize(params))
+def _joint_score(model: Generative, params: PyTree, pair: PyTree, label: Array) -> Array:
+    return model.score(params, *pair)
 
 
-_likelihood = functools.lru_cache(maxsize=32)(_Likelihood)
+def _joint_loss(model: Generative, params: PyTree, pair: PyTree, label: Array) -> Array:
+    """Normalising here frees a gradient learner from constraints."""
+    return -model.score(model.normalize(params), *pair)
 
 
-def batch_size_for(examples: int) -> int:
-    """About 256 steps for each epoch, if the batches are then neither tiny nor huge."""
-    return int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
+def _smoothing(model: Generative, params: PyTree) -> Array:
+    return model.prior(model.normalize(params))
 
 
-def epochs_for(steps_per_epoch: int) -> int:
-    """A small training set gets more epochs, so that it still takes `ADAM_STEPS` steps."""
-    return max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps_per_epoch))
+def minibatch_schedule(examples: int, batch_size: int | None = None) -> tuple[int, int, int]:
+    """The batch size, the steps in an epoch, and the epochs that suit this many examples.
+
+    An epoch has about 256 steps, if the batches are then neither tiny nor huge. A small training
+    set gets more epochs, so that it still takes `ADAM_STEPS` steps.
+    """
+    size = batch_size or int(np.clip(2 ** round(math.log2(max(examples / 256, 1))), 32, 256))
+    steps = math.ceil(examples / size)
+    return size, steps, max(ADAM_EPOCHS, math.ceil(ADAM_STEPS / steps))
 
 
 def adam(steps: int, batch_size: int) -> Any:
@@ -222,9 +213,8 @@ def _learner(
             return recipe.bfgs(tolerance=tolerance, iterations=steps, checkpoint=checkpoint)
         case "adam":
             examples = sum(np.count_nonzero(np.asarray(chunk.weights)) for chunk in data)
-            size = batch_size_for(int(examples))
-            batches = math.ceil(examples / size)
-            epochs = min(epochs_for(batches), steps)
+            size, batches, epochs = minibatch_schedule(int(examples))
+            epochs = min(epochs, steps)
             optimizer = adam(epochs * batches, size)
             return recipe.minibatch(optimizer, epochs, size, settings.seed, checkpoint=checkpoint)
         case str():
@@ -250,10 +240,10 @@ def _train_discriminative(
 def _train_generative(
     model: Generative, matches: Sequence[recipe.Examples], settings: Settings, on_step: OnStep
 ) -> recipe.Result:
-    loss = _likelihood(model)
-    em = functools.partial(recipe.closed_form_em, loss.score, model.m_step)
+    loss, prior = cached_partial(_joint_loss, model), cached_partial(_smoothing, model)
+    em = functools.partial(recipe.closed_form_em, cached_partial(_joint_score, model), model.m_step)
     learner = _learner(settings, matches, em)
-    result = learner(recipe.Objective(loss, matches, loss.prior), model.init(), on_step)
+    result = learner(recipe.Objective(loss, matches, prior), model.init(), on_step)
     return result._replace(params=model.normalize(result.params))
 
 

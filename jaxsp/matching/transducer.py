@@ -1,6 +1,5 @@
 """A scikit-learn estimator from strings to strings."""
 
-import dataclasses
 import math
 import warnings
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ from jaxsp._io import archive
 from jaxsp._io.inputs import Pairs, Reading, read_strings, require_count, string_cells
 from jaxsp._runtime.progress import progress
 from jaxsp.matching import model_file, training
-from jaxsp.matching.batches import Batches
+from jaxsp.matching.batches import Batches, cached_partial
 from jaxsp.models.transduction import MemorylessTransduction, NeuralTransduction, Transduction
 from jaxsp.text.encoding import Pool, Text
 from jaxsp.text.symbols import as_string
@@ -106,9 +105,8 @@ class Transducer(BaseEstimator):
         model = _MODELS[self.model]() if isinstance(self.model, str) else self.model
         model = model.adapt(*([read.strings[k] for k in np.unique(side)] for side in ids.T))
 
-        size = self.batch_size or training.batch_size_for(len(ids))
-        steps_per_epoch = math.ceil(len(ids) / size)
-        epochs = self.epochs or training.epochs_for(steps_per_epoch)
+        size, steps_per_epoch, epochs = training.minibatch_schedule(len(ids), self.batch_size)
+        epochs = self.epochs or epochs
         learner = recipe.minibatch(
             self.optimizer or training.adam(epochs * steps_per_epoch, size),
             epochs,
@@ -149,7 +147,8 @@ class Transducer(BaseEstimator):
         width, found = max(n, self.beam_width), [[] for _ in strings]  # type: ignore[var-annotated]
         pairs = np.repeat(np.arange(1, len(strings)), 2).reshape(-1, 2)
         batches = Batches(Pool(strings), pairs, False, self.model_.cell_cost * width)
-        symbols, decode = self.model_.outputs or "", _Decoding(self.model_, self.growth_, width)
+        decode = cached_partial(_decode, self.model_, self.growth_, width)
+        symbols = self.model_.outputs or ""
         separator = " " if self._reading("targets").tokens else ""
         with progress(self.verbose, "Decoding", len(pairs)) as advance:
             for rows, best in batches.run(decode, self.params_):
@@ -166,7 +165,7 @@ class Transducer(BaseEstimator):
         check_is_fitted(self)
         read = self._read(sources, targets)
         batches = Batches(Pool(read.strings), read.ids, False, self.model_.cell_cost)
-        return batches.map(_Likelihood(self.model_), self.params_, lambda done: None)
+        return batches.map(cached_partial(_log_probability, self.model_), self.params_)
 
     def score(self, sources: Any, targets: Any) -> float:
         """The share of targets that it predicts exactly."""
@@ -227,34 +226,22 @@ class Transducer(BaseEstimator):
 
 def _objective(model: Transduction, pairs: Pairs) -> recipe.Objective:
     batches, count = Batches(Pool(pairs.strings), pairs.ids, True, model.cell_cost), len(pairs.ids)
-    return recipe.Objective(
-        _Likelihood(model).loss, batches.examples(np.zeros(count, np.int32), np.ones(count))
-    )
+    examples = batches.examples(np.zeros(count, np.int32), np.ones(count))
+    return recipe.Objective(cached_partial(_loss, model), examples)
 
 
-# These are equal for equal models, so JAX finds their compiled code again.
-@dataclasses.dataclass(frozen=True)
-class _Likelihood:
-    model: Transduction
-
-    def __call__(self, params: PyTree, pair: tuple[Text, Text]) -> Array:
-        return self.model.score(params, pair[0], self.model.tokens(pair[1]))
-
-    def loss(self, params: PyTree, pair: tuple[Text, Text], _: Array) -> Array:
-        return -self(params, pair)
+def _log_probability(model: Transduction, params: PyTree, pair: tuple[Text, Text]) -> Array:
+    return model.score(params, pair[0], model.tokens(pair[1]))
 
 
-@dataclasses.dataclass(frozen=True)
-class _Decoding:
-    model: Transduction
-    growth: float
-    width: int
+def _loss(model: Transduction, params: PyTree, pair: tuple[Text, Text], _: Array) -> Array:
+    return -_log_probability(model, params, pair)
 
-    def __call__(self, params: PyTree, pair: tuple[Text, Text]) -> recipe.Hypotheses:
-        longest = min(math.ceil(self.growth * (len(pair[0].code) - 1)), MAX_SYMBOLS_PER_STRING)
-        # The decoder's scores are exact, and nothing here needs their gradient.
-        decoder = self.model.decoder()
-        search = recipe.beam_search(
-            self.model.score, decoder, longest + 8, self.width, stop_early=True
-        )
-        return search.hypotheses(params, pair[0])
+
+def _decode(
+    model: Transduction, growth: float, width: int, params: PyTree, pair: tuple[Text, Text]
+) -> recipe.Hypotheses:
+    longest = min(math.ceil(growth * (len(pair[0].code) - 1)), MAX_SYMBOLS_PER_STRING)
+    # The decoder's scores are exact, and nothing here needs their gradient.
+    search = recipe.beam_search(model.score, model.decoder(), longest + 8, width, stop_early=True)
+    return search.hypotheses(params, pair[0])

@@ -23,10 +23,6 @@ def init_gru(key: PRNGKeyArray, symbols: int, width: int) -> PyTree:
     return {"embedding": embedding, "recurrent": init_linear(keys[1], width, 3 * width)}
 
 
-def gru_start(params: PyTree) -> Float[Array, " width"]:
-    return jnp.zeros_like(params["recurrent"]["weight"][:, 0])
-
-
 def _gru_cell(params: PyTree, state: Array, embedded: Array) -> Array:
     inputs, hidden = jnp.split(embedded, 3), jnp.split(linear(params["recurrent"], state), 3)
     reset, keep = jax.nn.sigmoid(inputs[0] + hidden[0]), jax.nn.sigmoid(inputs[1] + hidden[1])
@@ -48,7 +44,7 @@ def gru_states(
         return state, state
 
     entries = jnp.asarray(params["embedding"])[symbols], jnp.arange(len(symbols)) < length
-    start = varying_like(gru_start(params), entries)
+    start = varying_like(jnp.zeros_like(params["recurrent"]["weight"][:, 0]), entries)
     states = jax.lax.scan(step, start, entries, reverse=reverse)[1]
     return jnp.vstack([states, start] if reverse else [start, states])
 

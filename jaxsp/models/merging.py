@@ -27,11 +27,7 @@ def merge_terms(terms: Iterable[Term]) -> tuple[Term, ...]:
 
 def _add(a: Any, b: Any) -> Term:
     if isinstance(a, OnX | OnY):
-        return type(a)(_sum(a.score, b.score))
+        return type(a)(a.score + b.score)
     if isinstance(a, Compare):
-        return Compare(a.x_code, a.y_code, _sum(a.equal, b.equal), _sum(a.unequal, b.unequal))
+        return Compare(a.x_code, a.y_code, a.equal + b.equal, a.unequal + b.unequal)
     return Table(a.x_code, a.y_code, a.table + b.table)
-
-
-def _sum(a: Any, b: Any) -> Any:
-    return a if isinstance(b, float) and b == 0 else a + b

@@ -57,9 +57,5 @@ def normalize_all(texts: Iterable[str], lowercase: bool = True) -> list[str]:
     return list(map(functools.partial(unicodedata.normalize, "NFC"), collapsed))
 
 
-def normalize(text: str, lowercase: bool = True) -> str:
-    return normalize_all([text], lowercase)[0]
-
-
 def as_string(symbols: Symbols) -> str:
     return symbols if isinstance(symbols, str) else " ".join(symbols)

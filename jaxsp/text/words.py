@@ -70,12 +70,6 @@ def in_glyphs(text: str) -> str:
     return "".join((glyph_of(c) or letters[0]) + letters[1:] for c, letters in spelt)
 
 
-def spelt_pieces(text: Any) -> list[str]:
-    """The text at each position of the spelling. A character is put at its first letter."""
-    spelt = zip(text, spell(text), strict=True)
-    return [piece for c, letters in spelt for piece in [c, *[""] * (len(letters) - 1)]]
-
-
 def checksums(strings: Sequence[str]) -> UInt32[np.ndarray, " strings"]:
     encoded = map(str.encode, strings, itertools.repeat("utf-8"), itertools.repeat("surrogatepass"))
     return np.fromiter(map(zlib.crc32, encoded), np.uint32, len(strings))

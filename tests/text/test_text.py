@@ -4,7 +4,7 @@ import pytest
 from jaxsp._runtime.budget import Budget
 from jaxsp.text.buckets import plan_batches
 from jaxsp.text.encoding import Pool, encode, word_ids
-from jaxsp.text.symbols import Kind, normalize
+from jaxsp.text.symbols import Kind, normalize_all
 from jaxsp.text.vocabulary import look_up
 
 
@@ -29,8 +29,8 @@ def test_tokens_get_distinct_codes():
 
 
 def test_normalising_composes_accents_and_keeps_vowel_signs():
-    assert normalize("  JOSE\u0301\t x ") == "josé x"
-    assert normalize("किताब") != normalize("कतब")
+    assert normalize_all(["  JOSE\u0301\t x "]) == ["josé x"]
+    assert normalize_all(["किताब"]) != normalize_all(["कतब"])
 
 
 def test_a_string_is_never_cut_to_fit():

@@ -25,7 +25,7 @@ from jaxsp.models.word_crf.weights import (
     X_ROWS,
     Y_ROWS,
 )
-from jaxsp.text.words import Rarity, WordPool, Words, spelt_pieces
+from jaxsp.text.words import Rarity, WordPool, Words, spell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,10 +84,13 @@ class WordCRF(Discriminative):
         return checked_label(label, jnp.where(label, self.log_odds(params, pair, viterbi), 0))
 
     def edit_names(self, exchanged: bool = False) -> tuple[str, ...]:
-        return word_weights.edit_names(exchanged)
+        """If x and y are ``exchanged``, so are deletions and insertions."""
+        return tuple(EDITS[k] for k in (0, 2, 1, 4, 3)) if exchanged else EDITS
 
     def pieces(self, string: Any) -> list[str]:
-        return spelt_pieces(string)
+        """The text at each position of the spelling. A character is put at its first letter."""
+        spelt = zip(string, spell(string), strict=True)
+        return [piece for c, letters in spelt for piece in [c, *[""] * (len(letters) - 1)]]
 
     def costs(self, params: PyTree) -> list[Cost]:
         """The lattice's costs. An edit's cost is the sum of the rows that apply to it."""

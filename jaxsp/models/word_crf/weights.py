@@ -94,11 +94,6 @@ UNITS = dict.fromkeys(SHAPES, 0.3) | {
 Params = Mapping[str, Any]
 
 
-def edit_names(exchanged: bool) -> tuple[str, ...]:
-    """The edits' names. If x and y are ``exchanged``, so are deletions and insertions."""
-    return tuple(EDITS[k] for k in (0, 2, 1, 4, 3)) if exchanged else EDITS
-
-
 def hand_set() -> Params:
     """The parameters that pretraining starts from."""
 
