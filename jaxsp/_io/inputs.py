@@ -183,6 +183,9 @@ def _is_list_of_pairs(pairs: Any) -> bool:
 
 
 def pair_cells(pairs: Any) -> np.ndarray:
+    if _is_list_of_pairs(pairs):  # avoids NumPy's slow search for the shape
+        flat = np.fromiter(itertools.chain.from_iterable(pairs), object, 2 * len(pairs))
+        return flat.reshape(-1, 2)
     cells = as_cells(pairs)
     if cells.shape == (0,):
         return cells.reshape(0, 2)
@@ -199,7 +202,7 @@ def pair_cells(pairs: Any) -> np.ndarray:
 
 def read_pairs(pairs: Any, reading: Reading, ordered: bool = True) -> Pairs:
     """If ``ordered``, sorts the strings as `read_strings` does. Scoring does not need that."""
-    if _is_list_of_pairs(pairs):  # avoids NumPy's slow search for the shape
+    if _is_list_of_pairs(pairs):
         values = functools.partial(itertools.chain.from_iterable, pairs)
         return Pairs(*_read_texts(values, (len(pairs), 2), reading, ordered))
     cells = pair_cells(pairs)
