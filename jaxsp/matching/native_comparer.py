@@ -23,7 +23,7 @@ _CELLS_FOR_EVIDENCE = 800  # a pair's other work takes as long as this many cell
 _LANES = 16  # of the widest vectors. A part of fewer pairs would leave some empty
 _TRAINING_COST = 4  # training takes smaller parts, so that a small training set fills two cores
 
-# The lattice's total is nearly linear in these columns of `Features.positions`.
+# `outline` predicts the lattice's total from these columns of `Features.positions`.
 _PREDICTORS = [
     side * len(POSITION_FEATURES) + POSITION_FEATURES.index(name)
     for name in (*EDIT_FEATURES, "shared trigram")
@@ -140,7 +140,7 @@ class _Differentiable:
             return word_weights.as_vector(of_lattice | of_others)
 
         summed = sum(in_threads(of_part, range(len(self.rows))))
-        # `weights_of` is a symmetric linear map, so it also carries the gradient back to `params`.
+        # `weights_of` is linear and equals its transpose, so the chain rule applies it again.
         return scorers.weights_of(np, word_weights.from_vector(np.asarray(summed)))
 
 

@@ -28,7 +28,7 @@ EVIDENCE = np.dtype(
 
 
 class NativePool:
-    """Each method runs on the calling thread, and releases the GIL."""
+    """Calls the library on a pool's strings. Each call uses one thread, and releases the GIL."""
 
     def __init__(self, pool: WordPool) -> None:
         self.library: Any = library()
