@@ -6,6 +6,7 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
+import jax
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -65,11 +66,14 @@ def test_it_learns_and_says_why_it_stopped(matcher, companies, short):
 )
 def test_each_model_learner_and_scoring_learns_and_saves(settings, short, tmp_path):
     train, (pairs, labels) = short
-    fitted = Matcher(**settings).fit(*train)
-    scores = fitted.decision_function(pairs)
-    assert roc_auc_score(labels, scores) > 0.75
-    fitted.save(tmp_path / "model")
-    np.testing.assert_array_equal(Matcher.load(tmp_path / "model").decision_function(pairs), scores)
+    # In float64, Ristad and Yianilos's model shares its kernels with tests/models.
+    with jax.enable_x64(settings["model"] == "ristad-yianilos"):
+        fitted = Matcher(**settings).fit(*train)
+        scores = fitted.decision_function(pairs)
+        assert roc_auc_score(labels, scores) > 0.75
+        fitted.save(tmp_path / "model")
+        loaded = Matcher.load(tmp_path / "model")
+        np.testing.assert_array_equal(loaded.decision_function(pairs), scores)
 
 
 def test_scikit_learn_tools(matcher, short):
