@@ -21,7 +21,7 @@ from experiments.benchmarks.accelerator_cases import CASES, Case
 from experiments.benchmarks.speed_cases import encoded_pairs
 from experiments.data import datasets
 from experiments.data.protocol import splits
-from experiments.support import report
+from experiments.support import report, timing
 from jaxsp import recipe
 from jaxsp.models import CRF
 
@@ -58,15 +58,11 @@ def difference(found: Any, truth: Any) -> float:
 
 def milliseconds(call: Callable[[], Any]) -> float:
     """The median time of a call, over at least three calls and at least half a second."""
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < 0.5:
-        start = time.perf_counter()
-        jax.block_until_ready(call())
-        times.append(time.perf_counter() - start)
+    times = timing.repeated_times(lambda: jax.block_until_ready(call()), 3, 0.5)
     return 1e3 * float(np.median(times))
 
 
-def lattices(kernel: str, seed: int, small: bool, timing: bool) -> list[float]:
+def lattices(kernel: str, seed: int, small: bool, with_times: bool) -> list[float]:
     checks, timings, differences = [], [], []
     for name, (count, make) in CASES.items():
         print(f"{name}...", file=sys.stderr)
@@ -80,10 +76,10 @@ def lattices(kernel: str, seed: int, small: bool, timing: bool) -> list[float]:
         differences.append(found.pop("kernel"))
         of_peers = ", ".join(f"{peer} {value:.0e}" for peer, value in found.items())
         checks.append([name, f"{count:,}", f"{differences[-1]:.0e}", of_peers])
-        if timing:
+        if with_times:
             timings.append([name, f"{count:,}", *timed(calls, count)])
     report.print_table("Difference from the scan", ["Call", "Batch", "Kernel", "Peers"], checks)
-    if timing:
+    if with_times:
         header = ["Call", "Batch", "Scan", "Kernel", "Speed-up", "Pairs a second", "Peers"]
         report.print_table(f"Milliseconds once compiled, on {machine()}", header, timings)
     return differences
@@ -97,7 +93,7 @@ def timed(calls: dict[str, Callable[[], Any]], count: int) -> list[str]:
     return [f"{scan:.2f}", f"{kernel:.2f}", f"{scan / kernel:.1f}x", rate, peers]
 
 
-def restaurants(kernel: str, seed: int, small: bool, timing: bool) -> list[float]:
+def restaurants(kernel: str, seed: int, small: bool, with_times: bool) -> list[float]:
     """Each back end trains the edit CRF from strings, and scores the held-out pairs."""
     try:
         records = datasets.restaurant("name")
@@ -129,7 +125,7 @@ def restaurants(kernel: str, seed: int, small: bool, timing: bool) -> list[float
     found = dict(zip(names, map(difference, results[kernel], results["scan"]), strict=True))
     rows = [[name, f"{value:.0e}"] for name, value in found.items()]
     report.print_table("The edit CRF on Restaurant names", ["", "Difference from the scan"], rows)
-    if timing:
+    if with_times:
         print(
             f"\nTraining and scoring from strings, with compiling, took {seconds[kernel]:.1f} s "
             f"on the kernel and {seconds['scan']:.1f} s on the scan."
@@ -157,9 +153,9 @@ def main() -> None:
     kernel = "cuda" if has_gpu else "emulated"
     print(machine() if has_gpu else "No NVIDIA GPU: the emulator checks, and times nothing.")
     require_agreement(
-        kernel, lattices(kernel, args.seed, args.quick or not has_gpu, timing=has_gpu)
+        kernel, lattices(kernel, args.seed, args.quick or not has_gpu, with_times=has_gpu)
     )
-    require_agreement(kernel, restaurants(kernel, args.seed, args.quick, timing=has_gpu))
+    require_agreement(kernel, restaurants(kernel, args.seed, args.quick, with_times=has_gpu))
 
 
 if __name__ == "__main__":

@@ -29,6 +29,8 @@ if jax.__version_info__ < (0, 11):
         "XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     )
 jax.config.update("jax_num_cpu_devices", 3)
+# A GPU's matrix products would otherwise round their inputs to ten bits.
+jax.config.update("jax_default_matmul_precision", "float32")
 # Tracing makes many small objects, and by default every 700 start a collection.
 gc.set_threshold(100_000)
 

@@ -58,10 +58,11 @@ def test_the_widest_gradient_spills_no_registers():
 @pytest.mark.slow
 @pytest.mark.parametrize("form", FORMS)
 def test_no_task_spills_registers(form):
-    """Four columns need the most registers."""
+    """The most columns need the most registers."""
     tasks = [("total", "sm_80"), ("counts", "sm_80"), ("counts", "sm_90"), ("path", "sm_90")]
     for task, architecture in tasks:
-        assert_compiles_with_no_spill(headers_of(FORMS[form](), task, 4), architecture)
+        columns = 5 if task == "total" else 4
+        assert_compiles_with_no_spill(headers_of(FORMS[form](), task, columns), architecture)
 
 
 @pytest.mark.slow
@@ -107,7 +108,7 @@ def two_gpus(capability):
 
 @pytest.fixture
 def as_if_on_a_gpu(monkeypatch):
-    monkeypatch.setenv("JAXSP_SWEEP", "cuda")
+    monkeypatch.setenv("JAXSP_SWEEP", "auto")
     monkeypatch.setattr(cuda_driver, "gpus", lambda: two_gpus("9.0"))
     cuda_driver.load.cache_clear()
     warn_once.cache_clear()
@@ -172,7 +173,14 @@ def test_a_fault_gives_one_warning_and_the_scan(fault, cause, as_if_on_a_gpu, mo
     assert "scan instead of its CUDA kernel" in message and cause in message
 
 
-def test_asking_for_it_on_a_cpu_gives_one_warning_and_the_right_answer(as_if_on_a_gpu, caplog):
+def test_a_gpu_that_is_not_nvidias_uses_the_scan_with_no_warning(as_if_on_a_gpu, monkeypatch):
+    monkeypatch.setattr(cuda_driver, "gpus", list)
+    assert "custom_call @jaxsp" not in lowered_for_a_gpu()
+
+
+def test_asking_for_it_on_a_cpu_gives_one_warning_and_the_right_answer(monkeypatch, caplog):
+    monkeypatch.setenv("JAXSP_SWEEP", "cuda")
+    warn_once.cache_clear()
     with jax.default_device(jax.devices("cpu")[0]):
         for n, paths in [(2, 13), (3, 63)]:
             lattice = Lattice.from_scores(np.zeros((n, n)), np.zeros(n), np.zeros(n))

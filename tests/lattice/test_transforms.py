@@ -67,7 +67,7 @@ def use(sweep, monkeypatch):
 
 
 def mesh_of(kind):
-    return jax.make_mesh((2,), ("x",), (kind,), devices=jax.devices()[:2])
+    return jax.make_mesh((2,), ("x",), (kind,), devices=jax.devices("cpu")[:2])
 
 
 @functools.cache
@@ -197,7 +197,7 @@ def test_a_shared_tables_counts_are_added_up_once(sweep, platform, monkeypatch):
 
     lowered = jax.jit(jax.grad(by_codes)).trace(table).lower(lowering_platforms=(platform,))
     assert not re.search("256x500x500|500x500x256", lowered.as_text())
-    if platform == "cpu":
+    if (platform == "cpu") == (jax.default_backend() == "cpu"):  # so it can run here
         dense = jax.grad(lambda table: jax.vmap(total)(table[x[:, :, None], y[:, None]]).sum())
         np.testing.assert_allclose(lowered.compile()(table), jax.jit(dense)(table), atol=1e-5)
 

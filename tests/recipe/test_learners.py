@@ -88,7 +88,7 @@ def test_each_device_can_fit_separate_data(short_memory):
         squares = Objective(lambda mean, x, y: (mean - y) ** 2, Examples(None, y))
         return recipe.lbfgs()(squares, 0.0).params[None]
 
-    mesh = jax.sharding.Mesh(jax.devices()[:2], ("x",))
+    mesh = jax.sharding.Mesh(jax.devices("cpu")[:2], ("x",))
     spread = jax.shard_map(fit, mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P("x"))
     np.testing.assert_allclose(jax.jit(spread)(np.array([1.0, 3, 10, 20])), [2, 15], 1e-4)
 

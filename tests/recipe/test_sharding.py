@@ -43,7 +43,7 @@ def results_of_a_process():
 @pytest.mark.parametrize("results", [recipe_results, matcher_results])
 @pytest.mark.slow
 def test_three_devices_agree_with_one(results):
-    with jaxsp.sharded(jax.make_mesh((3, 1), ("a", "b"))):
+    with jaxsp.sharded(jax.make_mesh((3, 1), ("a", "b"), devices=jax.devices("cpu"))):
         found = results()
     np.testing.assert_allclose(found, results(), rtol=1e-3, atol=2e-3)
 
@@ -57,7 +57,7 @@ def test_devices_share_only_sums_and_a_loss_may_hold_a_loop():
         return jax.grad(recipe.Objective(loss, recipe.Examples(x, y)))(table)
 
     inputs = np.eye(4), *np.random.default_rng(0).integers(4, size=(2, 21, 5))
-    with jaxsp.sharded():
+    with jaxsp.sharded(jax.sharding.Mesh(jax.devices("cpu"), ("rows",))):
         compiled = jax.jit(lambda *arrays: gradient(*arrays)).lower(*inputs).compile()
     assert "[7,6]" in compiled.as_text() and "all-gather" not in compiled.as_text()
     np.testing.assert_allclose(compiled(*inputs), jax.jit(gradient)(*inputs), rtol=1e-5)

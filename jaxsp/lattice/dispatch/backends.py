@@ -11,6 +11,7 @@ from jaxsp._runtime.budget import Budget
 from jaxsp._runtime.switches import SWITCH, chosen_sweep, warn_once
 from jaxsp.csrc.build import BuildError
 from jaxsp.lattice.checked import Checked, check
+from jaxsp.lattice.dispatch import cuda_driver
 from jaxsp.lattice.dispatch.cpu_kernel import Kernel
 from jaxsp.lattice.dispatch.cuda_kernel import Cuda
 from jaxsp.lattice.edit import Edit
@@ -84,7 +85,10 @@ def _wanted(platform: str) -> Backend | None:
             f"{SWITCH}={choice} is set, but JAX is not running this on {needed}, so jaxsp cannot "
             "use that kernel. It may be faster with the switch unset."
         )
-    return Kernel() if platform == "cpu" else None
+    if platform == "cpu":
+        return Kernel()
+    # JAX calls AMD's cards "gpu" too.
+    return CUDA if platform == "gpu" and cuda_driver.gpus() else None
 
 
 def backend_for(
@@ -116,8 +120,7 @@ def what_sweeps() -> str:
     if chosen_sweep() == "scan":
         return f"scan, because {SWITCH}=scan is set"
     if kernel is None:
-        hint = f"; {SWITCH}=cuda asks for the CUDA kernel" if platform == "gpu" else ""
-        return f"scan, because the default device is a {platform.upper()}{hint}"
+        return f"scan, because the default device is a {jax.devices()[0].device_kind}"
     with jax.enable_x64(False):
         smallest = jax.eval_shape(lambda: check(Lattice((Edit(1, 1),), (0, 0))))
     try:

@@ -13,15 +13,18 @@ from jaxsp.lattice.dispatch.ffi import register, shared_library
 
 
 def gpus() -> list[Any]:
+    """This process's NVIDIA GPUs."""
     try:
         return jax.local_devices(backend="cuda")
-    except RuntimeError as error:
-        raise BuildError("JAX finds no NVIDIA GPU") from error
+    except RuntimeError:
+        return []
 
 
 def _architecture() -> str:
     """The architecture of this process's GPUs, as NVRTC names it."""
     capabilities = {gpu.compute_capability for gpu in gpus()}
+    if not capabilities:
+        raise BuildError("JAX finds no NVIDIA GPU")
     if len(capabilities) > 1:
         raise BuildError("the GPUs here are of several kinds; pick with CUDA_VISIBLE_DEVICES")
     return "sm_" + capabilities.pop().replace(".", "")

@@ -67,8 +67,8 @@ class Cuda:
 
     def _load(self, batch: Checked, job: KernelTask, plan: Plan) -> tuple[str, str]:
         """The launcher's name in XLA, and the kernel's name in the launcher."""
-        name = cuda_driver.load(headers_for(batch, job, plan), self.emulated)
-        return cuda_driver.handler(self.emulated), name
+        handler = cuda_driver.handler(self.emulated)  # with no compiler, this fails at once
+        return handler, cuda_driver.load(headers_for(batch, job, plan), self.emulated)
 
 
 def headers_for(batch: Checked, job: KernelTask, plan: Plan) -> Headers:
