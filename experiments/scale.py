@@ -124,12 +124,12 @@ def main() -> None:
     args = report.options(__doc__).parse_args()
     jax.config.update("jax_num_cpu_devices", DEVICES)
     matcher = sharded_training(500 if args.quick else 5000, args.seed)
-    sizes = (500,) if args.quick else (200, 2000, 20_000)
+    sizes = (200,) if args.quick else (200, 2500, 20_000, 100_000)
     with tempfile.TemporaryDirectory() as name, local_cluster(folder := Path(name)) as spark:
         matcher.save(folder / "matcher")
         runs = [spark_beside_local(spark, n, args.seed, folder / str(n)) for n in sizes]
     # The first size of a full run only starts the workers.
-    jobs = sorted((job for run in runs[-2:] for job in run), key=lambda job: job[0])
+    jobs = sorted((job for run in runs[-3:] for job in run), key=lambda job: job[0])
     rows = [
         [
             *(job, f"{size:,}", f"{found['seconds']:.1f}"),

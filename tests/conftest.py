@@ -20,8 +20,8 @@ needs_library = pytest.mark.skipif(why_no_library() is not None, reason="no nati
 
 # The arrays here are tiny, so compiling is most of the time. These settings make it quicker.
 jax.config.update("jax_disable_most_optimizations", True)
-# Kernels built with -O1 run about as fast. test_kernel.py also tests them with the default flags.
-os.environ.setdefault("JAXSP_CXXFLAGS", "-O1")
+# Kernels built with -Og run fast enough. test_kernel.py also tests them with the default flags.
+os.environ.setdefault("JAXSP_CXXFLAGS", "-Og")
 # XLA's older code generator is quicker, and quicker again on one module for each program.
 # An unknown flag aborts the process, so only versions that are known to have these get them.
 if jax.__version_info__ < (0, 11):

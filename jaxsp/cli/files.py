@@ -28,7 +28,7 @@ class Reader:
     ] = None
 
     def read(self, path: Path, *headers: Sequence[str], advice: str = "") -> "Frame":
-        """Reads a table by the first of these lists of columns that it has."""
+        """Reads a table that has all the columns of one of the headers, tried in turn."""
         from jaxsp.cli.reading import read_table
         from jaxsp.linking.tables.headers import MissingColumn
 

@@ -85,7 +85,7 @@ _FORMS = {name: option.form for name, (_, option) in _EVERY_OPTION.items()}
 
 
 def with_flags(group: type, *only: str) -> Callable[[Function], Function]:
-    """Gives a command's ``**flags`` a flag for each option of the group, or ``only`` for some."""
+    """Gives a command's ``**flags`` a flag for each of the group's options, or of those named."""
     keywords = {}
     for name, (python_type, option) in declared(group).items():
         if option.form == "no flag" or (only and name not in only):
@@ -93,6 +93,7 @@ def with_flags(group: type, *only: str) -> Callable[[Function], Function]:
         syntax = _SYNTAX.get(option.form, _Syntax(python_type))
         text = option.help + (" Repeatable." if syntax.type == list[str] else "")
         flag = option.flag or "--" + name.replace("_", "-")
+        flag += f"/--no-{flag[2:]}" if option.default is True else ""
         described = typer.Option(flag, metavar=syntax.metavar, help=text)
         keywords[name] = Annotated[syntax.type, described], option.default
 
@@ -114,6 +115,8 @@ def with_groups_expanded(command: Callable[..., None]) -> Callable[..., None]:
             expanded.append(parameter)
     for group in groups.values():
         expanded += inspect.signature(group).parameters.values()
+    # Help lists the required parameters, then the output, and then the rest.
+    expanded.sort(key=lambda one: (one.default is not one.empty, one.name != "output"))
 
     @functools.wraps(command)
     def call(**given: Any) -> None:

@@ -118,7 +118,8 @@ class Linker:
         frames, table_kind = by_source(table)
         rows, database = self._rows_of(frames), Database()
         prepared = self._prepare(rows, options["labels"], model and model.for_one_table())
-        records, inverted = prepared.records, invert(prepared.records, settings.verbose, True)
+        records = prepared.records
+        inverted = invert(records, settings.verbose, may_grow=True)
         pairs = pipeline.search(records, settings, inverted)
         with progress(settings.verbose, "Storing terms", None), database.writing():
             postings.store_all(database, inverted)

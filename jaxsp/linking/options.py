@@ -62,7 +62,7 @@ class _ModelOption(TypedDict, total=False):
         FilePath | None,
         Option(
             "A saved model, to use with no training. Labels then only overrule it.",
-            "`link` and `dedupe` also take a saved `Matcher`.",
+            "Spark requires one. Elsewhere, `link` and `dedupe` also take a saved `Matcher`.",
             form="input file",
         ),
     ]
@@ -76,7 +76,7 @@ class ColumnOptions(_ModelOption, total=False):
         Option(
             'The column of ids, or one for each table. By default "id" if there is one. '
             'Otherwise, or given "", rows are numbered from zero.',
-            "It may be a pandas index.",
+            "It may be a pandas index. Spark cannot number rows.",
             form="column",
         ),
     ]
@@ -111,8 +111,8 @@ class ColumnOptions(_ModelOption, total=False):
     compare: Annotated[
         Any,
         Option(
-            "Your function from two lists of a column's values to a similarity for each pair. Its "
-            "weight is learned.",
+            "Your function from two lists of a column's values to a similarity for each pair. "
+            "Training learns its weight. No saved file holds it.",
             "Give a dictionary from column to function.",
             form="function by column",
         ),
@@ -158,7 +158,7 @@ class _LabelsOption(TypedDict, total=False):
 
 
 class ReviewOptions(LinkerOptions, _LabelsOption, total=False):
-    """What `link` and `dedupe` can tell and write beside their result."""
+    """All that `link` and `dedupe` share. To a `Linker`'s options it adds labels and reports."""
 
     explain: Annotated[
         bool,
@@ -198,7 +198,7 @@ class JoinOptions(ColumnOptions, total=False):
     ]
     top: Annotated[
         int | None,
-        Option("The most matches for a left row.", "None means no limit.", default=1),
+        Option("The most matches for each row looked up.", "None means no limit.", default=1),
     ]
     threshold: Annotated[
         float | None,
@@ -263,10 +263,7 @@ def with_options(function: Function) -> Function:
 
     @functools.wraps(function)
     def call(*args: Any, **given: Any) -> Any:
-        for name in given.keys() - inspect.signature(call).parameters.keys():
-            raise TypeError(
-                f"{function.__qualname__}() got an unexpected keyword argument {name!r}"
-            )
+        inspect.signature(call).bind(*args, **given)  # raises TypeError for an unknown keyword
         return function(*args, **(default_values | given))
 
     add_keywords(call, {name: (kind, option.default) for name, (kind, option) in options.items()})

@@ -23,7 +23,11 @@ from jaxsp.linking.training import fitting
 
 
 class Prepared(NamedTuple):
-    """Records, and a model. If there are ``rounds`` of a prior, the model is yet to be trained."""
+    """Records, and a model.
+
+    For a new model, ``rounds`` has the pretrained weights that estimate its head, the parameters
+    that combine its columns. A model that is already trained has none.
+    """
 
     records: Records
     formats: list[ColumnFormat]
@@ -83,7 +87,7 @@ def search(records: Records, settings: Settings, index: InvertedIndex | None = N
 
 
 def train(prepared: Prepared, pairs: Pairs, settings: Settings) -> tuple[LinkModel, Comparisons]:
-    """Leaves a saved link model as it is. A saved matcher gets a head, but learns from no label."""
+    """Leaves a saved link model as it is. Given a saved matcher, it only estimates the head."""
     model, comparisons = prepared.model, Comparisons(prepared.model, prepared.records)
     if not prepared.rounds:
         return model, comparisons

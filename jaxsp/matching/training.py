@@ -251,7 +251,7 @@ def _line_score(line: Array, value: Array, label: Array) -> Array:
     return label * (line[0] * value + line[1])
 
 
-_LOGISTIC_LOSS = recipe.log_loss(recipe.enumeration(_line_score, np.arange(2)))
+_LOGISTIC_LOSS = recipe.log_loss(recipe.enumeration(_line_score, np.arange(2, dtype=np.int32)))
 
 
 def _calibrate(

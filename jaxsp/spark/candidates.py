@@ -1,8 +1,8 @@
 """The search of one machine, run on each partition of the records.
 
-Between three passes over the partitions, Spark gathers the rows about each term: first to add up
-its counts, and then to join its postings. Each such row has as its ``key`` a record of the
-partition that it must return to.
+It makes three passes over the partitions. In between, Spark gathers the rows about each term, first
+to add up its counts and then to join its postings. To send such a row back to the partition that
+asked, its ``key`` is the hash of one of that partition's records.
 """
 
 from collections.abc import Sequence
@@ -57,8 +57,11 @@ def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours:
         counts[np.searchsorted(terms, hashed[-1].terms)] = hashed[-1].counts()
         return _term_rows(pa.concat_tables(sides)["record"][0], terms, counts)
 
-    def follow_and_post(counted: pa.Table, *sides: pa.Table) -> pa.Table:
-        """The terms that left records follow; and, with no key, the right records' postings."""
+    def request_and_post(counted: pa.Table, *sides: pa.Table) -> pa.Table:
+        """A request for each term that left records follow, and the right records' postings.
+
+        Both kinds of row share a table, so that one shuffle joins them. Only requests have a key.
+        """
         hashed = list(map(terms_in, sides))
         counts = [_by_term(side, counted, "count", 0) for side in hashed]
         followed = np.unique(hashed[0].queries(counts[0], indexed, budget).indices)
@@ -81,7 +84,7 @@ def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours:
     terms = map_partitions(sides, partitions, count_terms, _TERM_ROWS)
     terms = terms.withColumn("count", F.sum("count").over(same_term)).where("count > 0")
     schema = f"{_TERM_ROWS}, postings binary"
-    terms = map_partitions([terms, *sides], partitions, follow_and_post, schema)
+    terms = map_partitions([terms, *sides], partitions, request_and_post, schema)
     terms = terms.withColumn("postings", F.listagg("postings").over(same_term))
     followed = terms.where("key is not null")
     return map_partitions([followed, sides[0]], partitions, search, "left long, right long")

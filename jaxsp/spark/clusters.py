@@ -23,7 +23,7 @@ LINKED_RECORDS_IN_A_PARTITION = 500_000
 
 
 def _least_connected(links: pa.Table) -> pa.Table:
-    """Links each record to the least that these links connect it with, and says if that is new."""
+    """Links each record to the least record of its component, and says if any link changed."""
     ends = np.stack([links[side].to_numpy() for side in SIDES], axis=1)
     records, pairs = np.unique(ends, return_inverse=True)
     group = groups_of(pairs, len(records))
@@ -42,7 +42,7 @@ def connected_groups(links: DataFrame, records: int, keep: Keep) -> DataFrame:
             links = map_partitions([ends], partitions, _least_connected, schema)
         return links
 
-    # Each persisted step doubles the size of later query plans, so the steps get longer.
+    # Each persist doubles the size of later query plans, so checks get further apart.
     links, rounds = shorten(links, 1), 1
     while partitions > 1 and not (links := keep(links)).where("changed").isEmpty():
         rounds *= 2

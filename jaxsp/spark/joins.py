@@ -10,7 +10,6 @@ from pyspark.sql import functions as F
 from jaxsp.linking.decide.links import checked_threshold
 from jaxsp.linking.decide.output import ADDED_COLUMNS
 from jaxsp.linking.options import ClusterOptions, JoinOptions, with_options
-from jaxsp.linking.search.candidates import default_neighbours
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.headers import distinct_names, position_of
 from jaxsp.linking.tables.labels import PAIR_COLUMNS
@@ -46,13 +45,10 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
         )
         if candidates is None:
             pairs = find_candidates(tables, model.kinds, settings.neighbours(tables[0].row_count))
-            partitions = partitions_for(tables[0].record_count)
         else:
             given = keep(_given_pairs(candidates, lefts, rights))
-            partitions = partitions_for(given.count() // default_neighbours(0))
-            pairs = given.select(*SIDES).repartition(partitions, "left").distinct()
-        links = score_pairs(pairs, tables, model, partitions)
-        links = links.where(reaches(threshold))
+            pairs = given.select(*SIDES).repartition("left").distinct()
+        links = score_pairs(pairs, tables, model).where(reaches(threshold))
         if candidates is None:
             # Equal rows are one record until here, and only the first few of them can be chosen.
             links = links.join(_first(rights, "right", ["right_id"], top), "right")
@@ -79,7 +75,7 @@ def dedupe(table: DataFrame, on: Any, **options: Unpack[ClusterOptions]) -> Data
         copies = keyed.records.where("rows > 1").select("record", "record")
         partitions = partitions_for(keyed.record_count)
         pairs = pairs.union(copies).toDF(*SIDES).repartition(partitions, "left").distinct()
-        scored = _computed(keep(score_pairs(pairs, [keyed], model, partitions)))
+        scored = _computed(keep(score_pairs(pairs, [keyed], model)))
         clusters = cluster_records(keyed, scored, model, threshold, keep)
         return _computed(_table_of_clusters(clusters, keyed))
 

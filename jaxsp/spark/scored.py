@@ -1,7 +1,7 @@
 """Pairs of records, scored by the link model and then compared with their rivals."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,10 +15,11 @@ from jaxsp.linking.decide.links import least_log_odds
 from jaxsp.linking.model.formulas import best_rivals, in_context
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.spark.records import KeyedTable
-from jaxsp.spark.workers import map_partitions, map_tables
+from jaxsp.spark.workers import map_stream, map_tables
 
 SIDES = ("left", "right")
 _SCORES = "left long, right long, score float"
+_LEADERS = 3  # a record's two best pairs, and perhaps the pair with its copies
 
 
 def both_ways(pairs: DataFrame) -> DataFrame:
@@ -50,16 +51,32 @@ def _scores(model: LinkModel, table: pa.Table) -> pa.Table:
 
 
 def _rivals(table: pa.Table, side: str, one_table: bool) -> np.ndarray:
-    """Each pair's best rival for its record on one side. The table has all that record's pairs."""
+    """Each pair's best rival for its record on one side."""
     record = np.unique(table[side].to_numpy(), return_inverse=True)[1]
     is_copy = one_table & (table["left"].to_numpy() == table["right"].to_numpy())
+    # Only this side's rivals are wanted, so each pair gets a new number for its other record.
     other = np.where(is_copy, record, len(table) + np.arange(len(table)))
     return best_rivals(np.stack([record, other], axis=1), table["score"].to_numpy())[:, 0]
 
 
-def score_pairs(
-    pairs: DataFrame, tables: Sequence[KeyedTable], model: LinkModel, partitions: int
-) -> DataFrame:
+def with_leaders(
+    function: Callable[[pa.Table], pa.Table], side: str, tables: Iterator[pa.Table]
+) -> Iterator[pa.Table]:
+    """Maps pairs that are sorted by record and falling score, each beside its record's best pairs.
+
+    A record may have too many pairs for one table, so its leaders are held over for the next.
+    """
+    held: list[pa.Table] = []
+    for table in tables:
+        table = pa.concat_tables([*held, table])
+        records = table[side].to_numpy()
+        first, found = int(np.searchsorted(records, records[-1])), function(table)
+        held = [table.slice(first, _LEADERS)]
+        yield pa.concat_tables([found[:first], found[first + _LEADERS :]])
+    yield from map(function, held)
+
+
+def score_pairs(pairs: DataFrame, tables: Sequence[KeyedTable], model: LinkModel) -> DataFrame:
     """Adds score and log_odds to distinct rows of a left record and a right one.
 
     In one table, the result has each pair in both orders.
@@ -79,7 +96,11 @@ def score_pairs(
         contents = table.records.select("record", "content").toDF(side, f"{side}_content")
         pairs = pairs.join(contents, side)
     pairs = map_tables(pairs, functools.partial(_scores, model), _SCORES)
-    by_left = both_ways(pairs) if one_table else pairs
-    pairs = map_partitions([by_left], partitions, add_left_rival, f"{_SCORES}, rival float")
-    by_right = pairs.select("right", "left", "score", "rival")
-    return map_partitions([by_right], partitions, add_log_odds, f"{_SCORES}, log_odds double")
+    pairs = both_ways(pairs) if one_table else pairs
+    steps = ("left", add_left_rival, "rival float"), ("right", add_log_odds, "log_odds double")
+    for side, step, added in steps:
+        pairs = pairs.repartition(side).sortWithinPartitions(side, F.desc("score"))
+        pairs = map_stream(
+            pairs, functools.partial(with_leaders, step, side), f"{_SCORES}, {added}"
+        )
+    return pairs

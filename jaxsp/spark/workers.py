@@ -20,6 +20,8 @@ ROWS_AT_ONCE = 50_000
 # A task then takes a few seconds, and its queries follow at most 120 MB of postings.
 RECORDS_IN_A_PARTITION = 10_000
 
+Stream = Callable[[Iterator[pa.Table]], Iterator[pa.Table]]
+
 
 def _limit_threads() -> None:
     """XLA and the native library would otherwise take every core in every worker."""
@@ -40,17 +42,21 @@ def _gathered(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def map_tables(
-    frame: DataFrame, function: Callable[[pa.Table], pa.Table], schema: str | StructType
-) -> DataFrame:
-    """Calls the function on the rows where they lie, some thousands at a time."""
+def map_stream(frame: DataFrame, function: Stream, schema: str | StructType) -> DataFrame:
+    """Calls the function on each partition's rows, which come as tables of some thousands."""
 
     def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         _limit_threads()
-        for table in _gathered(batches):
-            yield from function(table).to_batches(ROWS_AT_ONCE)
+        for table in function(_gathered(batches)):
+            yield from table.to_batches(ROWS_AT_ONCE)
 
     return frame.mapInArrow(run, schema)
+
+
+def map_tables(
+    frame: DataFrame, function: Callable[[pa.Table], pa.Table], schema: str | StructType
+) -> DataFrame:
+    return map_stream(frame, lambda tables: map(function, tables), schema)
 
 
 def partitions_for(records: int) -> int:
@@ -74,14 +80,10 @@ def map_partitions(
     for frame in wrapped[1:]:
         union = union.unionByName(frame, allowMissingColumns=True)
 
-    def run(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        _limit_threads()
-        if held := list(batches):
-            rows = pa.Table.from_batches(held)
-            tables = [
-                rows.select([k]).drop_null().flatten().rename_columns(columns)
-                for k, columns in enumerate(names)
-            ]
-            yield from function(*tables).to_batches(ROWS_AT_ONCE)
+    def run(parts: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        if held := list(parts):
+            rows = pa.concat_tables(held)
+            of_frames = [rows.select([k]).drop_null().flatten() for k in range(len(names))]
+            yield function(*map(pa.Table.rename_columns, of_frames, names))
 
-    return union.repartition(partitions, "key").drop("key").mapInArrow(run, schema)
+    return map_stream(union.repartition(partitions, "key").drop("key"), run, schema)

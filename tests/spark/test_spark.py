@@ -5,6 +5,7 @@ import socket
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from scipy import sparse
 
@@ -140,6 +141,24 @@ def test_its_clusters_are_the_local_ones_and_leave_nothing_behind(
     assert found["cluster_size"].tolist()[-2:] == [1, 1]
     gaps = np.abs(found["probability"].to_numpy() - local["probability"].to_numpy())
     assert np.nanmedian(gaps) < 1e-4
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 2, 7])
+def test_a_records_pairs_may_span_batches(rows_at_once):
+    from jaxsp.spark.scored import with_leaders
+
+    def add_best_other(table):
+        record, score = table["left"].to_numpy(), table["score"].to_numpy()
+        others = (record[:, None] == record) & ~np.eye(len(table), dtype=bool)
+        return table.append_column("rival", [np.max(others * score, axis=1)])
+
+    rng = np.random.default_rng(0)
+    pairs = pa.table({"left": rng.geometric(0.3, 60), "score": rng.random(60)})
+    order = [("left", "ascending"), ("score", "descending")]
+    pairs = pairs.sort_by(order)
+    parts = (pairs.slice(start, rows_at_once) for start in range(0, 60, rows_at_once))
+    found = pa.concat_tables(with_leaders(add_best_other, "left", parts))
+    assert found.sort_by(order).equals(add_best_other(pairs))
 
 
 def test_groups_are_the_connected_components(spark, monkeypatch):

@@ -192,8 +192,8 @@ class Index:
                     f"{path} is not a model of columns of the index's kinds: {old.kinds}."
                 )
             model = model.knowing(old.knowledge)
-        saved = defaults(LinkerOptions) | {"neighbours": self._settings.neighbours}
-        settings = Settings(columns, old.knowledge, saved | options)
+        others = defaults(LinkerOptions) | {"neighbours": self._settings.neighbours}
+        settings = Settings(columns, old.knowledge, others | options)
         with self._database.writing():
             self._contents.model = refit(self._contents, settings, model)
 
