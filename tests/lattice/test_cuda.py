@@ -363,7 +363,8 @@ def test_the_readmes_lattice_example(switch, launches, capsys):
 def test_the_experiment_checks_and_times_beside_a_peer(switch, monkeypatch, capsys):
     name, case = next(iter(accelerator.CASES.items()))
     monkeypatch.setattr(accelerator, "CASES", {name: case})
-    accelerator.require_agreement(switch, accelerator.lattices(switch, 0, small=True, timing=True))
+    differences = accelerator.lattices(switch, 0, small=True, with_times=True)
+    accelerator.require_agreement(switch, differences)
     output = capsys.readouterr().out
     assert output.count("optax") == 2 and f"compiled, on {jax.devices()[0].device_kind}" in output
     with pytest.raises(SystemExit, match="differs"):

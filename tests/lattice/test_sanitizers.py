@@ -81,4 +81,4 @@ def test_the_cpp_is_clean_under_the_address_and_undefined_behaviour_sanitizers(t
     assert done.returncode == 0 and "skipped" not in done.stdout, (
         done.stdout[-3000:] + done.stderr[-3000:]
     )
-    assert len(list((tmp_path / "jaxsp" / cache_folder().name).iterdir())) >= 5
+    assert len(list((tmp_path / "jaxsp" / cache_folder().name).iterdir())) == 4  # one for each task
