@@ -114,7 +114,7 @@ def test_against_enumeration(machine, band, slanted, switch, launches):
 
 @pytest.mark.parametrize(
     ("machine", "best", "columns"),
-    [(2, False, 4), slow(5, True, 2), slow(1, False, 5), slow(3, False, 1)],
+    [(2, False, 4), slow(5, True, 2), slow(3, False, 1)],
 )
 def test_several_passes_and_several_pairs_for_each_block(
     machine, best, columns, switch, launches, monkeypatch

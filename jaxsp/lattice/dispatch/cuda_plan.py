@@ -26,8 +26,6 @@ SHARED_BYTES = 48 * 1024
 NARROWEST_PASS = 64
 # The most columns that one thread sweeps. A gradient with four uses most of its registers.
 MOST_COLUMNS = 4
-# A total alone has registers for one more, which is faster on an H200.
-MOST_COLUMNS_FORWARD = 5
 # The most edits and terms that a thread holds, over all its columns. With more, the kernel spills
 # more registers and is slow to compile.
 MOST_PARTS = 64
@@ -84,7 +82,7 @@ def plan_launch(batch: Checked, job: KernelTask, scratch_bytes: int) -> Plan | N
         return None
 
     # Fewer columns make a smaller chart, so that more blocks fit in memory at once.
-    for columns in _column_counts(form, machine, job, pairs):
+    for columns in _column_counts(form, machine, pairs):
         variant = Variant(columns, most_threads, max(len(sizes), 1))
         block = _one_block(form, machine, job, pairs, variant)
         blocks = math.ceil(pairs / (block.threads // block.group))
@@ -127,7 +125,7 @@ def _most_threads(machine: Machine) -> int:
     return min(MOST_THREADS, SHARED_BYTES // (2 * 4 * floats) // WARP * WARP)
 
 
-def _column_counts(form: Checked, machine: Machine, job: KernelTask, pairs: int) -> list[int]:
+def _column_counts(form: Checked, machine: Machine, pairs: int) -> list[int]:
     """How many columns a thread could sweep, best first.
 
     With more, a thread reads each row once for more cells, but a pair keeps fewer threads busy.
@@ -136,8 +134,6 @@ def _column_counts(form: Checked, machine: Machine, job: KernelTask, pairs: int)
     counts = [1]
     while counts[0] < min(wanted, MOST_COLUMNS) and 2 * counts[0] * machine.parts <= MOST_PARTS:
         counts.insert(0, 2 * counts[0])
-    if job.name == "TOTAL" and counts[0] == MOST_COLUMNS < wanted:
-        counts[0] = MOST_COLUMNS_FORWARD
     return counts
 
 
