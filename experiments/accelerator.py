@@ -27,6 +27,7 @@ from jaxsp.models import CRF
 
 TOLERANCE = 1e-4
 SMALL_BATCH = 1024  # divides each batch's size, under the emulator or --quick
+QUICK_STEP = 3  # a quick run takes every third case, since each compiles two programs
 
 
 @contextlib.contextmanager
@@ -62,9 +63,9 @@ def milliseconds(call: Callable[[], Any]) -> float:
     return 1e3 * float(np.median(times))
 
 
-def lattices(kernel: str, seed: int, small: bool, with_times: bool) -> list[float]:
+def lattices(kernel: str, seed: int, small: bool, with_times: bool, step: int = 1) -> list[float]:
     checks, timings, differences = [], [], []
-    for name, (count, make) in CASES.items():
+    for name, (count, make) in list(CASES.items())[::step]:
         print(f"{name}...", file=sys.stderr)
         count = max(count // SMALL_BATCH, min(count, 2)) if small else count
         case = make(np.random.default_rng(seed), count)
@@ -99,7 +100,8 @@ def restaurants(kernel: str, seed: int, small: bool, with_times: bool) -> list[f
         records = datasets.restaurant("name")
     except OSError:
         sys.exit("error: The Restaurant data cannot be downloaded. Set JAXSP_DATA to a copy of it.")
-    (split,) = splits(records, seed, 1, max_test=60 if small else None)
+    limits = {"max_matches": 4, "max_test": 30} if small else {}
+    (split,) = splits(records, seed, 1, **limits)
     model = CRF().adapt([string.lower() for string in split.strings])
     loss = jax.vmap(recipe.log_loss(recipe.enumeration(model.score, np.arange(2))), (None, 0, 0))
     examples = encoded_pairs(split.train_pairs), split.train_labels
@@ -152,9 +154,8 @@ def main() -> None:
     has_gpu = jax.default_backend() == "gpu"
     kernel = "cuda" if has_gpu else "emulated"
     print(machine() if has_gpu else "No NVIDIA GPU: the emulator checks, and times nothing.")
-    require_agreement(
-        kernel, lattices(kernel, args.seed, args.quick or not has_gpu, with_times=has_gpu)
-    )
+    small, step = args.quick or not has_gpu, QUICK_STEP if args.quick else 1
+    require_agreement(kernel, lattices(kernel, args.seed, small, has_gpu, step))
     require_agreement(kernel, restaurants(kernel, args.seed, args.quick, with_times=has_gpu))
 
 
