@@ -42,10 +42,15 @@ class Reader:
 
     def read_pairs(self, path: Path) -> "Frame":
         """A file of ids need not have the tables' separator."""
-        return Reader(self.encoding).read(path, ("left_id", "right_id"))
+        from jaxsp.linking.tables.labels import PAIR_COLUMNS
+
+        return Reader(self.encoding).read(path, PAIR_COLUMNS)
 
     def read_truth(self, path: Path) -> "Frame":
-        headers = ("left_id", "right_id"), ("id", "cluster"), ("id", "cluster_id")
+        from jaxsp.linking.tables.labels import PAIR_COLUMNS
+        from jaxsp.linking.tables.truth import CLUSTER_COLUMNS
+
+        headers = [PAIR_COLUMNS, *(("id", name) for name in CLUSTER_COLUMNS)]
         advice = "A truth has left_id and right_id, or id and cluster."
         return Reader(self.encoding).read(path, *headers, advice=advice)
 

@@ -64,10 +64,8 @@ def _cluster_groups(
     scores[places] = scored["score"].to_numpy()
 
     # The records outside get no values, and one row each.
-    values, outside = (
-        Values.from_json(members["content"].to_pylist(), model.kinds),
-        len(every) - count,
-    )
+    values = Values.from_json(members["content"].to_pylist(), model.kinds)
+    outside = len(every) - count
     places, blocks = (np.pad(array, ((0, outside), (0, 0))) for array in values[1:])
     rows = np.pad(members["rows"].to_numpy(), (0, outside), constant_values=1)
     records = Records(values.columns, places, blocks, [np.repeat(np.arange(len(every)), rows)])
