@@ -53,6 +53,12 @@ class BucketRows(ctypes.Structure):
     _fields_ = (("buckets", c_void_p), ("starts", c_void_p), ("values", c_void_p))
 
 
+class SegmentedPointers(ctypes.Structure):
+    """The addresses in spelling.h's Segmented."""
+
+    _fields_ = (("starts", c_void_p), ("segments", c_void_p))
+
+
 def _array_of(dtype: type) -> Any:
     return np.ctypeslib.ndpointer(dtype, flags="C_CONTIGUOUS")
 
@@ -70,12 +76,15 @@ def declared(library: ctypes.CDLL) -> ctypes.CDLL:
     library.encode.argtypes = [pool, kinds, c_int64, c_int64]
     sweep = [pool, ints, c_int32, floats, c_int32, floats]
     rows = ctypes.POINTER(BucketRows)
+    words = ctypes.POINTER(SegmentedPointers)
+    spellings = [floats, c_int64, words, words, ints, c_int32, doubles]
     on_pairs = {
         "observe": [pool, ints, c_int32, c_void_p, rows, rows],
         "position_features": [pool, ints, floats],
         "totals": sweep,
         "add_gradient": [*sweep, floats, doubles],
         "best_path": [pool, ints, floats, ints, floats],
+        "sweep_spellings": [*spellings, c_void_p, c_void_p],
     }
     for name, arguments in on_pairs.items():
         function = getattr(library, name)

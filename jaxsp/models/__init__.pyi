@@ -6,6 +6,7 @@ from .fixed import AffineGap, Levenshtein
 from .generative import PairHMM, RistadYianilos
 from .neural import NeuralCRF
 from .side import Side, Text, encode
+from .spelling.model import Spelling
 from .transduction import MemorylessTransduction, NeuralTransduction
 from .word_crf.model import WordCRF
 
@@ -27,6 +28,7 @@ __all__ = [
     "PairHMM",
     "RistadYianilos",
     "Side",
+    "Spelling",
     "Text",
     "WordCRF",
     "encode",

@@ -6,6 +6,7 @@
 
 #include "evidence.h"
 #include "lattices.h"
+#include "spelling.h"
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -165,4 +166,17 @@ EXPORT int32_t best_path(const Pool* pool, Ids ids, const Weights* weights, int3
     });
   };
   return sweep<PATH>(*pool, ids, 1, *weights, true, visit);
+}
+
+// Writes the log of each pair's total under the spelling model. Given weights, it also adds the
+// pairs' weighted expected counts.
+EXPORT int32_t sweep_spellings(const float* table, int64_t columns, const Segmented* xs, const Segmented* ys, Ids ids,
+                               int32_t size, double* found, const double* weights, double* counts) {
+  return status_of([&] {
+    SpellingSweep lattice(table, columns);
+    for (int k = 0; k < size; k++) {
+      found[k] = std::log(lattice.forward(*xs, *ys, ids[k]));
+      if (weights) lattice.add_counts(weights[k], counts);
+    }
+  });
 }
