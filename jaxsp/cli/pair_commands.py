@@ -28,8 +28,19 @@ Corpus = Annotated[
 Left = Annotated[str, typer.Option(help="The column of left strings.")]
 Right = Annotated[str, typer.Option(help="The column of right strings.")]
 Label = Annotated[str, typer.Option(help="The column of 1/0, true/false or yes/no.")]
+NoSpelling = Annotated[
+    bool, typer.Option("--no-spelling", help="Compare across scripts by romanisation alone.")
+]
 ModelName = Literal[
-    "auto", "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein", "affine-gap"
+    "auto",
+    "word-crf",
+    "crf",
+    "neural",
+    "ristad-yianilos",
+    "pair-hmm",
+    "spelling",
+    "levenshtein",
+    "affine-gap",
 ]
 
 
@@ -58,9 +69,13 @@ class PairReader(Reader):
     left: Left = "left"
     right: Right = "right"
     corpus: Corpus = None
+    no_spelling: NoSpelling = False
 
     def pairs_in(self, table: "Frame") -> list[tuple[str, str]]:
         return _pairs(table, self.left, self.right)
+
+    def matcher(self, path: Path | None) -> Any:
+        return _load(path, self.read_corpus(), self.no_spelling)
 
     def read_corpus(self) -> list[str] | None:
         if self.corpus is None:
@@ -71,11 +86,11 @@ class PairReader(Reader):
             return [line.removeprefix("\ufeff") for line in file]
 
 
-def _load(path: Path | None, corpus: list[str] | None = None) -> Any:
+def _load(path: Path | None, corpus: list[str] | None = None, no_spelling: bool = False) -> Any:
     matcher = jaxsp.Matcher.pretrained() if path is None else jaxsp.Matcher.load(path)
     if corpus is not None:
         matcher.set_corpus(corpus)
-    return matcher.set_params(verbose=True)
+    return matcher.set_params(verbose=True, spelling=matcher.spelling and not no_spelling)
 
 
 def train(
@@ -105,6 +120,7 @@ def train(
         scoring=scoring,
         sigma=sigma,
         max_iter=max_iter,
+        spelling=not reader.no_spelling,
         verbose=True,
     )
     with _naming_rows_of(table):
@@ -130,7 +146,7 @@ def score(
     if table.has("probability"):
         raise ValueError(f"{pairs} already has a column 'probability'. Rename or remove it.")
     with _naming_rows_of(table):
-        found = _load(model, reader.read_corpus()).predict_proba(reader.pairs_in(table))[:, 1]
+        found = reader.matcher(model).predict_proba(reader.pairs_in(table))[:, 1]
     writer.write(table.table.append_column("probability", [found]))
 
 
@@ -152,7 +168,7 @@ def evaluate(
         raise ValueError(f"{pairs} has no rows to evaluate on.")
     with _naming_rows_of(table):
         labels, _ = read_labels(table.texts(label), len(table))
-        log_odds = _load(model, reader.read_corpus()).decision_function(reader.pairs_in(table))
+        log_odds = reader.matcher(model).decision_function(reader.pairs_in(table))
     print_evaluation(labels, log_odds, precision)
 
 
@@ -160,13 +176,14 @@ def explain(
     left: Annotated[str, typer.Argument(metavar="A", help="One string.")],
     right: Annotated[str, typer.Argument(metavar="B", help="The other.")],
     model: Saved = None,
+    no_spelling: NoSpelling = False,
 ) -> None:
     """Show the best alignment of two strings, and what each part adds to the log-odds."""
     from jaxsp._io.inputs import RowError
     from jaxsp.cli.printing import print_explanation
 
     try:
-        print_explanation(_load(model).explain(left, right))
+        print_explanation(_load(model, no_spelling=no_spelling).explain(left, right))
     except RowError as error:
         raise ValueError(error.problem) from error
 
@@ -182,7 +199,7 @@ def suggest(
     check_outputs([writer.output], [pairs, model, reader.corpus])
     table = reader.read(pairs, [reader.left, reader.right])
     with _naming_rows_of(table):
-        rows = _load(model, reader.read_corpus()).suggest(reader.pairs_in(table), count)
+        rows = reader.matcher(model).suggest(reader.pairs_in(table), count)
     writer.write(table.table.take(rows))
 
 

@@ -51,7 +51,8 @@ class Explanation:
         left, right: The strings as compared, after normalising.
         log_odds: The log-odds of a match.
         steps: The best alignment on the match side. Joined, its texts give ``left`` and ``right``.
-            Equal text is a "copy", and a token is followed by a space.
+            Equal text is a "copy", and a token is followed by a space. For a respelling they are
+            the words as the spelling model reads and pairs them.
         contributions: Named amounts that add up to the log-odds.
     """
 

@@ -16,10 +16,12 @@ from sklearn.utils.validation import check_is_fitted
 from jaxsp._io import archive, inputs
 from jaxsp._io.inputs import require_count
 from jaxsp._runtime.progress import Advance, progress
-from jaxsp.matching import all_pairs, decisions, explanation, model_file, training
+from jaxsp.matching import all_pairs, decisions, explanation, model_file, respelt, training
 from jaxsp.matching.scoring import Scorer
 from jaxsp.matching.settings import checked_settings
 from jaxsp.models.base import Cost, Model
+from jaxsp.models.spelling import saving as spelling_file
+from jaxsp.models.spelling.evidence import NO_SPELLINGS, Spellings, spelling_scorer
 from jaxsp.models.word_crf import weights as word_weights
 from jaxsp.models.word_crf.model import WordCRF
 from jaxsp.recipe.result import Learner, Stop
@@ -34,9 +36,9 @@ class Matcher(ClassifierMixin, BaseEstimator):
     true/false or yes/no. A pair with a missing or blank side has probability zero.
 
     Args:
-        model: "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "levenshtein",
-            "affine-gap", or an object from `jaxsp.models`. "auto" is "word-crf", but "crf" with
-            tokens, EM or BFGS.
+        model: "word-crf", "crf", "neural", "ristad-yianilos", "pair-hmm", "spelling",
+            "levenshtein", "affine-gap", or an object from `jaxsp.models`. "auto" is "word-crf", but
+            "crf" with tokens, EM or BFGS.
         learner: "lbfgs", "bfgs", "em", "adam", or a learner from `jaxsp.recipe`. "auto" is L-BFGS,
             but Adam for the neural CRF and EM for the generative models.
         scoring: "forward" sums over alignments; "viterbi" takes the best one.
@@ -49,12 +51,16 @@ class Matcher(ClassifierMixin, BaseEstimator):
             shorter string as x.
         tokens: Whether symbols are the parts between spaces, or a list's items, not characters.
         lowercase: Whether to fold case.
+        spelling: Whether the word CRF also compares a string in Arabic, Chinese, Cyrillic, Hebrew,
+            kana or Korean with a Latin one by the shipped tables of edits. They are pretrained, so
+            ``prior=None`` leaves them out too.
         random_state: The seed for "adam"'s shuffling. Nothing else is random.
         verbose: Whether to show progress on standard error.
 
     Attributes:
         model_, params_: The model, with its alphabet and lexicon filled in, and its parameters.
         rarity_: Counts from the corpus, or None.
+        spellings_: Those tables, calibrated on any labelled pairs that they serve.
         calibration_: The slope and intercept that turn the model's output into log-odds.
         losses_: The objective at the start and after each step.
         stop_: Why training stopped, a `jaxsp.recipe.Stop`.
@@ -67,6 +73,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
     """
 
     stop_: Stop
+    spelling: bool = True  # these two serve a matcher that was pickled without them
+    spellings_: Spellings = NO_SPELLINGS
 
     def __init__(
         self,
@@ -81,6 +89,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
         symmetric: bool = True,
         tokens: bool = False,
         lowercase: bool = True,
+        spelling: bool = True,
         random_state: int = 0,
         verbose: bool = False,
     ) -> None:
@@ -94,13 +103,16 @@ class Matcher(ClassifierMixin, BaseEstimator):
         self.symmetric = symmetric
         self.tokens = tokens
         self.lowercase = lowercase
+        self.spelling = spelling
         self.random_state = random_state
         self.verbose = verbose
 
     @classmethod
     def pretrained(cls, corpus: Any = None) -> Self:
         """A matcher that needs no labels. ``corpus`` is as for `fit`."""
-        return cls.load(word_weights.PRETRAINED).set_params(**cls().get_params()).set_corpus(corpus)
+        matcher = cls.load(word_weights.PRETRAINED).set_params(**cls().get_params())
+        matcher.spellings_ = spelling_file.pretrained().spellings
+        return matcher.set_corpus(corpus)
 
     def fit(
         self,
@@ -135,6 +147,8 @@ class Matcher(ClassifierMixin, BaseEstimator):
         self.model_, self.params_ = model, jax.device_get(params)
         self.rarity_, self.calibration_ = rarity, calibration
         self.classes_, self.losses_, self.stop_ = classes, result.losses, result.stop
+        self.spellings_ = NO_SPELLINGS  # so that the next line scores by the CRF alone
+        self.spellings_ = self._fitted_spellings(examples)
         return self
 
     def set_corpus(self, corpus: Any) -> Self:
@@ -221,7 +235,10 @@ class Matcher(ClassifierMixin, BaseEstimator):
     def explain(self, left: Any, right: Any) -> explanation.Explanation:
         """The best alignment, and contributions that add up to the log-odds. Print it."""
         strings, ((a, b),) = inputs.read_pairs([(left, right)], self._reading)
-        return explanation.explain(self.model_, self._scorer(strings), int(a), int(b))
+        scorer, ids = self._scorer(strings), np.array([[a, b]])
+        if scorer.spelling and scorer.spelling.evidence(ids).log_odds == scorer.log_odds(ids):
+            return respelt.explain_respelling(scorer.spelling, int(a), int(b))
+        return explanation.explain(self.model_, scorer, int(a), int(b))
 
     def costs(self) -> list[Cost]:
         """The learned costs, as rows of (edit, feature, left, right, cost) for a data frame."""
@@ -239,6 +256,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
             "corpus": self.rarity_.strings if self.rarity_ else 0,
         }
         arrays = {"rarity": self.rarity_.counts} if self.rarity_ else {}
+        arrays |= spelling_file.members([self.spellings_])
         model_file.write_estimator(path, "matcher", self, fitted | arrays)
 
     @classmethod
@@ -253,6 +271,7 @@ class Matcher(ClassifierMixin, BaseEstimator):
             matcher.calibration_, matcher.classes_ = (slope, intercept), np.array(saved["classes"])
             matcher.losses_, matcher.stop_ = np.array(saved["losses"]), Stop[saved["stop"]]
             matcher.rarity_ = Rarity(saved["rarity"], saved["corpus"]) if saved["corpus"] else None
+            (matcher.spellings_,) = spelling_file.read_spellings(saved, 1)
 
         return model_file.read_estimator(path, "matcher", cls, extensions, finish)
 
@@ -271,7 +290,19 @@ class Matcher(ClassifierMixin, BaseEstimator):
             check_is_fitted(self)
         pool = self.model_.pool(strings, self.rarity_)
         comparer = training.comparer_for(self.model_, pool, self.scoring == "viterbi")
-        return Scorer(comparer, self.params_, strings, self.symmetric, self.calibration_)
+        if self.spelling not in (True, False):
+            raise ValueError(f"spelling must be True or False, but is {self.spelling!r}.")
+        spellings = self.spellings_ if self.spelling else NO_SPELLINGS
+        spelling = spelling_scorer(spellings, strings, self.rarity_)
+        return Scorer(comparer, self.params_, strings, self.symmetric, self.calibration_, spelling)
+
+    def _fitted_spellings(self, examples: training.Labelled) -> Spellings:
+        if not (self.spelling and self.prior is not None and isinstance(self.model_, WordCRF)):
+            return NO_SPELLINGS
+        shipped = spelling_file.pretrained().spellings
+        if spelling := spelling_scorer(shipped, examples.strings, self.rarity_):
+            return respelt.recalibrated(spelling, self._scorer(examples.strings), examples)
+        return shipped
 
     def _centre(self, model: Model) -> PyTree:
         """The mean of the prior; None for zero."""

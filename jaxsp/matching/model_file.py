@@ -25,6 +25,7 @@ MODELS: dict[str, type[Model]] = {
     "neural": models.NeuralCRF,
     "ristad-yianilos": models.RistadYianilos,
     "pair-hmm": models.PairHMM,
+    "spelling": models.Spelling,
     "levenshtein": models.Levenshtein,
     "affine-gap": models.AffineGap,
 }
