@@ -18,6 +18,8 @@ from jaxsp.linking.index.new_rows import NewRows, by_source, new_rows
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.options import IndexOptions, LinkerOptions, with_options
+from jaxsp.linking.review.spellings import spelling_figures
+from jaxsp.linking.review.summary import print_figures
 from jaxsp.linking.search.candidates import invert
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
@@ -62,8 +64,8 @@ class Linker:
             tables, ids = pipeline.read_tables(frames, settings)
             known = read_id_labels(labels, "labels", ids)
             prepared = pipeline.prepare(tables, False, known, settings)
-        pairs = pipeline.search(prepared.records, settings)
-        self._model = pipeline.train(prepared, pairs, settings)[0]
+        pairs = pipeline.search(prepared, settings)
+        self._model = pipeline.train(prepared, pairs, settings).model
         return self
 
     @with_options
@@ -120,13 +122,16 @@ class Linker:
         prepared = self._prepare(rows, options["labels"], model and model.for_one_table())
         records = prepared.records
         inverted = invert(records, settings.verbose, may_grow=True)
-        pairs = pipeline.search(records, settings, inverted)
+        pairs = pipeline.search(prepared, settings, inverted)
         with progress(settings.verbose, "Storing terms", None), database.writing():
             postings.store_all(database, inverted)
         del inverted  # each stage frees its memory before the next
         scored = pipeline.train_and_score(prepared, pairs, settings)
         clusters = cluster_rows(scored, threshold, settings.verbose)[0]
-        self._model = model = model or scored.model
+        if settings.verbose:
+            print_figures(spelling_figures(scored))
+        self._model = model or scored.model
+        model = pipeline.given_model(model, records, settings) if model else scored.model
         del scored, pairs
 
         saved = IndexSettings(

@@ -22,6 +22,7 @@ from typing import (
 )
 
 FilePath = str | os.PathLike[str]
+SpellingChoice = Literal["auto", "shipped", "learned", "off"]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # How the command line spells an option. cli/flags.py parses each form.
@@ -133,6 +134,15 @@ class TrainingOptions(_ModelOption, total=False):
             "The saved `Matcher` whose weights training starts from.",
             default="pretrained",
             form="no flag",
+        ),
+    ]
+    spelling: Annotated[
+        SpellingChoice,
+        Option(
+            "How to compare values that differ by a script or another system of spelling. auto "
+            "starts from the shipped tables of edits and adapts to your data. shipped does not "
+            "adapt, learned uses no shipped table, and off does neither.",
+            default="auto",
         ),
     ]
     verbose: Annotated[

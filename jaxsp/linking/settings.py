@@ -1,12 +1,12 @@
 """A call's options, checked, with the columns that they name."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from jaxsp._io.inputs import require_count
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import ColumnNames, Columns, column_names
-from jaxsp.linking.options import LinkerOptions, defaults
+from jaxsp.linking.options import LinkerOptions, SpellingChoice, defaults
 from jaxsp.linking.search.candidates import default_neighbours
 
 
@@ -28,6 +28,8 @@ class Settings(NamedTuple):
             )
         if options["neighbours"] is not None:
             require_count("neighbours", options["neighbours"])
+        if options["spelling"] not in (choices := get_args(SpellingChoice)):
+            raise ValueError(f"spelling must be one of {choices}, but is {options['spelling']!r}.")
         return cls(columns, Knowledge.of(columns, options), options)
 
     @property

@@ -12,11 +12,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from jaxsp.linking.columns.kinds import Kind
 from jaxsp.linking.columns.values import Values
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.search.candidates import posting_budget
 from jaxsp.linking.search.posting_lists import PostingLists, RecordTerms, nearest_in_lists
 from jaxsp.linking.search.terms import BITS
+from jaxsp.models.spelling.evidence import Spellings
 from jaxsp.spark.records import KeyedTable
 from jaxsp.spark.workers import map_partitions, partitions_for
 
@@ -40,18 +41,27 @@ def _by_term(hashed: RecordTerms, rows: pa.Table, column: str, default: object) 
     return found
 
 
-def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours: int) -> DataFrame:
+def find_candidates(tables: Sequence[KeyedTable], model: LinkModel, neighbours: int) -> DataFrame:
     """Rows of a left record and one of its nearest right records. One table is both sides."""
     sides = [table.records.select("record", "content") for table in tables]
     indexed, budget = tables[-1].record_count, posting_budget(tables[0].record_count)
     partitions = partitions_for(max(table.record_count for table in tables))
 
-    def terms_in(records: pa.Table) -> RecordTerms:
-        return RecordTerms.of(Values.from_json(records["content"].to_pylist(), kinds), BITS)
+    kinds, spellings = model.kinds, model.spellings
+
+    def terms_in(records: pa.Table, spellings: Sequence[Spellings]) -> RecordTerms:
+        values = Values.from_json(records["content"].to_pylist(), kinds)
+        return RecordTerms.of(values, BITS, spellings)
+
+    def of_both(sides: Sequence[pa.Table]) -> tuple[RecordTerms, RecordTerms]:
+        """The terms of the left records as queries, and of the right ones as they are indexed."""
+        queries = terms_in(sides[0], spellings)
+        are_the_same = len(sides) == 1 and np.all(queries.widths == 1)
+        return queries, queries if are_the_same else terms_in(sides[-1], ())
 
     def count_terms(*sides: pa.Table) -> pa.Table:
         """Every term of either side, with the number of right records here that have it."""
-        hashed = list(map(terms_in, sides))
+        hashed = of_both(sides)
         terms = np.union1d(hashed[0].terms, hashed[-1].terms)
         counts = np.zeros(len(terms), np.int64)
         counts[np.searchsorted(terms, hashed[-1].terms)] = hashed[-1].counts()
@@ -62,7 +72,7 @@ def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours:
 
         Both kinds of row share a table, so that one shuffle joins them. Only requests have a key.
         """
-        hashed = list(map(terms_in, sides))
+        hashed = of_both(sides)
         counts = [_by_term(side, counted, "count", 0) for side in hashed]
         followed = np.unique(hashed[0].queries(counts[0], indexed, budget).indices)
         key = pa.concat_tables(sides)["record"][0]
@@ -74,10 +84,10 @@ def find_candidates(tables: Sequence[KeyedTable], kinds: list[Kind], neighbours:
         return pa.concat_tables([requests, posted], promote_options="default")
 
     def search(followed: pa.Table, lefts: pa.Table) -> pa.Table:
-        hashed = terms_in(lefts)
+        hashed = terms_in(lefts, spellings)
         queries = hashed.queries(_by_term(hashed, followed, "count", 0), indexed, budget)
         lists = PostingLists.from_bytes(_by_term(hashed, followed, "postings", b""), _POSTING)
-        query, right = nearest_in_lists(queries, lists, neighbours).T
+        query, right = nearest_in_lists(queries, lists, neighbours, hashed.widths).T
         return pa.table({"left": lefts["record"].take(query), "right": right})
 
     same_term = Window.partitionBy("term")

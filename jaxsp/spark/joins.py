@@ -44,7 +44,7 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
             for side, table in zip(SIDES, tables, strict=True)
         )
         if candidates is None:
-            pairs = find_candidates(tables, model.kinds, settings.neighbours(tables[0].row_count))
+            pairs = find_candidates(tables, model, settings.neighbours(tables[0].row_count))
         else:
             given = keep(_given_pairs(candidates, lefts, rights))
             pairs = given.select(*SIDES).repartition("left").distinct()
@@ -70,7 +70,7 @@ def dedupe(table: DataFrame, on: Any, **options: Unpack[ClusterOptions]) -> Data
     settings.columns.require_one_table()
     with _keeping() as keep:
         (keyed,), model = read_tables({"The table": table}, settings, keep)
-        near = find_candidates([keyed], model.kinds, settings.neighbours(keyed.row_count) + 1)
+        near = find_candidates([keyed], model, settings.neighbours(keyed.row_count) + 1)
         pairs = near.where("left != right").select(F.least(*SIDES), F.greatest(*SIDES))
         copies = keyed.records.where("rows > 1").select("record", "record")
         partitions = partitions_for(keyed.record_count)

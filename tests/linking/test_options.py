@@ -16,10 +16,10 @@ OF_LINK = {"candidates": None, "top": 1, "threshold": None, "one_to_one": False,
 
 SHARED_FLAGS = (
     "on output id labels model save-model kind missing swappable must-agree compare block "
-    "block-any neighbours threshold encoding separator quiet"
+    "block-any neighbours threshold spelling encoding separator quiet"
 )
 REVIEW_FLAGS = "explain truth complete-truth report exact"
-PAIR_FLAGS = "left right corpus encoding separator"
+PAIR_FLAGS = "left right corpus no-spelling encoding separator"
 FLAGS = {
     "link": f"{SHARED_FLAGS} {REVIEW_FLAGS} candidates top all one-to-one how",
     "dedupe": f"{SHARED_FLAGS} {REVIEW_FLAGS} pairs records keep",
@@ -27,14 +27,14 @@ FLAGS = {
     "search": "where output top all threshold explain compare encoding separator exact",
     "add": "output source update labels changes compare encoding separator exact quiet",
     "remove": "source changes compare quiet",
-    "refit": "model changes compare quiet",
+    "refit": "model spelling changes compare quiet",
     "score": f"{PAIR_FLAGS} model output exact",
     "suggest": f"{PAIR_FLAGS} model output exact count",
     "evaluate": f"{PAIR_FLAGS} model label precision",
     "train": f"{PAIR_FLAGS} output label model-type learner scoring sigma max-iter checkpoint",
     "mine": "output left right cluster text negatives-per-match encoding separator exact",
     "costs": "model output exact",
-    "explain": "model",
+    "explain": "model no-spelling",
     "clusters": "output records keep compare exact",
 }
 

@@ -11,6 +11,7 @@ from scipy import sparse
 
 import jaxsp
 from tests.conftest import ON, id_pairs
+from tests.respelt import f1, name_tables
 
 pytestmark = pytest.mark.integration
 KEYS = ["left_id", "right_id"]
@@ -204,3 +205,13 @@ def test_given_candidates_and_rules_get_the_local_probabilities(connect, tables,
     found = link(connect, *both, candidates=connect.createDataFrame(pairs), **options)
     found, local = (links.sort_values(KEYS, ignore_index=True) for links in (found, local))
     pd.testing.assert_frame_equal(found, local, atol=1e-4, check_dtype=False)
+
+
+def test_spellings_serve_spark(spark, small_partitions, tmp_path):
+    for script in ("Hebrew", "Greek"):  # a shipped table, and a learned one
+        left, right = name_tables(script)
+        local = jaxsp.link(left, right, "name", save_model=tmp_path / script)
+        assert f1(local) > 0.9
+        assert id_pairs(link(spark, left, right, "name", model=tmp_path / script)) == id_pairs(
+            local
+        )

@@ -64,7 +64,7 @@ class Records:
     def right(self) -> range:
         return self.left if self.one_table else range(len(self.left), len(self))
 
-    def part(self, records: slice) -> Values:
+    def part(self, records: slice | Int[np.ndarray, " chosen"]) -> Values:
         return Values(self.columns, self.values[records], self.blocks[records])
 
     def share_a_block(self, pairs: Pairs) -> Bool[np.ndarray, " pairs"]:

@@ -14,6 +14,7 @@ from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge
 from jaxsp.linking.columns.names import Columns, Table
+from jaxsp.text.scripts import scripts_of
 from jaxsp.text.symbols import normalize_all
 from jaxsp.text.words import WordPool, checksums
 
@@ -32,6 +33,10 @@ class Column:
     def pool(self) -> WordPool:
         """Its strings, encoded once for rarity, the search, training and scoring."""
         return WordPool(self.strings)
+
+    @functools.cached_property
+    def scripts(self) -> tuple[list[str], Int[np.ndarray, " strings"]]:
+        return scripts_of(self.strings)
 
 
 class Values(NamedTuple):

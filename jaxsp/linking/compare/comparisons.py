@@ -15,6 +15,7 @@ from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
 from jaxsp.matching.comparers import CLASHES, MISSING_LOG_ODDS, OVERLAPS, word_comparer
 from jaxsp.matching.scoring import Scorer
+from jaxsp.models.spelling.evidence import spelling_scorer
 
 FORBIDDEN = 2 * MISSING_LOG_ODDS  # the score of a pair that conflicts where it must agree
 _SWAP_GAIN = 0.5  # in the two columns' cosines: more than chance gives, and less than one match
@@ -38,7 +39,8 @@ class _Cache(NamedTuple):
 class Comparisons:
     """Compares records with one model's CRFs. Its methods take distinct pairs.
 
-    A method's ``model`` may differ from that one in its head and scales, but not in its CRFs.
+    A method's ``model`` may differ from that one in its head and scales, but not in its CRFs or
+    spellings.
     """
 
     def __init__(self, model: LinkModel, records: Records) -> None:
@@ -47,7 +49,12 @@ class Comparisons:
         if model.swappable:
             self._join_swappable_columns()
         self.scorers = [
-            Scorer(word_comparer(column.pool.with_rarity(counted.words)), crf, column.strings)
+            Scorer(
+                word_comparer(column.pool.with_rarity(counted.words)),
+                crf,
+                column.strings,
+                spelling=spelling_scorer(counted.spellings, column.strings, counted.words),
+            )
             for column, counted, crf in zip(
                 self.columns, model.columns, model.params["crfs"], strict=True
             )

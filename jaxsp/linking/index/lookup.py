@@ -44,7 +44,8 @@ def _look_up(
     contents: Contents, queries: Values, top: int | None, threshold: float, explain: bool
 ) -> Found:
     model, count = contents.model, len(queries.places)
-    near = postings.nearest(contents.database, queries, max(contents.neighbours, top or 0))
+    neighbours = max(contents.neighbours, top or 0)
+    near = postings.nearest(contents.database, queries, model.spellings, neighbours)
     stored, places = np.unique(near[:, 1], return_inverse=True)
     records = Records.one_for_each_row(contents.values(stored, after=queries))
     pairs = np.stack([near[:, 0], count + places], axis=1)

@@ -1,6 +1,6 @@
 """The inverted index in the database, where a query reads only the terms that it follows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from jaxtyping import Int
@@ -10,6 +10,7 @@ from jaxsp.linking.index.database import AMONG, Database, as_list
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.search.candidates import MOST_BITS, InvertedIndex, posting_budget
 from jaxsp.linking.search.posting_lists import PostingLists, RecordTerms, nearest_in_lists
+from jaxsp.models.spelling.evidence import Spellings
 
 POSTING = np.dtype([("record", "<i4"), ("weight", "<f4")])
 _TERMS_AT_ONCE = 2**18
@@ -77,10 +78,14 @@ def remove(database: Database, records: Ids, values: Values) -> None:
         database.execute(_SAVE, (term, count - amount, data))
 
 
-def nearest(database: Database, queries: Values, count: int) -> Pairs:
+def nearest(
+    database: Database, queries: Values, spellings: Sequence[Spellings], count: int
+) -> Pairs:
     """Pairs of a query and a record, as the search of whole tables would find them."""
-    total, hashed = database["records"], RecordTerms.of(queries, MOST_BITS)
+    total, hashed = database["records"], RecordTerms.of(queries, MOST_BITS, spellings)
     followed = hashed.queries(_counts(database, hashed.terms), total, posting_budget(total))
     stored = _stored(database, hashed.terms[np.unique(followed.indices)])
     packed = [stored.get(term, (0, None))[1] or b"" for term in hashed.terms.tolist()]
-    return nearest_in_lists(followed, PostingLists.from_bytes(packed, POSTING), count)
+    return nearest_in_lists(
+        followed, PostingLists.from_bytes(packed, POSTING), count, hashed.widths
+    )

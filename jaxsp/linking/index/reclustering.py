@@ -41,10 +41,10 @@ def neighbourhood(contents: Contents, rows: Numbers) -> Neighbourhood:
     """``rows`` are sorted and distinct."""
     of_rows = contents.about(rows)[0]
     searched, firsts, places = np.unique(of_rows, return_index=True, return_inverse=True)
-    found = [NO_PAIRS]
+    found, spellings = [NO_PAIRS], contents.model.spellings
     for start in range(0, len(searched), QUERIES_AT_ONCE):
         queries = contents.values(searched[start : start + QUERIES_AT_ONCE])
-        near = postings.nearest(contents.database, queries, contents.neighbours + 1)
+        near = postings.nearest(contents.database, queries, spellings, contents.neighbours + 1)
         found.append(near + np.array([start, 0]))
     queries_at, neighbours = np.concatenate(found).T
     stored = np.concatenate([of_rows, np.setdiff1d(neighbours, of_rows)])
@@ -104,7 +104,7 @@ def refit(contents: Contents, settings: Settings, model: LinkModel | None) -> Li
     scored = pipeline.run(pipeline.with_model(records, formats, labels, settings, start), settings)
     contents.database.count_on("revision", 1)
     _assign(contents, rows, cluster_rows(scored, threshold, settings.verbose)[0])
-    model = model or scored.model
+    model = pipeline.given_model(model, records, settings) if model else scored.model
     contents.database["model"] = saving.model_bytes(model)
     return model
 

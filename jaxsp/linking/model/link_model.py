@@ -17,6 +17,7 @@ from jaxsp.linking.columns.values import Column
 from jaxsp.linking.model.formulas import best_rivals, head_shapes, in_context
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.tables.headers import listed
+from jaxsp.models.spelling.evidence import NO_SPELLINGS, Spellings
 from jaxsp.models.word_crf.weights import Params
 from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
 
@@ -43,6 +44,7 @@ class ColumnModel:
     placeholders: tuple[int, ...] = ()
     must_agree: bool = False
     own_scale: tuple[float, float] | None = None
+    spellings: Spellings = NO_SPELLINGS
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +68,10 @@ class LinkModel:
     @property
     def kinds(self) -> list[Kind]:
         return [column.format.kind for column in self.columns]
+
+    @property
+    def spellings(self) -> list[Spellings]:
+        return [column.spellings for column in self.columns]
 
     def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
         counts = self.columns[k].value_counts

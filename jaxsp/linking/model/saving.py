@@ -9,6 +9,8 @@ from jaxsp._io.atomic import replacing
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind
 from jaxsp.linking.model.formulas import ADDED, head_shapes
 from jaxsp.linking.model.link_model import ColumnModel, LinkModel
+from jaxsp.models.spelling import saving as spelling_file
+from jaxsp.models.spelling.evidence import Spellings
 from jaxsp.models.word_crf import weights as word_weights
 from jaxsp.text.words import Rarity
 
@@ -43,6 +45,7 @@ def model_bytes(model: LinkModel) -> bytes:
     ]
     contents: dict[str, Any] = {"records": model.records, "columns": columns}
     contents["swappable"] = model.swappable
+    contents |= spelling_file.members(model.spellings)
     for k, column in enumerate(model.columns):
         contents |= {f"rarity/{k}": column.words.counts, f"values/{k}": column.value_counts}
     folders = {f"params/crfs/{k}": crf for k, crf in enumerate(model.params["crfs"])}
@@ -51,7 +54,7 @@ def model_bytes(model: LinkModel) -> bytes:
     return archive.archive_bytes(_KINDS[model.one_table], contents)
 
 
-def _read_column(saved: Any, k: int) -> ColumnModel:
+def _read_column(saved: Any, k: int, spellings: Spellings) -> ColumnModel:
     column, counts = _COLUMN_IN_VERSION_1 | saved["columns"][k], saved[f"values/{k}"]
     if counts.ndim != 1 or len(counts).bit_count() != 1:
         raise ValueError(f"column {k} is not described properly")
@@ -64,6 +67,7 @@ def _read_column(saved: Any, k: int) -> ColumnModel:
         tuple(map(int, column["placeholders"])),
         bool(column["must_agree"]),
         (float(centre), float(spread)) if spread else None,
+        spellings,
     )
 
 
@@ -71,8 +75,9 @@ def _build(saved: Any) -> LinkModel | None:
     if saved["kind"] == "matcher":
         return None
     places = range(len(saved["columns"]))
-    columns, shapes = tuple(_read_column(saved, k) for k in places), head_shapes(len(places))
-    lacking = {}
+    spellings = spelling_file.read_spellings(saved, len(places))
+    columns = tuple(_read_column(saved, k, spellings[k]) for k in places)
+    shapes, lacking = head_shapes(len(places)), {}
     if saved["version"] == 1:
         lacking = {name: np.full(shapes.pop(name), value, "f") for name, value in ADDED.items()}
     params = {

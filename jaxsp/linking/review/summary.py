@@ -8,6 +8,7 @@ from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.options import FilePath
 from jaxsp.linking.review.evaluation import evaluate_clusters, evaluate_links
 from jaxsp.linking.review.outcome import Linked, Outcome
+from jaxsp.linking.review.spellings import spelling_figures
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.labels import Ids
 from jaxsp.linking.tables.truth import Truth
@@ -28,7 +29,8 @@ def summarise(
     else:
         evaluation = evaluate_clusters(scored, truth, outcome.clusters)
     compared = ", ".join(f"{column.name} ({column.format.kind})" for column in scored.model.columns)
-    figures = {"compared": compared} | outcome.figures(scored) | evaluation.figures
+    figures = {"compared": compared} | spelling_figures(scored)
+    figures |= outcome.figures(scored) | evaluation.figures
     if report is not None:
         from jaxsp.linking.review.report import write_report
 
@@ -38,5 +40,9 @@ def summarise(
         except OSError as error:  # the result matters more
             warnings.warn(f"The report was not written: {error}", stacklevel=4)
     if settings.verbose:
-        for name, value in figures.items():
-            print(f"{name:<21}{value}", file=sys.stderr)
+        print_figures(figures)
+
+
+def print_figures(figures: dict[str, str]) -> None:
+    for name, value in figures.items():
+        print(f"{name:<21}{value}", file=sys.stderr)

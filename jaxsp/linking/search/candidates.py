@@ -6,7 +6,7 @@ and not with its square.
 
 import concurrent.futures
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,19 +15,24 @@ from jaxtyping import Int
 from sparse_dot_topn import sp_matmul_topn
 
 from jaxsp._runtime.cpus import thread_limit
-from jaxsp._runtime.progress import progress
+from jaxsp._runtime.progress import Advance, no_progress, progress
 from jaxsp.linking.columns.records import Records
+from jaxsp.linking.columns.values import Values
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, unordered
+from jaxsp.linking.search.respelt import DRAWS, Widths, widths_of
 from jaxsp.linking.search.terms import rarity_weights, terms_of
+from jaxsp.models.spelling.evidence import Spellings
 
 MOST_BITS = 24  # of a term's hash. A count for each takes 64 MB
 TOTAL_POSTINGS, LEAST_POSTINGS = 1e8, 1000  # for all queries together, and for each
+_RESPELT_BUDGET = 10  # a respelt query has about this many times the terms, and so the budget
 _CHARACTERS_AT_ONCE = 2_000_000
 _SMALL_TABLE = 20_000
 _QUERIES_FOR_THREADS = 256  # fewer take less time than starting the threads
 
 Terms: TypeAlias = scipy.sparse.csr_array  # a row for each record, and a column for each hash
 Counts = Int[np.ndarray, " entries"]  # for each entry, how many indexed records have its term
+Numbers = Int[np.ndarray, " records"]
 
 
 class InvertedIndex(NamedTuple):
@@ -65,22 +70,37 @@ def as_postings(terms: Terms, counts: Counts, records: int, budget: int) -> scip
     return _with_weights(terms, weights * (counts <= budget))
 
 
-def as_queries(terms: Terms, counts: Counts, records: int, budget: int) -> scipy.sparse.csr_matrix:
+def as_queries(
+    terms: Terms, counts: Counts, records: int, budget: int, widths: Widths
+) -> scipy.sparse.csr_matrix:
     """TF-IDF vectors of each query's rarest terms, until their counts add up to the budget."""
-    rows = rows_of(terms)
+    rows, budgets = rows_of(terms), np.where(widths > 1, _RESPELT_BUDGET * budget, budget)
     order = np.argsort(rows << 32 | counts, kind="stable")
     spent = np.append(0, np.cumsum(counts[order], dtype=np.int64))
     kept = np.empty(len(order), bool)
-    kept[order] = spent[1:] - spent[terms.indptr[rows]] <= budget
+    kept[order] = spent[1:] - spent[terms.indptr[rows]] <= budgets[rows]
     return _with_weights(
         terms, terms.data * rarity_weights(counts, records) * (kept & (counts > 0))
     )
 
 
 def nearest(
-    queries: scipy.sparse.csr_matrix, postings: scipy.sparse.csr_matrix, count: int
+    queries: scipy.sparse.csr_matrix,
+    postings: scipy.sparse.csr_matrix,
+    count: int,
+    widths: Widths,
 ) -> Pairs:
-    """Pairs of a query and a record."""
+    """Pairs of a query and a record: ``count`` for each query, times its width."""
+    found = [NO_PAIRS]
+    for width in np.unique(widths).tolist():
+        rows = np.flatnonzero(widths == width)
+        chosen = queries if len(rows) == len(widths) else queries[rows]
+        query, record = _top(chosen, postings, width * count).T
+        found.append(np.stack([rows[query], record], axis=1, dtype=np.int32))
+    return np.concatenate(found)
+
+
+def _top(queries: scipy.sparse.csr_matrix, postings: scipy.sparse.csr_matrix, count: int) -> Pairs:
     if not (queries.nnz and postings.nnz):
         return NO_PAIRS
     arguments = queries, postings, min(count, postings.shape[1])
@@ -94,24 +114,32 @@ def nearest(
     return np.stack([rows_of(near), near.indices], axis=1, dtype=np.int32)
 
 
-def _in_parts(records: Records, span: range, bits: int) -> Iterator[tuple[int, Terms]]:
+def _in_parts(
+    records: Records, numbers: Numbers, copies: int = 1
+) -> Iterator[tuple[Numbers, Values]]:
+    """The parts are smaller if that many ``copies`` will be made of each record."""
     mean_length = sum(sum(map(len, c.strings)) / len(c.strings) for c in records.columns)
-    size = int(np.clip(_CHARACTERS_AT_ONCE / (mean_length + 1), 1, 2**16 - 1))
-    for start in span[::size]:
-        yield start, terms_of(records.part(slice(start, min(start + size, span.stop))), bits)
+    size = int(np.clip(_CHARACTERS_AT_ONCE / copies / (mean_length + 1), 1, 2**16 - 1))
+    for start in range(0, len(numbers), size):
+        yield numbers[start : start + size], records.part(numbers[start : start + size])
 
 
 def invert(records: Records, verbose: bool, may_grow: bool = False) -> InvertedIndex:
     """Indexes the right records."""
-    right, budget = records.right, posting_budget(len(records.left))
+    right, budget = (
+        np.arange(len(records))[records.right.start :],
+        posting_budget(len(records.left)),
+    )
     bits = MOST_BITS if may_grow else int(np.clip(np.log2(len(right) or 1) + 8, 20, MOST_BITS))
     counts, parts = np.zeros(2**bits, np.int32), [scipy.sparse.csr_matrix((0, 2**bits), dtype="f")]
     with progress(verbose, "Indexing", 2 * len(right)) as advance:
-        for _, terms in _in_parts(records, right, bits):
+        for _, part in _in_parts(records, right):
+            terms = terms_of(part, bits)
             np.add.at(counts, terms.indices, np.int32(1))
             advance(terms.shape[0])
         # Hashing twice takes less memory than holding the common terms until they are known.
-        for _, terms in _in_parts(records, right, bits):
+        for _, part in _in_parts(records, right):
+            terms = terms_of(part, bits)
             parts.append(as_postings(terms, counts[terms.indices], len(right), budget))
             advance(terms.shape[0])
         by_record = scipy.sparse.vstack(parts, "csr")
@@ -125,25 +153,41 @@ def warn_of_unblocked(count: int) -> None:
         warnings.warn(message, stacklevel=3)
 
 
-def find_candidates(
-    records: Records, index: InvertedIndex, neighbours: int, verbose: bool
+def neighbours_of(
+    queries: Numbers,
+    records: Records,
+    index: InvertedIndex,
+    spellings: Sequence[Spellings],
+    neighbours: int,
+    advance: Advance = no_progress,
 ) -> Pairs:
-    """For each left record, up to that many right ones; in one table, that many others.
+    """For each of some left records, up to that many right ones; in one table, that many others."""
+    right, budget = records.right, posting_budget(len(records.left))
+    bits, found = len(index.counts).bit_length() - 1, [NO_PAIRS]
+    copies = DRAWS if np.any(widths_of(records.part(queries), spellings) > 1) else 1
+    for numbers, part in _in_parts(records, queries, copies):
+        terms, widths = terms_of(part, bits, spellings), widths_of(part, spellings)
+        followed = as_queries(terms, index.counts[terms.indices], len(right), budget, widths)
+        query, record = nearest(followed, index.postings, neighbours + records.one_table, widths).T
+        pairs = np.stack([numbers[query], record + right.start], axis=1, dtype=np.int32)
+        found.append(pairs[records.share_a_block(pairs) & (pairs[:, 0] != pairs[:, 1])])
+        advance(len(numbers))
+    return np.concatenate(found)
 
-    In one table, a record that stands for several rows is also paired with itself.
-    """
-    left, right, blocked = records.left, records.right, records.blocks.max(axis=1) > 0
-    warn_of_unblocked(sum(int(np.sum(~blocked[rows])) for rows in records.of_row))
-    bits, budget, found = len(index.counts).bit_length() - 1, posting_budget(len(left)), [NO_PAIRS]
+
+def find_candidates(
+    records: Records,
+    index: InvertedIndex,
+    spellings: Sequence[Spellings],
+    neighbours: int,
+    verbose: bool,
+) -> Pairs:
+    """In one table, a record that stands for several rows is also paired with itself."""
+    left, blocked = np.arange(len(records.left)), records.blocks.max(axis=1) > 0
     with progress(verbose, "Finding candidates", len(left)) as advance:
-        for start, terms in _in_parts(records, left, bits):
-            queries = as_queries(terms, index.counts[terms.indices], len(right), budget)
-            pairs = nearest(queries, index.postings, neighbours + records.one_table)
-            pairs = pairs + np.array([start, right.start], np.int32)
-            found.append(pairs[records.share_a_block(pairs) & (pairs[:, 0] != pairs[:, 1])])
-            advance(terms.shape[0])
+        found = neighbours_of(left, records, index, spellings, neighbours, advance)
     if not records.one_table:
-        return np.concatenate(found)
+        return found
     copied = np.flatnonzero((np.bincount(records.of_row[0]) > 1) & blocked)
-    pairs = distinct_pairs(unordered(np.concatenate(found)))[0]
+    pairs = distinct_pairs(unordered(found))[0]
     return np.concatenate([pairs, np.stack([copied, copied], axis=1, dtype=np.int32)])

@@ -4,7 +4,7 @@ A saved index fetches the counts and lists from SQLite, and Spark brings them by
 """
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,9 @@ from jaxtyping import Float, Int
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.search.candidates import Terms, as_postings, as_queries, nearest
+from jaxsp.linking.search.respelt import Widths, widths_of
 from jaxsp.linking.search.terms import terms_of
+from jaxsp.models.spelling.evidence import Spellings
 
 TermCounts = Int[np.ndarray, " terms"]  # how many indexed records have each term
 
@@ -49,13 +51,16 @@ class RecordTerms(NamedTuple):
 
     terms: Int[np.ndarray, " terms"]
     matrix: Terms
+    widths: Widths
 
     @classmethod
-    def of(cls, values: Values, bits: int) -> "RecordTerms":
-        hashed = terms_of(values, bits)
+    def of(cls, values: Values, bits: int, spellings: Sequence[Spellings] = ()) -> "RecordTerms":
+        """Only queries are given spellings."""
+        hashed = terms_of(values, bits, spellings)
         terms, columns = np.unique(hashed.indices, return_inverse=True)
         arrays = hashed.data, columns.astype(np.int32), hashed.indptr
-        return cls(terms, scipy.sparse.csr_array(arrays, (hashed.shape[0], len(terms))))
+        matrix = scipy.sparse.csr_array(arrays, (hashed.shape[0], len(terms)))
+        return cls(terms, matrix, widths_of(values, spellings))
 
     def counts(self) -> TermCounts:
         """Among these records alone."""
@@ -69,14 +74,16 @@ class RecordTerms(NamedTuple):
         return PostingLists(by_term.indptr, records[by_term.indices], by_term.data)
 
     def queries(self, counts: TermCounts, indexed: int, budget: int) -> scipy.sparse.csr_matrix:
-        return as_queries(self.matrix, counts[self.matrix.indices], indexed, budget)
+        return as_queries(self.matrix, counts[self.matrix.indices], indexed, budget, self.widths)
 
 
-def nearest_in_lists(queries: scipy.sparse.csr_matrix, lists: PostingLists, count: int) -> Pairs:
+def nearest_in_lists(
+    queries: scipy.sparse.csr_matrix, lists: PostingLists, count: int, widths: Widths
+) -> Pairs:
     """Pairs of a query and a record. The list of a term that no query follows may be empty."""
     records, columns = np.unique(lists.records, return_inverse=True)
     arrays = lists.weights.copy(), columns.astype(np.int32), lists.starts.astype(np.int32)
     postings = scipy.sparse.csr_matrix(arrays, (queries.shape[1], len(records)))
     postings.sort_indices()  # so that ties do not depend on the order in which postings came
-    pairs = nearest(queries, postings, count)
+    pairs = nearest(queries, postings, count, widths)
     return np.stack([pairs[:, 0], records[pairs[:, 1]]], axis=1)

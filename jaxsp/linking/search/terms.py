@@ -1,6 +1,7 @@
 """What the candidate index knows of a record: hashes of its words and of runs of its letters."""
 
 import itertools
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,8 @@ from jaxtyping import Float, Int
 
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.pairs import ragged_entries, ranks_within
+from jaxsp.linking.search.respelt import DRAWS, Respelt, respellings_of
+from jaxsp.models.spelling.evidence import Spellings
 from jaxsp.text.word_runs import mix
 from jaxsp.text.words import WordPool
 
@@ -16,6 +19,7 @@ BITS = 31
 _FULL_WEIGHT_LENGTH = 60  # a longer value's terms weigh less, so descriptions do not dominate
 # The first words of columns up to this far apart are paired. These keep the pairs to a few dozen.
 _PAIRED_WORDS, _PAIRED_COLUMNS = 3, 2
+_RESPELT_POWER = 0.25  # of a term's share of the respellings. It gave the best recall
 
 
 class _Terms(NamedTuple):
@@ -65,10 +69,26 @@ def _of_two_columns(one: np.ndarray, other: np.ndarray, salt: int) -> _Terms:
     return _Terms(owners, hashes, np.ones(len(owners), np.float32))
 
 
-def terms_of(values: Values, bits: int = BITS) -> scipy.sparse.csr_array:
-    """Each row's terms, with weights up to one. Rows in different blocks share few."""
+def _of_respellings(respelt: Respelt) -> _Terms:
+    """A term weighs more the more of a row's respellings have it."""
+    drawn = _of_column(WordPool(respelt.strings), np.arange(len(respelt.strings)))[0]
+    keys = (drawn.owners // DRAWS).astype(np.int64) << 32 | drawn.hashes.astype(np.uint32)
+    keys, counts = np.unique(keys, return_counts=True)
+    weights = np.minimum(counts / DRAWS, 1) ** _RESPELT_POWER
+    return _Terms(respelt.rows[keys >> 32], keys.astype(np.int32), weights)
+
+
+def terms_of(
+    values: Values, bits: int = BITS, spellings: Sequence[Spellings] = ()
+) -> scipy.sparse.csr_array:
+    """Each row's terms, with weights up to one. Rows in different blocks share few.
+
+    Given each column's spellings, the rows are queries, and also get their respellings' terms.
+    """
     found = [_of_column(c.pool, at) for c, at in zip(values.columns, values.places.T, strict=True)]
     parts = [terms for terms, _ in found]
+    for of_column in zip(spellings, values.columns, values.places.T, strict=False):
+        parts += map(_of_respellings, respellings_of(*of_column))
     for j, k in itertools.combinations(range(len(found)), 2):
         if k - j <= _PAIRED_COLUMNS:
             parts.append(_of_two_columns(found[j][1], found[k][1], salt=3 + j + k))

@@ -70,14 +70,20 @@ class _ColumnPairs:
         values = unordered(comparisons.values(pairs)[:, :, k])
         self.rows = np.flatnonzero(values[:, 0] > 0)
         distinct, self.places = distinct_pairs(values[self.rows])
-        self.pairs = comparisons.scorers[k].comparer.differentiable(distinct)
+        scorer = comparisons.scorers[k]
+        self.pairs = scorer.comparer.differentiable(distinct)
+        self.spelling = scorer.spelling and scorer.spelling.evidence(distinct)
+        self.by_crf = np.ones(len(distinct), bool)
 
     def log_odds(self, crf: Params) -> np.ndarray:
-        return self.pairs.similarities(crf)[self.places]
+        found = self.pairs.similarities(crf)
+        if self.spelling:
+            found, self.by_crf = self.spelling.beside(found), ~self.spelling.wins(found)
+        return found[self.places]
 
     def gradient(self, crf: Params, slopes: np.ndarray) -> Vector:
-        """From the loss's slope in each pair's log-odds."""
-        summed = np.bincount(self.places, slopes[self.rows])
+        """From the loss's slope in each pair's log-odds, as `log_odds` last gave them."""
+        summed = np.bincount(self.places, slopes[self.rows]) * self.by_crf
         return word_weights.as_vector(self.pairs.gradient(crf, summed))
 
 
