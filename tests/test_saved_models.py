@@ -24,7 +24,7 @@ def files(kind):
 
 
 def test_every_model_and_format_has_a_fixture():
-    assert set(SAVED["matchers"]) >= set(MODELS)
+    assert {name for saved in ANSWERS.values() for name in saved["matchers"]} >= set(MODELS)
     assert len(FORMATS) == VERSION
 
 
@@ -74,3 +74,18 @@ def test_a_model_with_conventions():
     (found,) = linker.index(rows).search({"name": "acme", "day": "01/04/2020"})
     assert found["day"] == "2020-04-01"
     assert found["probability"] == pytest.approx(saved["by the model alone"], rel=1e-2)
+
+
+def test_a_model_with_a_learned_spelling():
+    saved = ANSWERS[FORMATS[2]]["link"]
+    tables = (pd.DataFrame({"name": saved[side]}) for side in ("left", "right"))
+    links = jaxsp.link(*tables, "name", model=FORMATS[2] / "link.jaxsp", threshold=0)
+    np.testing.assert_allclose(links["probability"], saved["probabilities"], rtol=1e-3)
+
+
+def test_an_index_with_a_learned_spelling_and_the_shipped_ones(tmp_path):
+    saved = ANSWERS[FORMATS[2]]["index"]
+    with jaxsp.Index.load(shutil.copy(FORMATS[2] / "index.jaxsp", tmp_path), kind="rows") as index:
+        found = index.search(saved["queries"], threshold=0)
+    assert [match["id"] for match in found] == saved["ids"]
+    np.testing.assert_allclose([m["probability"] for m in found], saved["probabilities"], 1e-3)
