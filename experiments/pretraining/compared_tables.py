@@ -86,12 +86,13 @@ def _labels(job: Job, records: Records, pairs: Pairs) -> np.ndarray:
 
 
 def compare(source: str | None, job: Job, matcher: Path) -> Compared:
-    settings = Settings.of(job.on, {"prior": matcher})
+    settings = Settings.of(job.on, {"prior": matcher, "spelling": "off"})
     frames = [Frame.of(table, "A table") for table in job.tables]
     tables = [settings.columns.in_table(frame, side) for side, frame in enumerate(frames)]
     with warnings.catch_warnings(action="ignore"):
-        records, _, model, *_ = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
-    candidates = pipeline.search(records, settings)
+        prepared = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
+    records, model = prepared.records, prepared.model
+    candidates = pipeline.search(prepared, settings)
     parts = [(candidates, 1.0), *(_other_pairs(job, records, candidates) if job.one_table else ())]
     pairs = np.concatenate([part for part, _ in parts])
     stands_for = np.concatenate([np.full(len(part), weight) for part, weight in parts])
