@@ -17,6 +17,9 @@ demo: $(VENVS)/plot/ready
 	@head -n 4 results/links.csv
 	@echo; echo "Why two names match:"
 	$(<D)/bin/jaxsp explain "Keystone Wood Bakery Ltd" "keystone wood bakry"
+	@echo; echo "A spelling, learned from two generated tables with no labels:"
+	$(<D)/bin/jaxsp link examples/register.csv examples/members.csv --on surname \
+		--truth examples/register-matches.csv --complete-truth -o results/respelt.csv
 	@echo; echo "A look-up in a saved index:"
 	@rm -f results/suppliers.index
 	$(<D)/bin/jaxsp index examples/suppliers.csv --on name --on street --on town -q -o results/suppliers.index

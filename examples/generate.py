@@ -1,4 +1,4 @@
-"""Writes the generated example files. Every company in them is made up.
+"""Writes the generated example files. Every company and person in them is made up.
 
 Run it from the top of the repository: ``python examples/generate.py``.
 """
@@ -6,6 +6,7 @@ Run it from the top of the repository: ``python examples/generate.py``.
 import csv
 import itertools
 import random
+import re
 from pathlib import Path
 
 FIRST = "alder birch cedar crown delta eagle falcon granite harbor iron juniper keystone".split()
@@ -16,6 +17,10 @@ STREETS = "high station church mill park victoria green manor king queen bridge 
 KINDS = {"street": "st", "road": "rd", "avenue": "ave", "lane": "ln"}
 TOWNS = "ashby brayford colham dunwick elmstead farley".split()
 MISREAD = {"o": "0", "l": "1", "s": "5", "e": "c"}
+ONSETS = "b ch d f g k l m n p r s sh t v z".split()
+ENDINGS = "m n ff r l s ck mer fer ton".split()
+# How the scanned register writes what the list of members spells another way.
+RESPELT = {"f": "ph", "m": "rn", "d": "cl", "k": "c", "v": "w", "i": "y", "sh": "sch", "u": "ou"}
 
 
 def as_typed(words: tuple[str, ...], rng: random.Random) -> str:
@@ -70,6 +75,26 @@ def write_tables(companies: list[tuple[str, ...]], rng: random.Random) -> None:
     write("matches.csv", "left_id right_id", matches)
 
 
+def write_members(rng: random.Random) -> None:
+    """Writes surnames, a register that respells most of them, and the true matches."""
+
+    def surname() -> str:
+        syllables = (rng.choice(ONSETS) + rng.choice("aeiou") for _ in range(rng.randint(2, 3)))
+        return "".join(syllables) + rng.choice(ENDINGS)
+
+    def respelt(found: re.Match) -> str:
+        return RESPELT[found[0]] if rng.random() < 0.9 else found[0]
+
+    names = list(dict.fromkeys(surname() for _ in range(450)))
+    members = [[f"M{k:03}", name.title()] for k, name in enumerate(names[50:])]
+    scanned = (re.sub("|".join(RESPELT), respelt, name) for name in names[:250])
+    register = [[f"R{k:03}", name.title()] for k, name in enumerate(scanned)]
+    matches = [[row[0], member[0]] for row, member in zip(register[50:], members, strict=False)]
+    write("members.csv", "id surname", rng.sample(members, len(members)))
+    write("register.csv", "id surname", rng.sample(register, len(register)))
+    write("register-matches.csv", "left_id right_id", matches)
+
+
 if __name__ == "__main__":
     rng = random.Random(0)
     names = rng.sample(list(itertools.product(FIRST, SECOND, TRADES)), 200)
@@ -78,3 +103,4 @@ if __name__ == "__main__":
     write_pairs("test.csv", companies[120:], rng)
     names = rng.sample(list(itertools.product(FIRST, SECOND, TRADES)), 400)
     write_tables([(*name, rng.choice(list(FORMS))) for name in names], rng)
+    write_members(rng)
