@@ -16,6 +16,7 @@ import pandas as pd
 from anyascii import anyascii
 from matplotlib.figure import Figure
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import Levenshtein
 
 import jaxsp
 from experiments.data import spelt_names
@@ -49,10 +50,10 @@ def by_jaxsp(task: Task, spelling: str = "auto") -> dict[str, float]:
 
 
 def by_rapidfuzz(task: Task) -> dict[str, float]:
-    """The better of two scorers on romanised text, at the threshold that suits the answers best."""
+    """The best of three scorers on romanised text, at the threshold that suits the answers best."""
     texts = [[anyascii(name).lower() for name in side] for side in (task.left, task.right)]
     found = []
-    for scorer in (fuzz.ratio, fuzz.token_sort_ratio):
+    for scorer in (fuzz.ratio, fuzz.token_sort_ratio, Levenshtein.normalized_similarity):
         scores = process.cdist(*texts, scorer=scorer, workers=-1)
         rows, best, top = np.arange(len(scores)), scores.argmax(axis=1), scores.max(axis=1)
         found += [task.measure(rows, best, top >= cut) for cut in np.unique(top)]
