@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import optax
 from scipy.special import expit, softmax
 
 from experiments.data.datasets import Pair
@@ -20,7 +21,9 @@ SHIPPED_COUNTS = 10_000
 MOST_CRF_PAIRS, BLOCK, CANDIDATES, NO_PARTNER, SLOPE = 36_000, 1500, 12, 3.0, 0.7
 WRONG_PAIRS = 0.01  # the data pairs some words wrongly, so a loss is capped at −log of this
 # More steps, or a wider prior, did worse on the held-out words.
-CRF_STEPS, STEP_SIZE, PRECISION = 20, 0.1, 1.0
+CRF_STEPS, PRECISION = 20, 1.0
+# So large an epsilon keeps the steps small for rare edits, whose gradients are mostly noise.
+ADAM = optax.adam(0.1, b1=0.8, b2=0.95, eps=0.3)
 
 
 def word_pairs(pairs: Sequence[Pair]) -> WordPairs:
@@ -88,12 +91,12 @@ def discriminative_table(start: EditTable, pairs: WordPairs) -> EditTable:
     """The same lattice as an edit CRF: Adam on the log loss of each word among its rivals."""
     xs, ys = _encoded(start, pairs)
     ids = _with_hard_negatives(start, pairs)
-    changes, mean, square = np.zeros((3, len(start.edits)))
-    for step in range(1, CRF_STEPS + 1):
+    changes = np.zeros(len(start.edits))
+    state = ADAM.init(changes)
+    for _ in range(CRF_STEPS):
         gradient = _gradient(_rescaled(start, np.exp(changes)), xs, ys, ids) - PRECISION * changes
-        mean, square = 0.8 * mean + 0.2 * gradient, 0.95 * square + 0.05 * gradient**2
-        spread = np.sqrt(square / (1 - 0.95**step)) + 0.3
-        changes += STEP_SIZE * mean / (1 - 0.8**step) / spread
+        step, state = ADAM.update(-gradient, state)
+        changes += np.asarray(step)
     return _rescaled(start, np.exp(changes))
 
 
