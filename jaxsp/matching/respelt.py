@@ -16,7 +16,9 @@ from jaxsp.models.spelling.table import EditTable
 from jaxsp.models.spelling.traced import best_alignment
 from jaxsp.models.spelling.words import words_of
 
-_PRIOR_WIDTHS = np.array([0.15, 2.0, 4.0])  # about half of each value
+# How far labels may easily move the slope, the intercept and the handicap: a fifth to a half of
+# their shipped values.
+_PRIOR_WIDTHS = np.array([0.15, 2.0, 4.0])
 _LEAST_SLOPE = 0.01
 
 
@@ -61,10 +63,8 @@ def explain_respelling(spelling: SpellingScorer, left: int, right: int) -> Expla
     """The words are shown in pairs, as the spelling model reads them, and then those left over."""
     readings = spelling.readings(np.array([[left, right]]))
     scripts, exchanged, _, paired = max(readings, key=lambda reading: reading.paired.ratios[0])
-    table, (slope, intercept, _) = (
-        spelling.spellings.tables[scripts],
-        spelling.spellings.calibration,
-    )
+    table = spelling.spellings.tables[scripts]
+    slope, intercept, _ = spelling.spellings.calibration
     texts = spelling.strings[left], spelling.strings[right]
     xs, ys, ids = paired.words
     x_text, y_text = texts[::-1] if exchanged else texts

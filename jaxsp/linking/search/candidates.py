@@ -126,10 +126,8 @@ def _in_parts(
 
 def invert(records: Records, verbose: bool, may_grow: bool = False) -> InvertedIndex:
     """Indexes the right records."""
-    right, budget = (
-        np.arange(len(records))[records.right.start :],
-        posting_budget(len(records.left)),
-    )
+    right = np.arange(records.right.start, records.right.stop)
+    budget = posting_budget(len(records.left))
     bits = MOST_BITS if may_grow else int(np.clip(np.log2(len(right) or 1) + 8, 20, MOST_BITS))
     counts, parts = np.zeros(2**bits, np.int32), [scipy.sparse.csr_matrix((0, 2**bits), dtype="f")]
     with progress(verbose, "Indexing", 2 * len(right)) as advance:

@@ -5,7 +5,9 @@ from jaxtyping import Float, Int
 
 from jaxsp.linking.pairs import ranks_within
 
-_GAPS = 4.0, 12.0  # in nats. Clipping to this range told a tenth of partners from none best
+# Gaps are clipped to this range, in nats. It best told apart tables in which a tenth of the rows
+# have a partner and tables in which none has.
+_GAPS = 4.0, 12.0
 
 
 def excess_leads(

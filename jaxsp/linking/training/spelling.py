@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from jaxtyping import Float, Int
 from scipy.special import expit
 
 from jaxsp.linking.columns import kinds
@@ -45,6 +46,13 @@ LEAST_JUDGED, ROMANISED_SHARE = 20, 0.9
 def _letters(text: str) -> list[str]:
     """Its romanisation, whatever the order of its words and the spaces between them."""
     return sorted(filter(str.isalnum, in_latin_letters(text).lower()))
+
+
+def _best_pairs(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Int[np.ndarray, " queries"]:
+    """The place of each query's best pair, from the highest score down."""
+    order = np.argsort(-scores, kind="stable")
+    firsts = np.unique(pairs[order, 0], return_index=True)[1]
+    return order[np.sort(firsts)]
 
 
 def _script_pairs(records: Records, k: int) -> list[Scripts]:
@@ -116,10 +124,8 @@ class _Learner:
         if not shipped or not len(self.found):
             return False
         strings, values = self.column.strings, distinct_pairs(self.values[self.found])[0]
-        ratios = pair_words(shipped[0], strings, values).ratios
-        values = values[np.argsort(-ratios, kind="stable")]
-        firsts = np.sort(np.unique(values[:, 0], return_index=True)[1])
-        judged = values[firsts[: max(len(firsts) // 10, LEAST_JUDGED)], 0]
+        best = _best_pairs(values, pair_words(shipped[0], strings, values).ratios)
+        judged = values[best[: max(len(best) // 10, LEAST_JUDGED)], 0]
         letters = functools.cache(lambda value: _letters(strings[value]))
         pairs = values[np.isin(values[:, 0], judged)].tolist()
         explained = {query for query, other in pairs if letters(query) == letters(other)}
@@ -130,8 +136,7 @@ class _Learner:
         pairs, places = distinct_pairs(unordered(self.found))
         scores = self.comparisons.scores(self.model, pairs)[places]
         scores = np.where(self._known(self.found) == 1, np.inf, scores)
-        order = np.argsort(-scores, kind="stable")
-        best = order[np.sort(np.unique(self.found[order, 0], return_index=True)[1])]
+        best = _best_pairs(self.found, scores)
         values = self.values[self.found[best]]
         lengths, differ = self.column.pool.lengths[values[:, 0]], values[:, 0] != values[:, 1]
         within = np.cumsum(differ) <= PROBED_PAIRS

@@ -47,7 +47,8 @@ def read_spellings(saved: Any, count: int) -> list[Spellings]:
 
 
 class Pretrained(NamedTuple):
-    """
+    """What the shipped file holds.
+
     Attributes:
         spellings: The tables, calibrated for a matcher.
         linking: The weights from which a link model's column gets its calibration.
