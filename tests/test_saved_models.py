@@ -16,6 +16,7 @@ from jaxsp.matching.model_file import MODELS
 FORMATS = sorted((Path(__file__).parent / "fixtures").glob("format-*"))
 ANSWERS = {folder: json.loads((folder / "answers.json").read_text("utf-8")) for folder in FORMATS}
 FOLDER, SAVED = FORMATS[0], ANSWERS[FORMATS[0]]
+EVERY_PAIR = {"top": None, "threshold": 0, "explain": True}
 
 
 def files(kind):
@@ -89,3 +90,26 @@ def test_an_index_with_a_learned_spelling_and_the_shipped_ones(tmp_path):
         found = index.search(saved["queries"], threshold=0)
     assert [match["id"] for match in found] == saved["ids"]
     np.testing.assert_allclose([m["probability"] for m in found], saved["probabilities"], 1e-3)
+
+
+def test_a_model_that_counts_chance():
+    saved = ANSWERS[FORMATS[3]]["link"]
+    tables = (pd.DataFrame(saved[side]) for side in ("left", "right"))
+    links = jaxsp.link(*tables, list(saved["left"]), model=FORMATS[3] / "link.jaxsp", **EVERY_PAIR)
+    np.testing.assert_allclose(links["log_odds"], saved["log_odds"], atol=1e-2)
+
+
+def test_an_index_that_counts_chance(tmp_path):
+    saved = ANSWERS[FORMATS[3]]["index"]
+    with jaxsp.Index.load(shutil.copy(FORMATS[3] / "index.jaxsp", tmp_path), kind="rows") as index:
+        found = index.search(saved["queries"], threshold=0, explain=True)
+    assert [match["id"] for match in found] == saved["ids"]
+    np.testing.assert_allclose([match["log_odds"] for match in found], saved["log_odds"], atol=1e-2)
+
+
+@pytest.mark.parametrize("path", [FOLDER / "link.jaxsp", FOLDER / "dedupe.jaxsp"])
+def test_an_earlier_model_keeps_its_answers_when_it_is_saved_again(path, tmp_path):
+    table, on, again = pd.DataFrame(SAVED["table"]), list(SAVED["table"]), tmp_path / "again"
+    before = jaxsp.link(table[::2], table[1::2], on, model=path, save_model=again, **EVERY_PAIR)
+    after = jaxsp.link(table[::2], table[1::2], on, model=again, **EVERY_PAIR)
+    pd.testing.assert_frame_equal(after, before)

@@ -16,14 +16,23 @@ _STREETS = ["street", "avenue", "road", "boulevard", "drive"]
 _FORMS = ["limited", "incorporated", "company", "corporation", "llc", "gmbh", "holdings", ""]
 _SHORT = {"street": "st", "avenue": "ave", "road": "rd", "limited": "ltd", "company": "co"}
 _SHORT |= {"incorporated": "inc", "corporation": "corp", "boulevard": "blvd", "drive": "dr"}
-_DIGITS = ("born", "phone", "postcode", "year", "price", "place")
+_DIGITS = ("born", "phone", "postcode", "year", "price", "place", "number", "day", "amount")
+_HOME = ("address", "city", "postcode", "phone", "place")
+_ANSWERS = [f"answer {k}" for k in range(16)]
+COMPASS = ["north", "south", "east", "west"]
+_SHORT |= {point: point[0] for point in COMPASS}
+_UNITS = [("g", "kg"), ("ml", "l"), ("mm", "cm"), ("mb", "gb")]
 _SERIES = [
     ["jr", "sr"],
     ["ii", "iii", "iv"],
     ["xii", "xiii"],
     ["2", "3", "12"],
     ["2.5 kg", "25 kg"],
+    ["", "ii", "iii", "2"],
+    ["", *COMPASS],
+    COMPASS,
 ]
+_DISTINCTIVE = {*"nsew", "ii", "iii", "iv", "xii", "xiii"}  # a copy seldom leaves these out
 
 
 class Entities(Noise):
@@ -33,13 +42,18 @@ class Entities(Noise):
         super().__init__(vocabulary, seed)
         self.pools: dict[str, list[str]] = {}
         self.coded = self.rng.choice([0.1, 0.6, 0.95])  # the share of products with a model's code
+        self.sized = self.rng.choice([0, 0.1, 0.9])  # the share of them with an amount
+        self.pointed = self.rng.choice([0, 0.1, 0.5])  # of streets with a compass point
+        self.variety = self.rng.choice([1, 1, 0.3, 0.08])  # scales the number of people's names
+        self.skew = self.rng.choice([1.5, 3, 3])
+        self.acronyms = self.rng.choice([0, 0.02, 0.1])  # of reworded names of several words
 
-    def common(self, pool: str, size: int, make: Callable[[], str] | None = None) -> str:
+    def common(self, pool: str, size: float, make: Callable[[], str] | None = None) -> str:
         """Draws from a named pool of about ``size`` values, a few of which are very frequent."""
         if pool not in self.pools:
             size = 2 + int(size * 3 ** self.rng.uniform(-1, 1))
             self.pools[pool] = [make() if make else self.phrase(1, 1) for _ in range(size)]
-        return self.pools[pool][int(len(self.pools[pool]) * self.rng.random() ** 3)]
+        return self.pools[pool][int(len(self.pools[pool]) * self.rng.random() ** self.skew)]
 
     def phrase(self, least: int, most: int) -> str:
         return " ".join(self.words(least, most))
@@ -52,6 +66,8 @@ class Entities(Noise):
 
     def home(self) -> Row:
         street = f"{self.common('street', 500)} {self.rng.choice(_STREETS)}"
+        if self.maybe(self.pointed):
+            street = f"{self.rng.choice(COMPASS)} {street}"
         return {
             "address": f"{int(2000 ** self.rng.random())} {street}",
             "city": self.common("city", 60, lambda: self.phrase(1, 2)),
@@ -61,7 +77,8 @@ class Entities(Noise):
         }
 
     def people(self, sibling: Row | None) -> Row:
-        first, last = self.common("first", 600, self.given_name), self.common("last", 2500)
+        first = self.common("first", 600 * self.variety**0.5, self.given_name)
+        last = self.common("last", 2500 * self.variety)
         born = str(datetime.date(1935, 1, 1) + datetime.timedelta(self.rng.randrange(25_000)))
         row = self.home()
         if sibling:
@@ -74,7 +91,21 @@ class Entities(Noise):
         row["email"] = (
             f"{first[: self.rng.choice([1, 9])]}{last}{self.digits(2)}@{self.common('host', 9)}.org"
         )
+        row |= {answer: self.common(answer, 3) for answer in _ANSWERS}
+        row["number"] = self.digits(9)
         return row | {"work": self.common("work", 40), "sex": self.rng.choice("fm")}
+
+    def payments(self, sibling: Row | None) -> Row:
+        day = str(datetime.date(2020, 1, 1) + datetime.timedelta(self.rng.randrange(700)))
+        if sibling:  # a standing order
+            return sibling | {"day": day}
+        amount = self.rng.choice([10 * self.rng.randint(1, 50), 5 * 400 ** self.rng.random()])
+        name, payee = (self.common(pool, 300, lambda: self.phrase(2, 3)) for pool in ("a", "b"))
+        return {"name": name, "payee": payee, "amount": f"{amount:.2f}", "day": day}
+
+    def amount(self) -> str:
+        number = self.rng.choice([1, 1.5, 2, 5, 10, 12, 50, 100, 200, 250, 330, 500, 750])
+        return f"{number} {self.rng.choice(self.rng.choice(_UNITS))}"
 
     def firms(self, sibling: Row | None) -> Row:
         name = f"{self.phrase(1, 2)} {self.common('trade', 40)}"
@@ -95,10 +126,14 @@ class Entities(Noise):
         brand, words = self.common("brand", 80), self.jargon(2, 6).split()
         code = "".join(self.rng.choices(string.ascii_lowercase, k=2)) + self.digits(3)
         words = [brand, *words, *[code] * self.maybe(self.coded)]
+        words += [self.amount().replace(" ", "")] * self.maybe(self.sized)
         price, about = 5 * 200 ** self.rng.random(), self.jargon(8, 25)
         if sibling:
             brand, *words = sibling["title"].split()
-            words = [brand, *self.changed(words[::-1], min(len(words), 2))[::-1]]
+            if words[-1][0].isdigit() and self.maybe(0.7):
+                words = [brand, *words[:-1], self.amount().replace(" ", "")]
+            else:
+                words = [brand, *self.changed(words[::-1], min(len(words), 2))[::-1]]
             price, about = float(sibling["price"]) * 2 ** self.rng.gauss(0, 0.5), sibling["about"]
         return {"title": " ".join(words), "brand": brand, "price": f"{price:.2f}", "about": about}
 
@@ -123,16 +158,25 @@ class Tables(Entities):
     def columns(self) -> tuple[Callable[[Row | None], Row], list[str]]:
         """Chooses a kind of entity, and the table's columns."""
         home = ["address", "city", "postcode", "phone", "address", "place"]
-        personal = ["born", "born", "email", "work", "sex", *home]
+        personal = ["born", "born", "email", "work", "sex", "number", "city", *home]
         kind, first, others = self.rng.choice(
             [
                 *[(self.people, ["first", "last"], personal), (self.people, ["name"], personal)],
                 *[(self.firms, ["name"], ["sector", *home])] * 2,
                 *[(self.products, ["title"], ["brand", "price", "price", "about"])] * 3,
                 *[(self.papers, ["title", "authors"], ["venue", "venue", "year"])] * 2,
+                (
+                    self.people,
+                    self.rng.choice([["name"], ["first", "last"]]),
+                    ["born", "born", "born", "city"],
+                ),
             ]
         )
-        if self.maybe(0.25):
+        if self.maybe(0.04):
+            return self.payments, ["name", "payee", "amount", "day"]
+        if self.maybe(0.03):
+            return self.people, ["name", "born", *_ANSWERS[: self.rng.randint(4, 16)]]
+        if self.maybe(0.3):
             alone = [*first[-1:] * 3, *set(others) & {"address"}, *set(others) & {"phone"}]
             return kind, [self.rng.choice(alone).replace("last", "name")]
         extra = self.rng.sample(others, self.rng.randint(1, min(5, len(others) - 1)))
@@ -154,6 +198,8 @@ class Tables(Entities):
             return f"{float(text) * 2 ** self.rng.gauss(0, 0.25):.2f}"
         if name in _DIGITS or name == "email":
             return text
+        if name == "name" and text.count(" ") > 1 and self.maybe(self.acronyms):
+            return "".join(word[0] for word in text.split())
         if name in ("first", "name") and self.maybe(0.5):
             first, *rest = text.split()
             others = [b if a == first else a for a, b in self.nicknames if first in (a, b)]
@@ -161,12 +207,14 @@ class Tables(Entities):
         first, *others = (_SHORT.get(word, word) for word in text.split())
         words = [first]
         for word in others:
-            if word[-1].isdigit():  # a model's code is seldom left out, but often punctuated
+            if (
+                word[-1].isdigit() or word[0].isdigit()
+            ):  # a model's code is seldom left out, but often punctuated
                 cut = self.rng.randrange(len(word))
                 punctuated = word[:cut] + self.rng.choice(["", "", "-"]) + word[cut:]
                 if self.maybe(0.9):
                     words.append(punctuated)
-            elif not self.maybe(0.5 * strength):
+            elif not self.maybe(0.5 * strength * (0.1 if word in _DISTINCTIVE else 1)):
                 words.append(word)
         if len(words) > 1 and self.maybe(0.8 * strength):
             words.insert(self.rng.randrange(len(words)), words.pop())
@@ -190,7 +238,8 @@ class Tables(Entities):
                 (0.6, 1.5),
             ]
         )
-        if naming and self.maybe(0.7):  # in most tables a name is never wholly wrong
+        # A whole name is never replaced, and in most tables nor is a part of one.
+        if naming and (self.maybe(0.7) or name in ("name", "title")):
             replaced = 0
         if name == "price" and self.maybe(0.7):
             reworded = 0.9
@@ -216,19 +265,32 @@ class Tables(Entities):
         name = on[0]
         words = row[name].split()
         numbered = any(word.isdigit() for word in words) and name not in ("title", "name")
+        if name == "address" and self.maybe(0.5):
+            number, *street = (word for word in words if word not in COMPASS)
+            row[name], other = (
+                " ".join(filter(None, [number, point, *street]))
+                for point in self.rng.sample(["", *COMPASS], 2)
+            )
+            return row | {name: other}
         if numbered or name == "phone":
             return row | {name: self.mistyped_digit(row[name])}
-        match self.rng.randrange(5):
+        match self.rng.choice([0, 1, 1, 2, 3, 4]):
             case 0 if len(on) > 1:
                 return row | {name: fresh[name]}
             case 1 if name in ("name", "title"):
                 numbers = self.rng.choice(_SERIES)
-                row[name] = " ".join([*words, numbers[0]])
+                row[name] = " ".join([*words, numbers[0]]).strip()
                 other = row | {name: " ".join([*words, self.rng.choice(numbers[1:])])}
                 return other | {date: fresh[date] for date in ("born", "year") if date in row}
             case 2 if name in ("name", "title"):
                 return fresh | {name: f"{self.phrase(3, 6)} {row[name]}"}
         return row | {name: " ".join([fresh[name].split()[0], *words[1:]])}
+
+    def number_in_series(self, entities: list[Row], name: str) -> None:
+        """Renames some of the entities as one name and a running number."""
+        stem, share = self.phrase(1, 2), self.rng.choice([0.1, 0.5, 1])
+        for k, row in enumerate(entities[: int(share * len(entities))]):
+            row[name] = f"{stem} {k}"
 
     def cluster_sizes(self, rows: int) -> list[int]:
         """Sizes are at most two, or geometric, or heavy-tailed."""
@@ -247,9 +309,12 @@ class Tables(Entities):
             sizes.append(draw() if self.maybe(share) else 1)
         return sizes
 
-    def job(self, one_table: bool) -> Job:
+    def job(self, one_table: bool, most_rows: int = 8000) -> Job:
         kind, on = self.columns()
         rows = int(6 * 15 ** self.rng.random()) if self.maybe(0.15) else self.rng.randint(300, 1200)
+        if kind == self.people and len(on) > 1 and self.maybe(0.3):
+            rows = self.rng.randint(2000, 8000)  # chance agreement needs many pairs
+        rows = min(rows, most_rows)
         sizes = self.cluster_sizes(rows) if one_table else [1] * rows
         joined = self.maybe(0.6 if kind == self.papers else 0.15)  # a citation is often one text
         # Titles and citations nearly always have siblings. Whole records often have none.
@@ -269,12 +334,18 @@ class Tables(Entities):
                     entities.append(other)
                     continue
             entities.append(kind(self.rng.choice(entities[-3:]) if self.maybe(siblings) else None))
+        if on[0] in ("name", "title") and self.maybe(0.12 if len(on) == 1 else 0.04):
+            self.number_in_series(entities, on[0])
         messiness = self.rng.choice([0.1, 0.2, 0.35, 0.5, 0.7, 1])
         faults = {
             name: self.faults(name, messiness, lambda: kind(None), len(on) > 1) for name in on
         }
 
+        can_move = kind == self.people and len(set(on) - set(_HOME)) > 1 + ("last" in on)
+        moves = can_move * self.rng.choice([0.005, 0.02, 0.1, 0.3])
+
         def retyped(row: Row) -> Row:
+            row = row | self.home() if self.maybe(moves) else row
             return {name: faults[name](row[name]) for name in on}
 
         if one_table:

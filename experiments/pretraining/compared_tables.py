@@ -8,49 +8,35 @@ import numpy as np
 import scipy.sparse
 
 from experiments.data.table_suite import Job, pairs_within
+from experiments.pretraining.training_tables import TrainingTable
 from jaxsp.linking import pipeline
 from jaxsp.linking.columns.records import Records
+from jaxsp.linking.columns.values import read_values
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.model import formulas
-from jaxsp.linking.model.prior import Facts, Weights, head_from
+from jaxsp.linking.model.link_model import LinkModel, counted_model
+from jaxsp.linking.model.prior import Facts
 from jaxsp.linking.pairs import Pairs, distinct_pairs, is_among, pair_keys, unordered
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import NO_LABELS
-from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts
-from jaxsp.matching.comparers import MISSING_LOG_ODDS
+from jaxsp.linking.training.facts import counted_facts
+from jaxsp.models.word_crf.weights import saved_weights
 
 DRAWN = 2000  # pairs sampled from each kind that the search does not return
 
 
 class Compared(NamedTuple):
-    """A sample of one table's pairs. ``stands_for`` is how many pairs each one represents."""
+    """``pairs`` has the candidates and a sample of the rest, each standing for some number."""
 
     source: str | None
-    sample: Sample
-    are_candidates: np.ndarray
+    weight: float
+    model: LinkModel
+    facts: Facts
+    comparisons: Comparisons
+    candidates: Pairs
+    pairs: Pairs
     stands_for: np.ndarray
     labels: np.ndarray
-    counted: Facts
-
-    @property
-    def one_table(self) -> bool:
-        return bool(self.counted.cases[1])
-
-    def scored(self, weights: Weights, facts: Facts) -> tuple[np.ndarray, np.ndarray]:
-        """Each pair's score, and its log-odds given its rivals' scores."""
-        head = head_from(weights, facts)
-        _, pairs, log_odds, seen = self.sample
-        scores = formulas.pair_score(head, log_odds, seen)
-        scores[~seen.present.any(axis=1)] = MISSING_LOG_ODDS
-        return scores, formulas.in_context(head, scores, formulas.best_rivals(pairs, scores))
-
-    def estimated(self, scores: np.ndarray, log_odds: np.ndarray) -> Facts:
-        """The facts for the next round, estimated from the candidate pairs."""
-        records, pairs, of_columns, seen = self.sample
-        rows = self.are_candidates
-        candidates = Sample(records, pairs[rows], of_columns[rows], seen.take(rows))
-        return estimated_facts(self.counted, candidates, scores[rows], log_odds[rows])
 
 
 def _other_pairs(job: Job, records: Records, candidates: Pairs) -> list[tuple[Pairs, float]]:
@@ -85,25 +71,28 @@ def _labels(job: Job, records: Records, pairs: Pairs) -> np.ndarray:
     return labels
 
 
-def compare(source: str | None, job: Job, matcher: Path) -> Compared:
-    settings = Settings.of(job.on, {"prior": matcher, "spelling": "off"})
-    frames = [Frame.of(table, "A table") for table in job.tables]
-    tables = [settings.columns.in_table(frame, side) for side, frame in enumerate(frames)]
+def compare(table: TrainingTable, matcher: Path) -> Compared:
+    source, job, weight = table
+    settings = Settings.of(job.on, {"spelling": "off"})
+    tables = pipeline.read_tables([Frame.of(rows, "A table") for rows in job.tables], settings)[0]
     with warnings.catch_warnings(action="ignore"):
-        prepared = pipeline.prepare(tables, job.one_table, NO_LABELS, settings)
-    records, model = prepared.records, prepared.model
+        values, formats = read_values(tables, settings.columns)
+    records = Records.of(values, list(map(len, job.tables)))
+    model = counted_model(records, job.on, formats, saved_weights(matcher), settings.knowledge)
+    prepared = pipeline.Prepared(records, formats, model, NO_LABELS, [])
     candidates = pipeline.search(prepared, settings)
     parts = [(candidates, 1.0), *(_other_pairs(job, records, candidates) if job.one_table else ())]
     pairs = np.concatenate([part for part, _ in parts])
     stands_for = np.concatenate([np.full(len(part), weight) for part, weight in parts])
-    order, comparisons = np.argsort(pair_keys(pairs)), Comparisons(model, records)
-    pairs = pairs[order]
-    sampled = np.unique(candidates if job.one_table else candidates[:, 0])
+    order = np.argsort(pair_keys(pairs))
     return Compared(
         source,
-        Sample(sampled, pairs, *comparisons.evidence(model, pairs)),
-        order < len(candidates),
+        weight[len(job.on) > 1],
+        model,
+        counted_facts(records),
+        Comparisons(model, records),
+        candidates,
+        pairs[order],
         stands_for[order],
-        _labels(job, records, pairs),
-        counted_facts(model, records),
+        _labels(job, records, pairs[order]),
     )

@@ -1,206 +1,205 @@
 """Pretrains the weights that turn facts about a table into the link model's parameters, its head.
 
-The objective is the log loss of candidate pairs, with every table counting about equally, plus a
+The objective is the log loss of candidate pairs, with each table counting by its weight, plus a
 Gaussian prior. Each round is fitted in turn, on the estimates that the round before it gives.
-
-The constants from GENERATED_WEIGHT on were chosen on the development tables that
-docs/experiments.md lists, so those tables' scores are optimistic.
 """
 
-from pathlib import Path
+from collections.abc import Sequence
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.special import expit
 
 from experiments.pretraining.compared_tables import Compared
-from jaxsp import recipe
-from jaxsp.linking.model import formulas, prior
-from jaxsp.linking.model.formulas import NO_RIVAL, Observed
-from jaxsp.linking.model.prior import Facts, Weights, head_from
-from jaxsp.linking.pairs import pair_keys
+from experiments.pretraining.link_terms import CENTRE, MERGES, OF_CONSTANTS, TERMS, WIDTH, Term
+from jaxsp.linking.model import formulas, gradients, prior
+from jaxsp.linking.model.formulas import NO_RIVAL, Head, Observed
+from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.model.prior import Facts, Weights
+from jaxsp.linking.training import fitting
 from jaxsp.linking.training.examples import TrainingPairs
-from jaxsp.linking.training.objective import competing_pairs
-from jaxsp.matching.comparers import CLASHES, MISSING_LOG_ODDS
+from jaxsp.linking.training.objective import CompetingPairs, competing_pairs
+from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
-EXAMPLES, PAIRS = 600, 2048  # for each table: the pairs in the loss, and those plus their rivals
-COLUMNS = (1, 3, 6)  # tables are padded to one of these numbers
+EXAMPLES = 500  # pairs of each table in the loss
+STEPS = 6  # of Gauss-Newton on each sample of them, at most
 MOST_WEIGHT = 30  # caps a sampled pair's weight, so that a few draws cannot decide the fit
-GENERATED_WEIGHT = 0.5  # of a generated table in the loss, where a real one has 1
-# The standard deviations of the noise added to a round's log-odds, and to the CRF's. Both err more
-# on a new table than on the training tables, and the noise teaches the next step to allow for that.
-ERROR, CRF_ERROR = 1.0, 1.0
-# The prior's mean for the constant fact: its weight in every table, and its extra weight in a table
-# of one column.
-CENTRE = {"agree": (-1, 9), "agree if rare": (6, 0), "disagree": (3, 6), "beyond caps": (-3, 0)}
-CENTRE |= {"bias": (-5, 5), "rival": (-1, 0), "sibling": (-4, 0), "saturation": (-3, 0)}
-# Only clustering uses this weight, so training leaves it. Larger values over-merge Cora's clusters.
-CENTRE |= {"size": (0.2, 0)}
-# The prior's width for the constant fact.
-WIDTH = dict.fromkeys(prior.SHAPES, 10.0) | {"gain": 0.5, "beyond caps": 1.5, "rival": 2.5}
-WIDTH |= {"shift": 5.0, "near": 5.0, "margin": 5.0, "disagree": 4.0}
-WIDTH |= {"saturation": 2.0, "sibling": 3.0, "clash": 3.0}
-# Factors on that width: for other facts, for the special cases, and a further one for both at once.
-OF_FACTS, OF_CASES, OF_BOTH = 0.45, 1.0, 0.5
-# The estimated facts that each of a column's parameters may depend on. Few, to keep the fit stable.
-ESTIMATES = {
-    "sibling": (
-        "matches seen",
-        "conflicts in matches",
-        "numbers differ in matches",
-        "words replaced in matches",
-    ),
-    "agree": ("agreement in near misses", "cosine in near misses", "log-odds in near misses"),
-    "disagree": ("matches seen", "conflicts in matches", "log-odds in matches"),
-    "clash": ("matches seen", "numbers differ in matches", "words replaced in matches"),
-}
-# Added after fitting to a sibling's log-odds, when the numbers in a table's only column differ.
-# Without it, Fund II and Fund III are at even odds, and a false link is the worse mistake there.
-NUMBERED_SIBLINGS = 0.7
-ESTIMATED = prior.COLUMN_FACTS[prior.COLUMN_FACTS.index("matches seen") :]
-_STEP = 0.2  # prior widths in one unit of L-BFGS's position. It suits the curvature of the loss
+# The standard deviations of the noise added to the first round's scores, and to a generated table's
+# CRFs. Both err more on a new table, and the noise teaches the weights to allow for that.
+ERROR, CRF_ERROR = 0.7, 0.7
 
 
-def _with_crf_errors(table: Compared, rng: np.random.Generator) -> Compared:
-    """Adds noise to a generated table's log-odds, since the CRF was pretrained on similar text."""
-    if table.source is not None:
-        return table
-    log_odds = table.sample.log_odds
-    differ = ~table.sample.seen.equal
-    errors = rng.normal(0, CRF_ERROR, log_odds.shape[1]).astype(np.float32)
-    return table._replace(sample=table.sample._replace(log_odds=log_odds + differ * errors))
+class Known(NamedTuple):
+    """What is known of a table when a round starts."""
 
-
-class _Padded(NamedTuple):
-    """One table's examples, in fixed shapes. ``examples`` and ``rivals`` index its pairs."""
-
+    table: Compared
+    model: LinkModel
     facts: Facts
-    log_odds: jax.Array
+    crf_errors: np.ndarray
+
+    def head(self, weights: Weights) -> Head:
+        found = prior.head_from(weights, self.facts, len(self.model.columns))
+        found["shift"] += self.crf_errors
+        return self.model.with_params(**found).params["head"]
+
+    def scores(self, weights: Weights, pairs: np.ndarray) -> np.ndarray:
+        return self.table.comparisons.scores(self.model.with_params(**self.head(weights)), pairs)
+
+
+def at_first(table: Compared, seed: int) -> Known:
+    errors = np.random.default_rng([0, seed]).normal(0, CRF_ERROR, len(table.model.columns))
+    return Known(table, table.model, table.facts, errors * (table.source is None))
+
+
+def after_round(known: Known, weights: Weights, error: float) -> Known:
+    table, model = known.table, known.model.with_params(**known.head(weights))
+    scores = known.scores(weights, table.candidates) + np.float32(error)
+    model, estimates = fitting.with_counts(model, table.comparisons, table.candidates, scores)
+    return known._replace(model=model, facts=table.facts | estimates)
+
+
+class Examples(NamedTuple):
+    """A sample of one table's pairs, with their rivals."""
+
+    known: Known
+    log_odds: np.ndarray
     seen: Observed
-    examples: jax.Array
-    rivals: jax.Array
-    labels: jax.Array
-    weights: jax.Array
+    competing: CompetingPairs
 
 
-def _padded(table: Compared, facts: Facts, scores: np.ndarray, in_context: np.ndarray) -> _Padded:
-    """Draws examples by priority sampling, which favours true pairs and high-scoring ones."""
-    _, pairs, log_odds, seen = table.sample
-    stands_for = np.minimum(table.stands_for, MOST_WEIGHT)
-    chances = np.clip(expit(in_context + 2) * stands_for + table.labels, 0.05, 1)
+def examples_of(known: Known, weights: Weights) -> Examples:
+    """Draws them by priority sampling, which favours true pairs and those that score high."""
+    table, scores = known.table, known.scores(weights, known.table.pairs)
+    pairs, stands_for = table.pairs, np.minimum(table.stands_for, MOST_WEIGHT)
+    in_context = formulas.in_context(
+        known.head(weights), scores, formulas.best_rivals(pairs, scores)
+    )
+    chances = np.clip(expit(in_context + 2) * stands_for + table.labels / 2, 0.01, 1)
     # A cluster's pairs grow as the square of its size, so large clusters' pairs get lower weights.
     true = table.labels * stands_for
     partners = np.maximum(np.bincount(pairs.ravel(), true.repeat(2)), 1)[pairs].mean(axis=1)
-    worth = stands_for * (partners**-0.5 if table.one_table else 1)
+    worth = stands_for * (partners**-0.5 if known.model.one_table else 1)
+    worth *= table.weight / (worth @ table.labels + 30)
     keys = np.random.default_rng(0).random(len(pairs)) / chances
     order = np.flatnonzero(scores > MISSING_LOG_ODDS)
     order = order[np.argsort(keys[order])]
-    for count in range(EXAMPLES, 0, -100):
-        drawn = order[:count]
-        cut = keys[order[count]] if count < len(order) else np.inf
-        weights = worth[drawn] / np.minimum(cut * chances[drawn], 1)
-        examples = TrainingPairs(pairs[drawn], table.labels[drawn], weights, drawn < 0)
-        used, competing = competing_pairs(examples, pairs, scores)
-        if len(used) < PAIRS:
-            break
-    rows = np.searchsorted(pair_keys(pairs), pair_keys(used))
-    width = next(width for width in COLUMNS if width >= log_odds.shape[1])
-
-    def padded(array: np.ndarray, *sizes: int) -> np.ndarray:
-        missing = [(0, size - length) for size, length in zip(sizes, array.shape, strict=False)]
-        return np.pad(array, missing + [(0, 0)] * (array.ndim - len(sizes)))
-
-    scale = (1 if table.source else GENERATED_WEIGHT) / (worth @ table.labels + 30)
-    return _Padded(
-        facts._replace(of_columns=padded(facts.of_columns, width)),
-        padded(log_odds[rows], PAIRS, width),
-        Observed(*(padded(part[rows], PAIRS, width) for part in seen)),
-        *(padded(part, EXAMPLES) for part in competing._replace(weights=scale * weights)),
-    )
+    drawn, cut = order[:EXAMPLES], keys[order[EXAMPLES]] if len(order) > EXAMPLES else np.inf
+    weighed = worth[drawn] / np.minimum(cut * chances[drawn], 1)
+    sample = TrainingPairs(pairs[drawn], table.labels[drawn], weighed, drawn < 0)
+    used, competing = competing_pairs(sample, pairs, scores, rivals=2)
+    return Examples(known, *table.comparisons.evidence(known.model, used), competing)
 
 
-def _centre() -> Weights:
-    weights = {name: np.zeros(shape, np.float32) for name, shape in prior.SHAPES.items()}
-    for name, (always, single) in CENTRE.items():
-        weights[name][0, 0], weights[name][2, 0] = always, single
-    # By Bayes' rule, the odds grow with the share of rows that have a partner, and a conflict
-    # counts for more the rarer it is in matches. Facts hold such rates as half their log-odds.
-    weights["bias"][0, prior.TABLE_FACTS.index("rows with a partner")] = 1
-    weights["disagree"][0, prior.COLUMN_FACTS.index("conflicts in matches")] = -2
-    for k, name in enumerate(CLASHES):
-        weights["sibling"][0, prior.COLUMN_FACTS.index(f"{name} in matches"), k] = -2
-    weights["sibling"][0, prior.COLUMN_FACTS.index("conflicts in matches"), -1] = -2
+def as_weights(terms: Sequence[Term], vector: np.ndarray) -> Weights:
+    weights: Weights = {}
+    for (parameter, fact), weight in zip(terms, vector.tolist(), strict=True):
+        weights.setdefault(parameter, {})[fact] = weight
     return weights
 
 
-def _weights_at(position: Weights) -> Weights:
-    """A position holds each weight's distance from the prior's mean, scaled by its width."""
-    found = {}
-    for name, centre in _centre().items():
-        width = np.full(centre.shape, _STEP * WIDTH[name], np.float32)
-        width[1:] *= OF_CASES
-        width[:, 1:] *= OF_FACTS
-        if name in formulas.COLUMN_SHAPES:
-            for fact in set(ESTIMATED) - set(ESTIMATES.get(name, ())):
-                width[:, prior.COLUMN_FACTS.index(fact)] = 0
-        width[1:, 1:] *= OF_BOTH
-        found[name] = centre + width * position[name]
-    return found
+def as_vector(terms: Sequence[Term], weights: Weights) -> np.ndarray:
+    return np.array([weights.get(parameter, {}).get(fact, 0) for parameter, fact in terms], float)
 
 
-def _loss(position: Weights, table: _Padded, _: jax.Array) -> jax.Array:
-    head = head_from(_weights_at(position), table.facts, jnp)
-    scores = jnp.append(formulas.pair_score(head, table.log_odds, table.seen, jnp), NO_RIVAL)
-    best_rivals = scores[table.rivals].max(axis=2)
-    log_odds = formulas.in_context(head, scores[table.examples], best_rivals, jnp)
-    return table.weights @ (jax.nn.softplus(log_odds) - table.labels * log_odds)
+def _in_weights(by_pair: Head, known: Known, weights: Weights) -> np.ndarray:
+    """From each pair's slopes in the head to its slopes in the weights of those parameters."""
+    columns, found = len(known.model.columns), []
+    sums = prior.weighted_sums(weights, known.facts, columns)
+    for parameter, of_facts in weights.items():
+        name, place = prior.place_of(parameter)
+        count = len(next(iter(by_pair.values())))
+        if name not in by_pair:
+            found.append(np.zeros((count, len(of_facts))))
+            continue
+        slopes = by_pair[name] * (expit(sums[name]) if name in prior.POSITIVE else 1)
+        slopes = slopes * (1 - known.facts["one table"] * (name == "rival"))
+        width = columns if name in formulas.OF_COLUMNS else 1
+        slopes = slopes[place].reshape(count, width, -1).sum(axis=2)
+        found.append(slopes @ np.stack([np.resize(known.facts[f], width) for f in of_facts], 1))
+    return np.hstack(found)
 
 
-def _chunks(tables: list[Compared], padded: list[_Padded], held_out: set[str]) -> list:
-    """Stacks the tables of each width.
+def _scores(examples: Examples, head: Head) -> tuple[np.ndarray, np.ndarray]:
+    """Of all the pairs, and the places among them of each example's strongest rivals."""
+    rivals = examples.competing.rivals
+    scores = np.append(formulas.terms(head, examples.log_odds, examples.seen).scores(), NO_RIVAL)
+    return scores, np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
 
-    Held-out tables stay in with a weight of zero, so that every fold runs the same compiled code.
+
+def log_odds_of(examples: Examples, weights: Weights) -> np.ndarray:
+    head = examples.known.head(weights)
+    scores, strongest = _scores(examples, head)
+    return formulas.in_context(head, scores[examples.competing.pair], scores[strongest])
+
+
+def _log_loss(examples: Examples, log_odds: np.ndarray) -> float:
+    _, _, labels, worth = examples.competing
+    return worth @ (formulas.softplus(log_odds) - labels * log_odds)
+
+
+def loss_and_derivatives(examples: Examples, weights: Weights) -> tuple:
+    """The loss, its gradient and its Gauss-Newton matrix."""
+    known, log_odds, seen, (pair, _, labels, worth) = examples
+    head = known.head(weights)
+    scores, strongest = _scores(examples, head)
+    found = formulas.in_context(head, scores[pair], scores[strongest])
+    of_context, of_own, of_rivals = gradients.through_context(
+        head, scores[pair], scores[strongest], np.ones(len(pair))
+    )
+    by_pair = gradients.through_terms(head, log_odds, seen, np.ones(len(log_odds)))[0]
+    of_scores = _in_weights(by_pair, known, weights)
+    slopes = _in_weights(of_context, known, weights) + of_own[:, None] * of_scores[pair]
+    slopes += np.einsum("es,esw->ew", of_rivals, of_scores[strongest])
+    likely = expit(found)
+    # The error stands in for the variance where it is larger, which keeps the steps short.
+    curvature = worth * np.maximum(likely * (1 - likely), abs(likely - labels) / 8)
+    gradient = worth * (likely - labels) @ slopes
+    return _log_loss(examples, found), gradient, slopes.T * curvature @ slopes
+
+
+def gaussian_prior(terms: Sequence[Term]) -> tuple[np.ndarray, np.ndarray]:
+    """Its mean and its precisions."""
+    widths = np.array([WIDTH[parameter.partition(": ")[0]] for parameter, _ in terms])
+    widths *= [OF_CONSTANTS if fact == "constant" else 1 for _, fact in terms]
+    return as_vector(terms, CENTRE), widths**-2.0
+
+
+def fit(tables: Sequence[Examples], terms: Sequence[Term], start: Weights, steps: int) -> Weights:
+    """By Gauss-Newton steps, each halved until it lowers the objective.
+
+    A parameter's terms must be next to each other.
     """
-    chunks = []
-    for width in COLUMNS:
-        if rows := [k for k, table in enumerate(padded) if table.log_odds.shape[1] == width]:
-            stacked = jax.tree.map(lambda *parts: np.stack(parts), *(padded[k] for k in rows))
-            counts = np.array([tables[k].source not in held_out for k in rows], np.float32)
-            chunks.append(jax.device_put(recipe.Examples(stacked, counts, counts)))
-    return chunks
+    (mean, precisions), vector = gaussian_prior(terms), as_vector(terms, start)
+
+    def objective(vector: np.ndarray) -> float:
+        weights = as_weights(terms, vector)
+        losses = (_log_loss(table, log_odds_of(table, weights)) for table in tables)
+        return sum(losses) + precisions @ (vector - mean) ** 2 / 2
+
+    for _ in range(steps):
+        found = (loss_and_derivatives(table, as_weights(terms, vector)) for table in tables)
+        loss, gradient, curvature = map(sum, zip(*found, strict=True))
+        before, pull = loss + precisions @ (vector - mean) ** 2 / 2, precisions * (vector - mean)
+        step = np.linalg.solve(curvature + np.diag(precisions), gradient + pull)
+        while not (after := objective(vector - step)) <= before + 1e-9:
+            step /= 2
+        vector -= step
+        if before - after < 3e-4 * after:
+            break
+    return as_weights(terms, vector)
 
 
-def pretrain_links(tables: list[Compared], held_out: set[str], steps: int) -> list[Weights]:
-    """Each round's weights, fitted to the tables whose source is not held out."""
-    rng = np.random.default_rng(0)
-    tables = [_with_crf_errors(table, rng) for table in tables if table.are_candidates.sum() > 1]
-    rounds, position = [], jax.tree.map(np.zeros_like, _centre())
-    facts = [table.counted for table in tables]
-    scored = [table.scored(_centre(), table.counted) for table in tables]
-    for _ in range(prior.ROUNDS):
+def fitted_rounds(tables: Sequence[Compared], steps: int) -> tuple[list[Weights], list[Examples]]:
+    """For tables of one width. Also gives the last round's examples."""
+    width, rng = prior.width_of(len(tables[0].model.columns)), np.random.default_rng(1)
+    known, weights, rounds = list(map(at_first, tables, range(len(tables)))), CENTRE, []
+    for terms in TERMS[width]:
         if rounds:
-            scored = [t.scored(rounds[-1], known) for t, known in zip(tables, facts, strict=True)]
-            errors = rng.normal(0, ERROR, len(tables))
-            facts = [
-                table.estimated(scores + error, log_odds + error)
-                for table, (scores, log_odds), error in zip(tables, scored, errors, strict=True)
-            ]
-        padded = [_padded(t, known, *s) for t, known, s in zip(tables, facts, scored, strict=True)]
-        chunks = _chunks(tables, padded, held_out)
-        objective = recipe.Objective(_loss, chunks, recipe.gaussian_prior(1 / _STEP))
-        position, _, stop = recipe.lbfgs(steps, 1e-4)(objective, position)
-        if stop is recipe.Stop.NOT_FINITE:
-            raise ArithmeticError(f"Pretraining failed: {stop.value}.")
-        rounds.append(jax.tree.map(np.array, _weights_at(position)))
-    rounds[-1]["sibling"][2, 0, CLASHES.index("numbers differ")] += NUMBERED_SIBLINGS
-    return rounds
-
-
-def save_prior(matcher: Path, rounds: list[Weights], path: Path) -> None:
-    """Writes a copy of the saved matcher, with these link weights added."""
-    with np.load(matcher) as saved:
-        members = dict(saved) | prior.members(rounds)
-    with path.open("wb") as file:
-        np.savez_compressed(file, **members)
+            known = [after_round(one, weights, rng.normal(0, ERROR)) for one in known]
+        start = {name: CENTRE.get(name, {}) | weights.get(name, {}) for name, _ in terms}
+        weights = as_weights(terms, as_vector(terms, start))
+        for _ in range(2):  # the second sample is drawn by better weights
+            examples = [examples_of(one, weights) for one in known]
+            weights = fit(examples, terms, weights, steps)
+        rounds.append(weights)
+    return [*rounds[:-1], weights | MERGES[width]], examples

@@ -1,30 +1,51 @@
 """Pretrains the word CRF, on all the permissively licensed sets or with one fold held out."""
 
 import functools
+import itertools
 import re
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 import numpy as np
 
 import jaxsp
 from experiments.data import datasets, suite
+from experiments.data.listings import listing_tasks
 from experiments.data.near_misses import near_miss_tasks
 from experiments.data.noise import generated_tasks
 from experiments.pretraining.folds import folds_of
 from experiments.pretraining.string_training import Encoded, encoded, rarity_in, train
 from jaxsp.models.word_crf.weights import PRETRAINED, SHAPES, hand_set
 
+
+def _with_other_entities(
+    load: Callable[[], datasets.Records], seed: int, validate: bool
+) -> suite.Task:
+    """Adds each string's nearest strings of other entities, which large clusters crowd out."""
+    task, (strings, entities) = suite.one_table(load, seed, validate), load()
+    nearest = suite.nearest_rows(strings, strings, strings, len(strings))
+    misses = {
+        (strings[a], strings[b])
+        for a, row in enumerate(nearest.tolist())
+        for b in itertools.islice((b for b in row if entities[b] != entities[a]), MISSES)
+    }
+    labels = np.append(task.test.labels, np.zeros(len(misses), int))
+    return task._replace(test=suite.Labelled(task.test.pairs + sorted(misses), labels))
+
+
+MISSES = 10  # for each string. Without them, 98% of Cora's pairs are matches
 # Business is left out, because one false cluster makes up most of its matches.
 SOURCES = {name: task for name, task in suite.PERMISSIVE.items() if name != "business"} | {
-    "Cora": functools.partial(suite.one_table, lambda: datasets.secondstring("coraATDV")),
+    "Cora": functools.partial(_with_other_entities, lambda: datasets.secondstring("coraATDV")),
     "patents": functools.partial(suite.one_table, datasets.patents),
 }
 QUICK_SOURCES = ("ShoppingMall", "Reptile", "census")  # small ones, one for each fold
 LONGEST = 160  # characters. Longer pairs would take most of the time
 WITHOUT_CORPUS = 0.3  # the share of pairs that are also trained on without word rarity
 COPY_EVERY, UNRELATED_EVERY = 50, 12  # one such pair is added for this many training pairs
+# Both were chosen on training halves. With more near misses, any differing number parts a pair.
+NEAR_MISS_EVERY, SHOPS = 15, 3
 # The widths of the Gaussian prior. Three groups of weights get narrow ones:
 # - words, since few words mean the same in every task;
 # - "equal", since equal strings must match in any script;
@@ -66,7 +87,10 @@ def training_data(
     count = 30 if quick else 1500  # the most pairs in a task's part
     tasks = [_source(name, seed) for name in sources]
     words = [word for _, corpus in tasks for word in _words_of(corpus)]
-    generated = generated_tasks(words, seed, count // 3) + near_miss_tasks(words, seed, count // 5)
+    generated = generated_tasks(words, seed, count // 3)
+    generated += near_miss_tasks(words, seed, count // NEAR_MISS_EVERY)
+    for shop in range(SHOPS):
+        generated += listing_tasks(words, SHOPS * seed + shop, count // 4)
     tasks += [(task, [text for pair in task.pairs for text in pair]) for task in generated]
     parts: list[Encoded] = []
     no_corpus = []

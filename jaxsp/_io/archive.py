@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxsp._io.atomic import replacing
 
-FORMAT, VERSION = "jaxsp", 3
+FORMAT, VERSION = "jaxsp", 4
 MAX_BYTES = 2**30
 
 Path = str | os.PathLike[str]

@@ -35,6 +35,14 @@ def each_both_sides(texts: list[str]) -> list[tuple[str, str]]:
     return list(map(both_sides, texts))
 
 
+def _pairs_or_off(texts: list[str]) -> list[tuple[str, str]] | str:
+    if "off" not in texts:
+        return each_both_sides(texts)
+    if set(texts) != {"off"}:
+        raise ValueError("Give either pairs of columns or 'off', not both.")
+    return "off"
+
+
 def _by_column(texts: list[str], form: str) -> dict[str, str]:
     for text in texts:
         if "=" not in text:
@@ -70,7 +78,7 @@ class _Syntax(NamedTuple):
 _SYNTAX: dict[Form, _Syntax] = {
     "column": _Syntax(str, "COLUMN[:RIGHT]", both_sides),
     "columns": _Syntax(list[str], "COLUMN", each_both_sides),
-    "column pairs": _Syntax(list[str], "A:B", each_both_sides),
+    "column pairs": _Syntax(list[str], "A:B", _pairs_or_off),
     "compared columns": _Syntax(list[str], "COLUMN"),
     "values": _Syntax(list[str], "VALUE"),
     "kind by column": _Syntax(list[str], "COLUMN=KIND", _kinds),

@@ -6,7 +6,7 @@ from jaxsp._io.atomic import check_outputs
 from jaxsp.linking import pipeline
 from jaxsp.linking.decide import output
 from jaxsp.linking.decide.clusters import cluster_rows
-from jaxsp.linking.decide.links import checked_threshold, decide, require_one_to_one
+from jaxsp.linking.decide.links import checked_threshold, decide_by_id, require_one_to_one
 from jaxsp.linking.model.saving import save_model
 from jaxsp.linking.options import DedupeOptions, LinkOptions, ReviewOptions, with_options
 from jaxsp.linking.review.outcome import Clustered, Linked
@@ -57,7 +57,7 @@ def link(left: Any, right: Any, on: Any, **options: Unpack[LinkOptions]) -> Any:
         candidates = read_id_pairs(candidates, "candidates", ids)
 
     scored = pipeline.run(pipeline.prepare(tables, False, labels, settings), settings, candidates)
-    links = decide(scored, threshold, top, one_to_one)
+    links = decide_by_id(scored, ids, threshold, top, one_to_one)
     if options["save_model"] is not None:
         save_model(options["save_model"], scored.model)
     outcome = Linked(threshold, top, one_to_one, links.pairs)

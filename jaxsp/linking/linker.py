@@ -18,8 +18,7 @@ from jaxsp.linking.index.new_rows import NewRows, by_source, new_rows
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.options import IndexOptions, LinkerOptions, with_options
-from jaxsp.linking.review.spellings import spelling_figures
-from jaxsp.linking.review.summary import print_figures
+from jaxsp.linking.review.summary import inferred_figures, print_figures
 from jaxsp.linking.search.candidates import invert
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
@@ -129,7 +128,7 @@ class Linker:
         scored = pipeline.train_and_score(prepared, pairs, settings)
         clusters = cluster_rows(scored, threshold, settings.verbose)[0]
         if settings.verbose:
-            print_figures(spelling_figures(scored))
+            print_figures(inferred_figures(scored))
         self._model = model or scored.model
         model = pipeline.given_model(model, records, settings) if model else scored.model
         del scored, pairs

@@ -101,7 +101,11 @@ class ColumnOptions(_ModelOption, total=False):
     ]
     swappable: Annotated[
         Any,
-        Option("Pairs of columns whose values may be in each other's place.", form="column pairs"),
+        Option(
+            "Pairs of columns whose values may be in each other's place, beyond those that jaxsp "
+            'finds. "off" allows none.',
+            form="column pairs",
+        ),
     ]
     must_agree: Annotated[
         Any,

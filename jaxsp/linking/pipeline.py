@@ -16,7 +16,7 @@ from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import Scored, score
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel, counted_model
-from jaxsp.linking.model.prior import Weights, read_prior
+from jaxsp.linking.model.prior import Weights, read_prior, width_of
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs
 from jaxsp.linking.search.candidates import (
     InvertedIndex,
@@ -25,6 +25,7 @@ from jaxsp.linking.search.candidates import (
     neighbours_of,
     warn_of_unblocked,
 )
+from jaxsp.linking.search.long_values import worth_aligning
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import Ids, Labels, read_ids
@@ -114,7 +115,7 @@ def with_model(
     if (choice := settings.options["spelling"]) != "off":
         tables = {} if choice == "learned" else pretrained().spellings.tables
         model = with_starting_spellings(model, records, tables)
-    return Prepared(records, formats, model, labels, rounds)
+    return Prepared(records, formats, model, labels, rounds[width_of(len(names))])
 
 
 def search(prepared: Prepared, settings: Settings, index: InvertedIndex | None = None) -> Pairs:
@@ -123,7 +124,8 @@ def search(prepared: Prepared, settings: Settings, index: InvertedIndex | None =
     warn_of_unblocked(sum(int(np.sum(~blocked[rows])) for rows in records.of_row))
     index = index or invert(records, settings.verbose)
     neighbours = settings.neighbours(len(records.of_row[0]))
-    return find_candidates(records, index, spellings, neighbours, settings.verbose)
+    pairs = find_candidates(records, index, spellings, neighbours, settings.verbose)
+    return worth_aligning(records, pairs, keep_all=settings.options["neighbours"] is not None)
 
 
 def _with_spellings_learned(

@@ -47,10 +47,10 @@ def find_candidates(tables: Sequence[KeyedTable], model: LinkModel, neighbours: 
     indexed, budget = tables[-1].record_count, posting_budget(tables[0].record_count)
     partitions = partitions_for(max(table.record_count for table in tables))
 
-    kinds, spellings = model.kinds, model.spellings
+    formats, spellings = model.formats, model.spellings
 
     def terms_in(records: pa.Table, spellings: Sequence[Spellings]) -> RecordTerms:
-        values = Values.from_json(records["content"].to_pylist(), kinds)
+        values = Values.from_json(records["content"].to_pylist(), formats)
         return RecordTerms.of(values, BITS, spellings)
 
     def of_both(sides: Sequence[pa.Table]) -> tuple[RecordTerms, RecordTerms]:

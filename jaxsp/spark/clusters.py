@@ -64,12 +64,13 @@ def _cluster_groups(
     scores[places] = scored["score"].to_numpy()
 
     # The records outside get no values, and one row each.
-    values = Values.from_json(members["content"].to_pylist(), model.kinds)
+    values = Values.from_json(members["content"].to_pylist(), model.formats)
     outside = len(every) - count
     places, blocks = (np.pad(array, ((0, outside), (0, 0))) for array in values[1:])
     rows = np.pad(members["rows"].to_numpy(), (0, outside), constant_values=1)
     records = Records(values.columns, places, blocks, [np.repeat(np.arange(len(every)), rows)])
-    found = Scored(model, Comparisons(model, records), pairs, scores, model.log_odds(pairs, scores))
+    log_odds = model.log_odds(pairs, scores)
+    found = Scored(model, records, Comparisons(model, records), pairs, scores, log_odds)
     cluster, probability = cluster_rows(found, threshold, outside=np.arange(len(every)) >= count)
 
     firsts = records.first_rows()[:count]

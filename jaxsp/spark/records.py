@@ -76,7 +76,7 @@ def _keyed_rows(
             frame, found = Frame(table, "A batch"), []
             for k, (form, conventions) in enumerate(formats):
                 try:
-                    column, at = read_column([frame.texts(str(k))], form.kind, [conventions[side]])
+                    column, at = read_column([frame.texts(str(k))], form, [conventions[side]])
                 except RowError as error:
                     where = f"Id {table['id'][error.row]}: in column {columns.all[k][side]!r}"
                     raise ValueError(f"{where}, {error.problem}") from None

@@ -43,7 +43,7 @@ def _scores(model: LinkModel, table: pa.Table) -> pa.Table:
         )
         numbers.append(len(contents) + places)
         contents += table[f"{side}_content"].take(firsts).to_pylist()
-    records = Records.one_for_each_row(Values.from_json(contents, model.kinds))
+    records = Records.one_for_each_row(Values.from_json(contents, model.formats))
     pairs = np.stack(numbers, axis=1)
     kept = records.share_a_block(pairs)
     scores = Comparisons(model, records).scores(model, pairs[kept])

@@ -38,10 +38,11 @@ def test_the_joint_gradient_agrees_with_finite_differences(tables, monkeypatch, 
 def test_the_chain_rule_by_hand_agrees_with_autodiff(float64):
     rng = np.random.default_rng(0)
     head = {name: rng.normal(size=shape) for name, shape in model.head_shapes(3).items()}
-    head["saturation"] = np.array(0.05)
-    shapes = [(), (), (2,), (), head["overlap"].shape[1:], head["clash"].shape[1:], ()]
+    head["smoothing"] = np.exp(head["smoothing"])
+    shapes = [(), (), (), (2,), (len(model.OVERLAPS),), (len(model.CLASHES),), (), (2,)]
     seen = model.Observed(*(rng.random((9, 3, *shape)) for shape in shapes))
-    seen = seen._replace(present=seen.present < 0.8)
+    levels = rng.integers(model.LEVELS, size=(9, 3))
+    seen = seen._replace(present=seen.present < 0.8, level=levels, count=1 + 5 * seen.count)
     log_odds, slopes = rng.normal(0, 5, (9, 3)), rng.normal(size=9)
     scores, rivals = rng.normal(0, 5, 9), rng.normal(-5, 9, (9, 2))
 
@@ -51,7 +52,7 @@ def test_the_chain_rule_by_hand_agrees_with_autodiff(float64):
         summed = {name: part.sum(axis=0) for name, part in found[0].items()}
         jax.tree.map(np.testing.assert_allclose, (summed, *found[1:]), (in_head, *truth[1:]))
 
-    found = gradients.through_pair_score(head, log_odds, seen, slopes)
-    check(found, lambda *a: model.pair_score(*a, seen, jnp), head, log_odds)
+    found = gradients.through_terms(head, log_odds, seen, slopes)
+    check(found, lambda *a: model.terms(*a, seen, jnp).scores(jnp), head, log_odds)
     found = gradients.through_context(head, scores, rivals, slopes)
     check(found, lambda *a: model.in_context(*a, jnp), head, scores, rivals)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from jaxsp.linking.columns import dates, identifiers, numbers
+from jaxsp.linking.columns.amounts import with_standard_amounts
 
 Kind = Literal["text", "name", "number", "date", "code", "phone", "email", "coordinates"]
 # How to read 01/02/2020 and 1,234. None, where nothing shows which, reads them as in the US.
@@ -25,9 +26,19 @@ _RESPELT: dict[Kind, Callable[[str], str]] = {
 
 
 class ColumnFormat(NamedTuple):
+    """
+    Attributes:
+        legacy: Whether it is read as before format 4: amounts keep their units, an impossible
+            date is plain text, and initials are no search terms.
+        rank: Its place in the order that records are sorted and searched by, which does not depend
+            on the order that the columns were named in.
+    """
+
     kind: Kind
     conventions: tuple[Convention, Convention] = (None, None)  # of the left table and the right
     missing: tuple[str, ...] = ()  # values that mean missing, in their standard spelling
+    legacy: bool = False
+    rank: int = 0
 
 
 def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str, complex]:
@@ -44,6 +55,18 @@ def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str,
         case "coordinates":
             return numbers.read_coordinates(text) or (text, math.nan)
     return _RESPELT.get(kind, str)(text), math.nan
+
+
+def in_format(
+    text: str, format: ColumnFormat, convention: Convention = None
+) -> tuple[str, complex]:
+    """`standard`, by a column's own rules."""
+    if not format.legacy and format.kind == "text":
+        return with_standard_amounts(text), math.nan
+    is_date, day_first = format.kind == "date", convention == "day first"
+    if not format.legacy and is_date and (found := dates.read_by_parts(text, day_first)):
+        return found
+    return standard(text, format.kind, convention)
 
 
 def guess_kind(samples: Sequence[Sequence[str]]) -> Kind:
@@ -105,6 +128,6 @@ def column_format(
         on_side = sum(vote for vote, at in zip(votes, sides, strict=True) if at == side)
         return (known and known.conventions[side]) or _convention(on_side or sum(votes), kind)
 
-    found = ColumnFormat(kind, (of_side(0), of_side(1)), known.missing if known else ())
+    found = (known or ColumnFormat(kind))._replace(conventions=(of_side(0), of_side(1)))
     by_table = zip(votes, sides, strict=True)
     return found, [_convention(vote, kind) or found.conventions[side] for vote, side in by_table]

@@ -20,6 +20,7 @@ class Knowledge(NamedTuple):
     swappable: Sequence[tuple[int, int]] = ()
     must_agree: Sequence[int] = ()
     compare: Mapping[int, Comparison] = {}
+    may_swap: bool = True
 
     @classmethod
     def of(cls, columns: Columns, options: ColumnOptions) -> "Knowledge":
@@ -42,7 +43,8 @@ class Knowledge(NamedTuple):
             markers = by_place(missing, "missing")
         else:
             markers = dict.fromkeys(range(len(columns.on)), missing)
-        pairs = _as_list(options.get("swappable"))
+        may_swap = _as_list(options.get("swappable")) != ["off"]
+        pairs = _as_list(options.get("swappable")) if may_swap else []
         pairs = [pairs] if pairs and isinstance(pairs[0], str) else pairs
         found = cls(
             by_place(options.get("kinds"), "kinds"),
@@ -50,6 +52,7 @@ class Knowledge(NamedTuple):
             list(map(swappable, pairs)),
             [place(name, "must_agree") for name in _as_list(options.get("must_agree"))],
             by_place(options.get("compare"), "compare"),
+            may_swap,
         )
         found._check()
         return found
@@ -59,7 +62,7 @@ class Knowledge(NamedTuple):
             if kind not in get_args(Kind):
                 raise ValueError(f"A kind is one of {listed(get_args(Kind))}, not {kind!r}.")
         if any(len(pair) != 2 or pair[0] == pair[1] for pair in self.swappable):
-            raise ValueError("swappable takes pairs of two different columns.")
+            raise ValueError("swappable takes pairs of two different columns, or 'off'.")
         if not all(map(callable, self.compare.values())):
             raise TypeError("compare takes, for a column, a function of two lists of its values.")
 

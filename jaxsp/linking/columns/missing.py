@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from jaxtyping import Int
 
-from jaxsp.linking.columns.kinds import ColumnFormat, standard
+from jaxsp.linking.columns.kinds import ColumnFormat, in_format
 from jaxsp.linking.tables.headers import listed
 from jaxsp.text.symbols import normalize_all
 
@@ -21,7 +21,7 @@ _REPEATED = 3  # rows
 
 
 def with_markers(format: ColumnFormat, markers: Iterable[str]) -> ColumnFormat:
-    spelt = (standard(text, format.kind)[0] for text in normalize_all(markers))
+    spelt = (in_format(text, format)[0] for text in normalize_all(markers))
     return format._replace(missing=tuple(dict.fromkeys([*format.missing, *filter(None, spelt)])))
 
 

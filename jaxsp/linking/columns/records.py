@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxsp.linking.columns.values import Blocks, Column, Values
+from jaxsp.linking.columns.values import Blocks, Column, Values, in_order
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, ragged_entries
 
 
@@ -33,7 +33,7 @@ class Records:
         """
         record = np.repeat(range(len(sizes)), sizes)
         blocks = (np.unique(block, return_inverse=True)[1] for block in values.blocks.T)
-        for part in (*values.places.T, *blocks):
+        for part in (*values.places.T[in_order(values.columns)], *blocks):
             first, record = _split_by(record, part)
         rows = np.unique(labelled + np.array([0, len(record) - sizes[-1]]))
         filled = rows[values.places[rows].max(axis=1) > 0]
@@ -55,6 +55,10 @@ class Records:
     @property
     def one_table(self) -> bool:
         return len(self.of_row) == 1
+
+    @property
+    def column_order(self) -> list[int]:
+        return in_order(self.columns)
 
     @property
     def left(self) -> range:

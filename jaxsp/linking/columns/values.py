@@ -10,10 +10,12 @@ import numpy as np
 from jaxtyping import Inexact, Int
 
 from jaxsp._io.inputs import Reading, RowError, read_strings
-from jaxsp.linking.columns import kinds, missing
+from jaxsp.linking.columns import dates, kinds, missing
+from jaxsp.linking.columns.amounts import with_standard_amounts
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge
 from jaxsp.linking.columns.names import Columns, Table
+from jaxsp.linking.columns.statements import Statements, statements_of
 from jaxsp.text.scripts import scripts_of
 from jaxsp.text.symbols import normalize_all
 from jaxsp.text.words import WordPool, checksums
@@ -24,10 +26,14 @@ Blocks = Int[np.ndarray, "rows alternatives"]
 
 @dataclasses.dataclass(frozen=True)
 class Column:
-    kind: kinds.Kind
+    format: ColumnFormat
     strings: list[Any]  # by length and then text; string 0 is empty
     hashes: Int[np.ndarray, " strings"]
     sizes: Inexact[np.ndarray, " strings"]  # of numbers, dates and coordinates; otherwise NaN
+
+    @property
+    def kind(self) -> kinds.Kind:
+        return self.format.kind
 
     @functools.cached_property
     def pool(self) -> WordPool:
@@ -37,6 +43,19 @@ class Column:
     @functools.cached_property
     def scripts(self) -> tuple[list[str], Int[np.ndarray, " strings"]]:
         return scripts_of(self.strings)
+
+    @functools.cached_property
+    def statements(self) -> Statements:
+        return statements_of(self.pool)
+
+    @functools.cached_property
+    def date_parts(self) -> Int[np.ndarray, "strings 3"]:
+        return dates.parts_of(self.strings)
+
+
+def in_order(columns: Sequence[Column]) -> list[int]:
+    """The columns' places, by rank."""
+    return sorted(range(len(columns)), key=lambda k: columns[k].format.rank)
 
 
 class Values(NamedTuple):
@@ -53,11 +72,11 @@ class Values(NamedTuple):
         return list(map(json.dumps, zip(texts.tolist(), self.blocks.tolist(), strict=True)))
 
     @classmethod
-    def from_json(cls, contents: Iterable[str], column_kinds: Sequence[kinds.Kind]) -> "Values":
+    def from_json(cls, contents: Iterable[str], formats: Sequence[ColumnFormat]) -> "Values":
         rows = json.loads(f"[{','.join(contents)}]")
         columns, places = [], []
-        for k, kind in enumerate(column_kinds):
-            column, ids = _column_of([texts[k] for texts, _ in rows], kind)
+        for k, format in enumerate(formats):
+            column, ids = _column_of([texts[k] for texts, _ in rows], format)
             columns.append(column)
             places.append(ids)
         blocks = np.array([blocks for _, blocks in rows] or np.zeros((0, 1)), np.int64)
@@ -68,47 +87,49 @@ class Values(NamedTuple):
 
 
 def sample_of(texts: Sequence[str]) -> list[str]:
-    """Some distinct normalised values, from all through a column."""
-    ignored = {"", *missing.ALWAYS, *missing.IF_REPEATED}
-    spread = texts[:: 1 + len(texts) // (20 * kinds.SAMPLE)]
-    distinct = [text for text in dict.fromkeys(normalize_all(spread)) if text not in ignored]
-    return distinct[:: 1 + len(distinct) // kinds.SAMPLE]
+    """Some distinct normalised values. They are chosen by hash, so the rows' order is no matter."""
+    ignored, distinct = {"", *missing.ALWAYS, *missing.IF_REPEATED}, list(set(texts))
+    chosen = np.argsort(checksums(distinct))[: kinds.SAMPLE]
+    return sorted(set(normalize_all([distinct[k] for k in chosen.tolist()])) - ignored)
 
 
 def _column_of(
-    cells: list[str], kind: kinds.Kind, size_of: dict[str, complex] | None = None
+    cells: list[str], format: ColumnFormat, size_of: dict[str, complex] | None = None
 ) -> tuple[Column, Int[np.ndarray, " rows"]]:
     """From cells that are in their standard spelling."""
     strings: Any
     strings, ids = read_strings(np.array(cells, object), Reading())
     sizes = np.broadcast_to(np.nan, len(strings))
-    if kind in kinds.MEASURED:
-        size_of = size_of or {text: kinds.standard(text, kind)[1] for text in strings}
+    if format.kind in kinds.MEASURED:
+        size_of = size_of or {text: kinds.in_format(text, format)[1] for text in strings}
         sizes = np.array([size_of.get(text, np.nan) for text in strings])
-    return Column(kind, strings, checksums(strings), sizes), ids
+    return Column(format, strings, checksums(strings), sizes), ids
 
 
 def joined_columns(columns: Sequence[Column]) -> tuple[Column, list[Int[np.ndarray, " strings"]]]:
     """One column of all their strings, and where each one's strings are in it."""
-    column, ids = _column_of([text for one in columns for text in one.strings], columns[0].kind)
+    strings = [text for one in columns for text in one.strings]
+    column, ids = _column_of(strings, columns[0].format)
     return column, np.split(ids, np.cumsum([len(one.strings) for one in columns])[:-1])
 
 
 def read_column(
-    tables: Sequence[list[str]], kind: kinds.Kind, conventions: Sequence[kinds.Convention]
+    tables: Sequence[list[str]], format: ColumnFormat, conventions: Sequence[kinds.Convention]
 ) -> tuple[Column, Int[np.ndarray, " rows"]]:
     """One column of each table, and the value in each row, with the tables end to end."""
     size_of: dict[str, complex] = {}
     cells: list[str] = []
     for texts, convention in zip(tables, conventions, strict=True):
-        if kind != "text":
+        if format.kind != "text":
             distinct = list(set(texts))
-            standard = (kinds.standard(text, kind, convention) for text in normalize_all(distinct))
+            standard = (kinds.in_format(t, format, convention) for t in normalize_all(distinct))
             read = dict(zip(distinct, standard, strict=True))
             size_of.update(read.values())
             texts = [read[text][0] for text in texts]
+        elif not format.legacy:
+            texts = list(map(with_standard_amounts, texts))
         cells += texts
-    return _column_of(cells, kind, size_of)
+    return _column_of(cells, format, size_of)
 
 
 def values_of(read: Sequence[tuple[Column, np.ndarray]], columns: Columns) -> Values:
@@ -143,7 +164,7 @@ def _column_with_rows(
     samples = [sample_of(cells) if needs_sample(known) else [] for cells in texts]
     found, conventions = kinds.column_format(samples, [table.side for table in tables], known)
     try:
-        return *read_column(texts, found.kind, conventions), found
+        return *read_column(texts, found, conventions), found
     except RowError as error:
         starts = np.cumsum([0, *map(len, texts)])
         at = int(np.searchsorted(starts, error.row, "right")) - 1
@@ -177,4 +198,15 @@ def read_values(
             missing.report_missing(columns.compared_names[k], values, len(unasked))
         read.append((column, ids * ~absent))
         formats.append(found)
+    if not saved:
+        for rank, k in enumerate(_most_distinct_first(read, columns.compared_names)):
+            formats[k] = formats[k]._replace(rank=rank)
+    read = [
+        (dataclasses.replace(column, format=format), ids)
+        for (column, ids), format in zip(read, formats, strict=True)
+    ]
     return values_of(read, columns), formats
+
+
+def _most_distinct_first(read: Sequence[tuple[Column, np.ndarray]], names: list[str]) -> list[int]:
+    return sorted(range(len(names)), key=lambda k: (-len(read[k][0].strings), names[k]))

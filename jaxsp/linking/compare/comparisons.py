@@ -3,23 +3,31 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.linking.columns import kinds
 from jaxsp.linking.columns.records import Records
+from jaxsp.linking.columns.statements import SIGNS, signs
 from jaxsp.linking.columns.values import joined_columns
-from jaxsp.linking.compare.observations import custom_comparison, is_informative, nearness
-from jaxsp.linking.model.formulas import Observed, pair_score
+from jaxsp.linking.compare.observations import custom_comparison, levels, nearness
+from jaxsp.linking.model.counts import counts_in
+from jaxsp.linking.model.formulas import CLASHES, EQUAL, ONE_EDIT, OVERLAPS, RETIRED, SLIP, Observed
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
-from jaxsp.matching.comparers import CLASHES, MISSING_LOG_ODDS, OVERLAPS, word_comparer
+from jaxsp.matching import comparers
+from jaxsp.matching.comparers import MISSING_LOG_ODDS, word_comparer
 from jaxsp.matching.scoring import Scorer
 from jaxsp.models.spelling.evidence import spelling_scorer
 
 FORBIDDEN = 2 * MISSING_LOG_ODDS  # the score of a pair that conflicts where it must agree
 _SWAP_GAIN = 0.5  # in the two columns' cosines: more than chance gives, and less than one match
+_SHARED = 1.5  # a value with a count this high, which is an estimate, belongs to several things
+_LITTLE = 0.25  # of the cosine and the words covered together. One shared word of two gives more
 _PAIRS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**16  # pairs times columns, for the formula's arrays to stay in the cache
+_MEASURED = comparers.OVERLAPS + comparers.CLASHES  # by the word CRF. The signs follow them
+_COSINE, _ONE_SLIP = map(_MEASURED.index, ("cosine", "one slip"))
 
 Places = Int[np.ndarray, " pairs"]
 Evidence = tuple[Float[np.ndarray, "pairs columns"], Observed]  # the CRFs' log-odds, and the rest
@@ -31,7 +39,9 @@ class _Cache(NamedTuple):
 
     keys: Int[np.ndarray, " pairs"]
     log_odds: Float[np.ndarray, "pairs columns"]
-    overlaps: Int[np.ndarray, "pairs columns overlaps"]  # and clashes, out of 255
+    levels: UInt8[np.ndarray, "pairs columns"]
+    measured: UInt8[np.ndarray, "pairs columns measures"]  # out of 255
+    signs: UInt8[np.ndarray, "pairs columns"]  # one in each bit
     custom: Float[np.ndarray, "pairs comparisons"]
     swapped: Bool[np.ndarray, "pairs swappable"]
 
@@ -59,8 +69,6 @@ class Comparisons:
                 self.columns, model.columns, model.params["crfs"], strict=True
             )
         ]
-        self._rarity = [model.rarity(k, c.hashes).astype("f") for k, c in enumerate(self.columns)]
-        self._usable = list(map(is_informative, self.columns, model.columns))
         self._cache = self._blank(np.zeros(0, np.int64))
 
     def evidence(self, model: LinkModel, pairs: Pairs) -> Evidence:
@@ -70,14 +78,18 @@ class Comparisons:
         """The two values that each column compares, as places in ``columns``."""
         return self._values_at(pairs, self._places(pairs))
 
+    def swapped(self, pairs: Pairs) -> Bool[np.ndarray, "pairs swappable"]:
+        places = self._places(pairs)
+        return self._cache.swapped[places]
+
     def scores(
         self, model: LinkModel, pairs: Pairs, advance: Advance = no_progress
     ) -> Float[np.ndarray, " pairs"]:
         """Each pair's log-odds from its columns alone, ignoring other candidates."""
         places, found = self._places(pairs, advance), np.empty(len(pairs), np.float32)
-        for part in _parts(len(pairs)):
+        for part in _parts(len(pairs), _CELLS_AT_ONCE // len(self.columns) or 1):
             log_odds, seen = self._evidence_at(model, pairs[part], places[part])
-            scores = pair_score(model.params["head"], log_odds, seen)
+            scores = model.terms(log_odds, seen).scores()
             scores[~seen.present.any(axis=1)] = MISSING_LOG_ODDS
             if any(column.must_agree for column in model.columns):
                 scores[broken_rules(model, log_odds, seen).any(axis=1)] = FORBIDDEN
@@ -86,23 +98,48 @@ class Comparisons:
 
     def _evidence_at(self, model: LinkModel, pairs: Pairs, places: Places) -> Evidence:
         values, shape = self._values_at(pairs, places), (len(pairs), len(self.columns))
-        present = np.empty(shape, bool)
-        rarity, custom = np.zeros((2, *shape), np.float32)
-        near = np.empty((*shape, 2), np.float32)
-        for k, column in enumerate(self.columns):
-            left, right = values[:, :, k].T
-            present[:, k] = self._usable[k][left] & self._usable[k][right]
-            rarity[:, k] = np.minimum(self._rarity[k][left], self._rarity[k][right])
-            near[:, k] = nearness(column, values[:, :, k])
+        present = np.minimum(values[:, 0], values[:, 1]) > 0
+        level, features = self._cache.levels.take(places, 0), self._features_at(places)
+        count, custom = np.zeros((2, *shape), np.float32)
+        near = np.zeros((*shape, 2), np.float32)
+        for k, (column, counted) in enumerate(zip(self.columns, model.columns, strict=True)):
+            hashes = column.hashes[values[:, :, k].T]
+            counts = counts_in(counted.value_counts, hashes)
+            count[:, k] = np.maximum(*counts)
+            level[(level[:, k] == ONE_EDIT) & (np.minimum(*counts) < _SHARED), k] = SLIP
+            if counted.placeholders:
+                present[:, k] &= ~np.isin(hashes, counted.placeholders).any(axis=0)
+            if column.kind in kinds.MEASURED:
+                near[:, k] = nearness(column, values[:, :, k])
+            # An acronym counts by this value's share of the things that have those initials.
+            if len(rows := np.flatnonzero(features["acronym"][:, k])):
+                acronyms = column.statements.acronym[values[rows, :, k]].sum(axis=1)
+                shares = count[rows, k] / counts_in(counted.initials_counts, acronyms)
+                features["acronym"][rows, k] = np.minimum(shares, 1)
         for k, found in zip(self._model.compare, self._cache.custom[places].T, strict=True):
             centre, spread = model.columns[k].own_scale or (0, 1)
             custom[:, k] = np.nan_to_num((found - centre) / spread)
-        measured = self._cache.overlaps.take(places, 0) / np.float32(255)
-        overlaps, clashes = np.split(measured, [len(OVERLAPS)], axis=2)
-        equal = values[:, 0] == values[:, 1]
-        overlaps[..., OVERLAPS.index("one slip")] *= ~equal  # its weight may be negative
-        seen = Observed(present, rarity, near, equal, overlaps, clashes, custom)
+        overlaps, clashes, retired = (
+            np.moveaxis(np.stack([features[name] for name in names]), 0, 2)
+            for names in (OVERLAPS, CLASHES, RETIRED)
+        )
+        seen = Observed(present, level, count, near, overlaps, clashes, custom, retired)
         return self._cache.log_odds.take(places, 0), seen
+
+    def _features_at(self, places: Places) -> dict[str, Float[np.ndarray, "pairs columns"]]:
+        """The overlaps and clashes, by name."""
+        level, bits = self._cache.levels.take(places, 0), self._cache.signs.take(places, 0)
+        measured = np.moveaxis(self._cache.measured.take(places, 0), 2, 0)
+        found = dict(zip(_MEASURED, measured / np.float32(255), strict=True))
+        found |= {name: (bits >> k & 1).astype(np.float32) for k, name in enumerate(SIGNS)}
+        found["one slip"] *= level != EQUAL  # its weight may be negative
+        are_words = [column.kind in kinds.WORDS for column in self.columns]
+        shared = found["cosine"] + found["words covered"] + found["acronym"]
+        found["nothing alike"] = (shared < _LITTLE) & (level < ONE_EDIT) & are_words
+        # A date's parts say how it differs.
+        are_dates = [column.kind == "date" and not column.format.legacy for column in self.columns]
+        found["numbers differ"][:, are_dates] = 0
+        return found
 
     def _join_swappable_columns(self) -> None:
         """Pools the strings of swappable columns of one kind, to compare across columns."""
@@ -124,7 +161,9 @@ class Comparisons:
         return _Cache(
             keys,
             np.empty(shape, np.float32),
-            np.empty((*shape, len(OVERLAPS + CLASHES)), np.uint8),
+            np.empty(shape, np.uint8),
+            np.empty((*shape, len(_MEASURED)), np.uint8),
+            np.empty(shape, np.uint8),
             np.empty((len(keys), len(self._model.compare)), np.float32),
             np.empty((len(keys), len(self._model.swappable)), bool),
         )
@@ -137,7 +176,7 @@ class Comparisons:
         if len(new):
             new = new[np.argsort(keys[new], kind="stable")]
             found = self._blank(keys[new])
-            for part in _parts(len(new)):
+            for part in _parts(len(new), _PAIRS_AT_ONCE):
                 self._fill(_Cache(*(array[part] for array in found)), pairs[new[part]])
                 advance(len(new[part]))
             at = np.searchsorted(known, found.keys)
@@ -151,19 +190,23 @@ class Comparisons:
         for k, (a, b) in enumerate(self._model.swappable):
             entries.swapped[:, k] = self._agree_if_swapped(values, a, b)
             _swap(values, entries.swapped[:, k], (a, b))
-        for k, scorer in enumerate(self.scorers):
+        for k, (column, scorer) in enumerate(zip(self.columns, self.scorers, strict=True)):
             distinct, places = distinct_pairs(unordered(values[:, :, k]))
-            log_odds, overlaps = scorer.log_odds_and_overlaps(distinct)
+            log_odds, measured = scorer.log_odds_and_overlaps(distinct)
             entries.log_odds[:, k] = np.where(distinct[:, 0] > 0, log_odds, 0)[places]
-            entries.overlaps[:, k] = np.round(255 * overlaps).astype(np.uint8).take(places, 0)
+            entries.measured[:, k] = np.round(255 * measured).astype(np.uint8).take(places, 0)
+            slips = measured[:, _ONE_SLIP] > 0
+            entries.levels[:, k] = levels(column, distinct, log_odds, slips)[places]
+            found = signs(column.statements, distinct) & (column.kind in kinds.WORDS)
+            entries.signs[:, k] = np.packbits(found, axis=1, bitorder="little")[places, 0]
             if k in custom:
                 function, name = self._model.compare[k], self._model.columns[k].name
-                custom[k][:] = custom_comparison(function, name, self.columns[k], distinct)[places]
+                custom[k][:] = custom_comparison(function, name, column, distinct)[places]
 
     def _agree_if_swapped(self, values: ValuePairs, a: int, b: int) -> Bool[np.ndarray, " pairs"]:
         def cosines(left: int, right: int, rows: np.ndarray | slice) -> np.ndarray:
             ids = np.stack([values[rows, 0, left], values[rows, 1, right]], axis=1)
-            return self.scorers[a].comparer.overlaps(ids)[:, OVERLAPS.index("cosine")]
+            return self.scorers[a].comparer.overlaps(ids)[:, _COSINE]
 
         gains = cosines(a, b, slice(None)) + cosines(b, a, slice(None))
         rows = np.flatnonzero(gains > _SWAP_GAIN)
@@ -189,5 +232,5 @@ def _swap(values: ValuePairs, rows: Bool[np.ndarray, " pairs"], columns: tuple[i
     values[rows, 1, a], values[rows, 1, b] = values[rows, 1, b], values[rows, 1, a]
 
 
-def _parts(count: int) -> list[slice]:
-    return [slice(start, start + _PAIRS_AT_ONCE) for start in range(0, count, _PAIRS_AT_ONCE)]
+def _parts(count: int, size: int) -> list[slice]:
+    return [slice(start, start + size) for start in range(0, count, size)]

@@ -24,16 +24,13 @@ class Scored:
     """
 
     model: LinkModel
+    records: Records
     comparisons: Comparisons
     pairs: Pairs
     scores: Float[np.ndarray, " pairs"]
     log_odds: Float[np.ndarray, " pairs"]
     labels: Labels = NO_LABELS
     given: tuple[Pairs, Int[np.ndarray, " given"]] | None = None
-
-    @property
-    def records(self) -> Records:
-        return self.comparisons.records
 
 
 def score(
@@ -44,4 +41,5 @@ def score(
     advance: Advance = no_progress,
 ) -> Scored:
     scores = comparisons.scores(model, pairs, advance)
-    return Scored(model, comparisons, pairs, scores, model.log_odds(pairs, scores), labels)
+    log_odds = model.log_odds(pairs, scores)
+    return Scored(model, comparisons.records, comparisons, pairs, scores, log_odds, labels)

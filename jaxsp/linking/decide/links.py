@@ -1,5 +1,6 @@
 """Which scored pairs become links."""
 
+import dataclasses
 import numbers
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -56,9 +57,13 @@ def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
     return log_odds >= np.float64(least_log_odds(threshold))
 
 
-def best_links(links: Links, top: int | None) -> Links:
-    """In order of the left side, and the likeliest first. No confirmed match is cut."""
-    links = links.take(np.lexsort((links.pairs[:, 1], -links.log_odds, links.pairs[:, 0])))
+def best_links(links: Links, top: int | None, ties: np.ndarray | None = None) -> Links:
+    """In order of the left side, and the likeliest first. No confirmed match is cut.
+
+    Of equally likely links, the lower right number comes first, or the one with less in ``ties``.
+    """
+    right = links.pairs[:, 1] if ties is None else ties[links.pairs[:, 1]]
+    links = links.take(np.lexsort((right, -links.log_odds, links.pairs[:, 0])))
     if top is None:
         return links
     return links.take((ranks_within(links.pairs[:, 0]) < top) | (links.log_odds >= _OF_LEFT_COPY))
@@ -125,11 +130,33 @@ def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) 
     eligible[eligible] = ~is_among(scored.pairs[eligible], records.pairs_of(rows))
     certain = _labelled(records, rows[answers == 1], kept if scored.given is None else None)
     if scored.given is None:
-        best = best_links(Links(scored.pairs, scored.log_odds).take(eligible), kept)
-        links = as_rows(records, best, kept)
+        links = Links(scored.pairs, scored.log_odds).take(eligible)
+        links = as_rows(records, best_links(links, kept, records.first_rows()), kept)
     else:
         rows, places = scored.given
         links = Links(rows, scored.log_odds[places]).take(eligible[places])
         certain = certain.take(is_among(certain.pairs, rows))
     links = Links.joined(links, certain)
     return best_links(_one_to_one(links) if one_to_one and len(links.pairs) else links, top)
+
+
+def decide_by_id(
+    scored: Scored, ids: Sequence[Ids], threshold: float, top: int | None, one_to_one: bool
+) -> Links:
+    """`decide` on the rows in order of their ids, so that the lower id wins a tie."""
+    orders = [table.order() for table in ids]
+
+    def renumbered(pairs: Pairs, numbers: Sequence[np.ndarray]) -> Pairs:
+        return np.stack([numbers[0][pairs[:, 0]], numbers[1][pairs[:, 1]]], axis=1)
+
+    ranks, records = list(map(np.argsort, orders)), scored.records
+    of_row = [found[order] for found, order in zip(records.of_row, orders, strict=True)]
+    in_order = dataclasses.replace(
+        scored,
+        records=dataclasses.replace(records, of_row=of_row),
+        labels=scored.labels._replace(rows=renumbered(scored.labels.rows, ranks)),
+        given=scored.given and (renumbered(scored.given[0], ranks), scored.given[1]),
+    )
+    links = decide(in_order, threshold, top, one_to_one)
+    links = links._replace(pairs=renumbered(links.pairs, orders))
+    return links.take(np.argsort(links.pairs[:, 0], kind="stable"))

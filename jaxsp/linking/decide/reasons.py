@@ -5,18 +5,13 @@ from jaxtyping import Float
 
 from jaxsp.linking.compare.comparisons import Comparisons, broken_rules
 from jaxsp.linking.compare.scored import Scored
-from jaxsp.linking.model.formulas import (
-    NO_RIVAL,
-    best_rivals,
-    column_evidence,
-    counted_evidence,
-    in_context,
-    sibling_odds,
-)
+from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals, in_context
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among
 
 Reasons = dict[str, Float[np.ndarray, " pairs"]]
+
+_FEWEST_ROWS = 32  # that a common value is in, since in a tiny table every value is rare
 
 
 def reasons(
@@ -25,22 +20,19 @@ def reasons(
     """The log-odds of pairs of records, and then named parts that add up to them.
 
     A column's part is what it would add if its value were in every row. Its rarity adds the rest.
+    Last come marks of the pairs in which two columns were taken as swapped.
     """
     distinct, places = distinct_pairs(pairs)
     head, scores = model.params["head"], comparisons.scores(model, distinct)[places].astype(float)
     log_odds, seen = comparisons.evidence(model, distinct)
-
-    def counted(rarity: np.ndarray) -> np.ndarray:
-        evidence = column_evidence(head, log_odds, seen._replace(rarity=rarity))
-        return counted_evidence(head, evidence)[places]
-
-    whole, if_common = counted(seen.rarity), counted(0 * seen.rarity)
+    terms = model.terms(log_odds, seen)
+    everywhere = seen._replace(count=np.maximum(seen.count, max(model.records, _FEWEST_ROWS)))
+    whole, if_common = terms.evidence[places], model.terms(log_odds, everywhere).evidence[places]
     # A broken rule or the sibling ceiling lowers the score. Charge that to the columns at fault.
     broken = broken_rules(model, log_odds, seen)
-    siblings = sibling_odds(head, log_odds, seen).sum(axis=2)
-    causes = np.where(np.any(broken, axis=1, keepdims=True), broken, siblings)
+    causes = np.where(np.any(broken, axis=1, keepdims=True), broken, terms.sibling_odds)
     shares = (causes / np.maximum(causes.sum(axis=1, keepdims=True), 1e-30))[places]
-    taken = (scores - head["bias"] - whole.sum(axis=1))[:, None] * shares
+    taken = (scores - terms.baseline - whole.sum(axis=1))[:, None] * shares
     whole, if_common = whole + taken, if_common + taken
     total = in_context(head, scores, rivals)
     found = {"log_odds": total, "from_baseline": scores - whole.sum(axis=1)}
@@ -49,7 +41,12 @@ def reasons(
         name = f"from_{column.name}"
         name += f"_{k + 1}" if {name, f"{name}_rarity"} & {*found, "from_rivals"} else ""
         found |= {name: if_common[:, k], f"{name}_rarity": whole[:, k] - if_common[:, k]}
-    return found | {"from_rivals": total - scores}
+    found["from_rivals"] = total - scores
+    for (one, other), swapped in zip(
+        model.swapped_names, comparisons.swapped(distinct).T, strict=True
+    ):
+        found[f"swapped_{one}_{other}"] = swapped[places]
+    return found
 
 
 def reasons_among(scored: Scored, pairs: Pairs) -> Reasons:

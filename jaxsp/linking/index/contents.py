@@ -75,7 +75,7 @@ class Contents:
         found = dict(self.database.execute(query, [as_list(np.unique(records))]))
         contents = [] if after is None else after.to_json()
         contents += [found[record] for record in records.tolist()]
-        return Values.from_json(contents, self.model.kinds)
+        return Values.from_json(contents, self.settings.formats[: len(self.model.columns)])
 
     def store_records(self, contents: Sequence[str]) -> Numbers:
         first = self.database.count_on("next record", len(contents))

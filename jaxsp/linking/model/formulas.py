@@ -1,4 +1,4 @@
-"""From each column's evidence to a pair's log-odds, and from those to a merge of two clusters.
+"""From each column's evidence to a pair's log-odds. docs/link-model.md explains the terms.
 
 The formulas take NumPy or jax.numpy as ``xp``, so that JAX can differentiate them too.
 """
@@ -6,49 +6,79 @@ The formulas take NumPy or jax.numpy as ``xp``, so that JAX can differentiate th
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
+from jaxsp.linking.columns.statements import SIGNS
 from jaxsp.linking.pairs import Pairs
-from jaxsp.matching.comparers import CLASHES, OVERLAPS
 
 Head = dict[str, Any]  # the parameters of these formulas, by name. "own" weighs `compare`
 
 NO_RIVAL = -12.0  # a rival's score is clipped below at this, which also stands for no rival
 MARGIN_SCALE = 4.0  # a lead over a rival counts as tanh(lead / MARGIN_SCALE)
-# The shape of each parameter: for one column, and for the table.
-COLUMN_SHAPES: dict[str, tuple[int, ...]] = {
-    **dict.fromkeys(("shift", "agree", "agree if rare", "disagree", "gain", "beyond caps"), ()),
-    **{"near": (2,), "overlap": (len(OVERLAPS),), "clash": (len(CLASHES),), "own": ()},
-    "sibling": (len(CLASHES) + 1,),
+OVERLAPS = ("cosine", "words covered", "one slip", "acronym")
+CLASHES = ("numbers differ", "nothing alike", *(sign for sign in SIGNS if sign != "acronym"))
+RETIRED = ("containment", "words replaced")  # only models from before format 4 read these
+BANDS = 6  # of similarity, which are the lowest levels
+# A slip is one edit that gives a value which nothing else has. Jon and Jan are only one edit apart.
+ONE_EDIT, EQUAL, SLIP, LEVELS = range(BANDS, BANDS + 4)
+MOST_DIFFERING = 3  # pairs in which more columns differ count with those in which this many do
+
+# The names of the entries of each parameter that is a vector.
+ENTRIES = {
+    "overlap": OVERLAPS,
+    "near": ("fine", "coarse"),
+    "sibling": (*CLASHES, "conflict"),
+    "level": tuple(map(str, range(LEVELS))),
+    "differing": tuple(map(str, range(MOST_DIFFERING + 1))),
+    "merge": ("best link", "ratio of sizes", "gap"),
+    "margin": ("left", "right"),
+    "rival": ("left", "right"),
 }
-TABLE_SHAPES: dict[str, tuple[int, ...]] = {
-    "bias": (),
-    "margin": (2,),
-    "rival": (2,),
-    "saturation": (),
-    "size": (),
-}
-# Format version 1 is the same model with these values. Siblings' odds are kept as logarithms.
-ADDED = dict.fromkeys(("overlap", "clash", "own", "saturation", "size"), 0.0) | {"sibling": -80.0}
+OF_COLUMNS = (
+    *("level", "smoothing", "shift", "overlap", "cap", "cap if common", "floor", "beyond caps"),
+    *("gain", "near", "sibling", "own"),
+)
+OF_TABLE = ("bias", "prior", "differing", "trust", "margin", "rival", "merge", "centred")
 
 
 def head_shapes(columns: int) -> dict[str, tuple[int, ...]]:
-    return {name: (columns, *shape) for name, shape in COLUMN_SHAPES.items()} | TABLE_SHAPES
+    shapes = dict.fromkeys(OF_COLUMNS, (columns,)) | dict.fromkeys(OF_TABLE, ())
+    return shapes | {name: (*shapes[name], len(entries)) for name, entries in ENTRIES.items()}
 
 
 class Observed(NamedTuple):
     """What is seen of each pair in each column, apart from its CRF's log-odds."""
 
     present: Bool[Any, "pairs columns"]
-    rarity: Float[Any, "pairs columns"]  # of the commoner value: 1 if unique, 0 if in every row
+    level: Int[Any, "pairs columns"]
+    count: Float[Any, "pairs columns"]  # of the things that have the commoner value; at least 1
     nearness: Float[Any, "pairs columns 2"]  # of two sizes, on a fine scale and a coarse one
-    equal: Bool[Any, "pairs columns"]
     overlaps: Float[Any, "pairs columns overlaps"]
     clashes: Float[Any, "pairs columns clashes"]
     custom: Float[Any, "pairs columns"]  # the user's comparison, standardised; or zero
+    retired: Float[Any, "pairs columns retired"]
+
+    @property
+    def equal(self) -> Bool[Any, "pairs columns"]:
+        return self.level == EQUAL
 
     def take(self, rows: Any) -> "Observed":
         return Observed(*(part[rows] for part in self))
+
+
+class Terms(NamedTuple):
+    """The parts of some pairs' scores."""
+
+    baseline: Float[Any, ""]
+    evidence: Float[Any, "pairs columns"]
+    sibling_odds: Float[Any, "pairs columns"]
+
+    def scores(self, xp: Any = np) -> Float[Any, " pairs"]:
+        """The sum of the evidence, capped at minus the log of the sibling odds."""
+        # A wider sum rounds the same way whatever the order of the columns.
+        summed = self.baseline + xp.einsum("pc->p", self.evidence.astype(float))
+        odds = xp.einsum("pc->p", self.sibling_odds.astype(float))
+        return summed - softplus(summed + xp.log(odds + 1e-35), xp)
 
 
 def softplus(x: Any, xp: Any = np) -> Any:
@@ -56,87 +86,77 @@ def softplus(x: Any, xp: Any = np) -> Any:
     return (x + abs(x)) / 2 + xp.log1p(xp.exp(-abs(x)))
 
 
-def _weighted(features: Float[Any, "pairs columns k"], weights: Float[Any, "columns k"]) -> Any:
+def sigmoid(x: Any, xp: Any = np) -> Any:
+    return (1 + xp.tanh(x / 2)) / 2
+
+
+def weighted(features: Float[Any, "pairs columns k"], weights: Float[Any, "columns k"]) -> Any:
     return sum(features[..., k] * weights[:, k] for k in range(weights.shape[1]))
 
 
-def agreement(head: Head, log_odds: Any, seen: Observed) -> Float[Any, "pairs columns"]:
-    """How far two values agree, before any cap."""
-    return log_odds + head["shift"] + _weighted(seen.overlaps, head["overlap"])
+def if_equal(head: Head, seen: Observed, xp: Any = np) -> Float[Any, "pairs columns"]:
+    """The weight of agreeing on the commoner value, whose chance grows with its count."""
+    return head["level"][:, EQUAL] - xp.log1p((seen.count - 1) / head["smoothing"])
 
 
-def column_evidence(
-    head: Head, log_odds: Any, seen: Observed, xp: Any = np
-) -> Float[Any, "pairs columns"]:
-    """Agreement counts up to a cap that grows with rarity, and disagreement down to a floor.
+def differing(seen: Observed) -> Int[np.ndarray, " pairs"]:
+    return np.minimum(np.sum(seen.present & ~seen.equal, axis=1), MOST_DIFFERING)
 
-    A clash, such as two different house numbers, counts however well the rest agrees.
+
+def counted(head: Head, seen: Observed, xp: Any = np) -> Float[Any, "pairs columns"]:
+    """Fellegi and Sunter's log(m / u). No level counts for more than equality would.
+
+    Errors are not independent, so the columns also share a weight for how many of them differ.
     """
-    agreed = agreement(head, log_odds, seen)
-    most = softplus(head["agree"] + head["agree if rare"] * seen.rarity, xp)
-    least = softplus(head["disagree"], xp)
-    capped = softplus(agreed + least, xp) - softplus(agreed - most, xp) - least
-    evidence = xp.exp(head["gain"]) * (capped + xp.exp(head["beyond caps"]) * agreed)
-    evidence += _weighted(seen.nearness, head["near"]) - _weighted(seen.clashes, head["clash"])
-    return (evidence + head["own"] * seen.custom) * seen.present
+    of_level = head["level"][np.arange(len(head["level"])), seen.level]
+    shared = head["differing"][differing(seen)] / np.maximum(seen.present.sum(axis=1, dtype="f"), 1)
+    return xp.minimum(of_level, if_equal(head, seen, xp)) + shared[:, None]
 
 
-def discounts(head: Head, evidence: Any, xp: Any = np) -> Float[Any, " pairs"]:
-    """The share of the evidence for a match that counts.
-
-    Columns are correlated: those who share an address often share a phone. So each further
-    agreement adds less, and agreements cannot outweigh a strong conflict.
-    """
-    return 1 / (1 + head["saturation"] * xp.einsum("pc->p", xp.maximum(evidence, 0)))
-
-
-def counted_evidence(head: Head, evidence: Any, xp: Any = np) -> Float[Any, "pairs columns"]:
-    return xp.where(evidence > 0, evidence * discounts(head, evidence, xp)[:, None], evidence)
+def resemblance(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Any:
+    """The pretrained evidence. Agreement counts up to a cap, and disagreement down to a floor."""
+    agreement = log_odds + head["shift"] + weighted(seen.overlaps, head["overlap"])
+    cap = softplus(head["cap"] - head["cap if common"] * xp.log(seen.count), xp)
+    floor = softplus(head["floor"], xp)
+    clipped = softplus(agreement + floor, xp) - softplus(agreement - cap, xp) - floor
+    sloped = clipped + xp.exp(head["beyond caps"]) * agreement
+    return xp.exp(head["gain"]) * sloped + weighted(seen.nearness, head["near"])
 
 
-def sibling_odds(
-    head: Head, log_odds: Any, seen: Observed, xp: Any = np
-) -> Float[Any, "pairs columns signs"]:
-    """The odds, against a match, of two things that are alike in all but one column.
-
-    There is a term for each kind of clash, and one for a low log-odds from the column's CRF.
-    """
-    different = xp.exp(-2 * softplus(log_odds, xp))
-    signs = xp.concatenate([seen.clashes, different[..., None]], axis=2)
-    return signs * xp.exp(head["sibling"]) * seen.present[..., None]
+def conflicts(log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, "pairs columns"]:
+    """Near 1 where the CRF finds two values different, and no edit or acronym explains it."""
+    is_acronym = seen.overlaps[..., OVERLAPS.index("acronym")] > 0
+    return sigmoid(-log_odds, xp) ** 2 * (seen.level < ONE_EDIT) * ~is_acronym
 
 
-def below_ceiling(summed: Any, siblings: Any, xp: Any = np) -> Float[Any, " pairs"]:
-    """Caps the score at minus the log of the sibling odds, since siblings also agree well."""
-    return summed - softplus(summed + xp.log(xp.einsum("pcs->p", siblings) + 1e-35), xp)
+def sibling_odds(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Any:
+    """The odds, against a match, of two things that are alike but for a clash or a conflict."""
+    odds = xp.exp(head["sibling"])
+    found = weighted(seen.clashes, odds[:, :-1]) + conflicts(log_odds, seen, xp) * odds[:, -1]
+    acronym = seen.overlaps[..., OVERLAPS.index("acronym")]  # 1 / k, if k names share the initials
+    other_names = (acronym > 0) / np.maximum(acronym, 1e-9) - (acronym > 0)
+    return (found + other_names) * seen.present
 
 
-def pair_score(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Float[Any, " pairs"]:
-    """Each pair's log-odds from its columns alone, ignoring other candidates."""
-    counted = counted_evidence(head, column_evidence(head, log_odds, seen, xp), xp)
-    summed = xp.einsum("pc->p", counted) + head["bias"]
-    return below_ceiling(summed, sibling_odds(head, log_odds, seen, xp), xp)
+def terms(head: Head, log_odds: Any, seen: Observed, xp: Any = np) -> Terms:
+    trust = sigmoid(head["trust"], xp)
+    evidence = trust * counted(head, seen, xp) + (1 - trust) * resemblance(head, log_odds, seen, xp)
+    evidence += head["own"] * seen.custom
+    baseline = trust * head["prior"] + (1 - trust) * head["bias"]
+    return Terms(baseline, evidence * seen.present, sibling_odds(head, log_odds, seen, xp))
 
 
 def in_context(
     head: Head, scores: Any, rivals: Float[Any, "pairs 2"], xp: Any = np
 ) -> Float[Any, " pairs"]:
-    """Log-odds. ``rivals`` holds the best other score of the left record, and of the right."""
+    """Log-odds. ``rivals`` holds the best other score of the left record, and of the right.
+
+    "centred" is 1, so that a pair with no rival keeps its score. It is 0 before format 4.
+    """
     rivals = xp.maximum(rivals, NO_RIVAL)
-    margins = xp.tanh((scores[:, None] - rivals) / MARGIN_SCALE)
+    margins = xp.tanh((scores[:, None] - rivals) / MARGIN_SCALE) - head["centred"]
     context = head["margin"] * margins - head["rival"] * softplus(rivals, xp)
     return scores + context[:, 0] + context[:, 1]
-
-
-def merge_log_odds(head: Head, mean: Any, one: Any, other: Any) -> Any:
-    """For two clusters of these numbers of records, with this mean probability between them.
-
-    A stray record is more likely to belong to a large cluster than to a small one. Two large
-    clusters get no bonus, or each wrong merge would make the next more likely.
-    """
-    with np.errstate(divide="ignore"):
-        log_odds = np.log(mean) - np.log1p(-np.minimum(mean, 1))
-    return log_odds + head["size"] * abs(np.log(one / other))
 
 
 def best_rivals(pairs: Pairs, scores: Float[np.ndarray, " pairs"]) -> Float[np.ndarray, "pairs 2"]:

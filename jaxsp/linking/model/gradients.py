@@ -7,62 +7,62 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit
 
+from jaxsp.linking.model import formulas
 from jaxsp.linking.model.formulas import (
+    EQUAL,
+    LEVELS,
     MARGIN_SCALE,
     NO_RIVAL,
     Head,
     Observed,
-    agreement,
-    below_ceiling,
-    column_evidence,
-    counted_evidence,
-    discounts,
-    sibling_odds,
     softplus,
 )
 
 
-def through_pair_score(
+def through_terms(
     head: Head,
     log_odds: Float[np.ndarray, "pairs columns"],
     seen: Observed,
     slopes: Float[np.ndarray, " pairs"],
 ) -> tuple[Head, Float[np.ndarray, "pairs columns"]]:
-    """Each pair's slopes in the head, and in each column's log-odds."""
-    shifted = agreement(head, log_odds, seen)
-    cap = head["agree"] + head["agree if rare"] * seen.rarity
-    most, least = softplus(cap), softplus(head["disagree"])
-    above_floor, above_cap = expit(shifted + least), expit(shifted - most)
-    capped = softplus(shifted + least) - softplus(shifted - most) - least
-    beyond = np.exp(head["beyond caps"])
+    """From the slopes in the scores: each pair's in the head, and in each column's log-odds."""
+    terms, trust = formulas.terms(head, log_odds, seen), expit(head["trust"])
+    scores = terms.scores()
+    of_sum = slopes * np.exp(scores - terms.baseline - terms.evidence.sum(axis=1))
+    of_evidence = of_sum[:, None] * seen.present
+    of_odds = -(slopes * np.exp(scores))[:, None] * seen.present
+    signs = np.concatenate([seen.clashes, formulas.conflicts(log_odds, seen)[..., None]], axis=2)
+    of_siblings = of_odds[..., None] * signs * np.exp(head["sibling"])
 
-    evidence = column_evidence(head, log_odds, seen)
-    siblings = sibling_odds(head, log_odds, seen)
-    summed = counted_evidence(head, evidence).sum(axis=1) + head["bias"]
-    scores = below_ceiling(summed, siblings)
-    of_siblings = -(slopes * np.exp(scores))[:, None, None] * siblings
-    slopes = slopes * np.exp(scores - summed)
-    through_discount = np.where(evidence > 0, discounts(head, evidence)[:, None] ** 2, 1)
-    counted = slopes[:, None] * seen.present * through_discount
-    gained = counted * np.exp(head["gain"])
-    of_log_odds = gained * (above_floor - above_cap + beyond)
-    of_agreement = gained * above_cap * expit(cap)
+    agreement = log_odds + head["shift"] + formulas.weighted(seen.overlaps, head["overlap"])
+    raw_cap = head["cap"] - head["cap if common"] * np.log(seen.count)
+    above_floor = expit(agreement + softplus(head["floor"]))
+    above_cap, beyond = expit(agreement - softplus(raw_cap)), np.exp(head["beyond caps"])
+    resemblance = formulas.resemblance(head, log_odds, seen)
+    of_resemblance = (1 - trust) * of_evidence
+    gained = of_resemblance * np.exp(head["gain"])
+    of_agreement = gained * (above_floor - above_cap + beyond)
+    of_cap = gained * above_cap * expit(raw_cap)
+    of_trust = np.sum(of_evidence * (formulas.counted(head, seen) - resemblance), axis=1)
+    of_level = head["level"][np.arange(len(head["level"])), seen.level]
+    level = np.where(of_level < formulas.if_equal(head, seen), seen.level, EQUAL)
     by_pair = {
-        "shift": of_log_odds,
-        "agree": of_agreement,
-        "agree if rare": of_agreement * seen.rarity,
-        "disagree": gained * (above_floor - 1) * expit(head["disagree"]),
-        "gain": gained * (capped + beyond * shifted),
-        "beyond caps": gained * beyond * shifted,
-        "near": counted[:, :, None] * seen.nearness,
-        "overlap": of_log_odds[:, :, None] * seen.overlaps,
-        "clash": -counted[:, :, None] * seen.clashes,
-        "own": counted * seen.custom,
+        "shift": of_agreement,
+        "overlap": of_agreement[..., None] * seen.overlaps,
+        "cap": of_cap,
+        "cap if common": -of_cap * np.log(seen.count),
+        "floor": gained * (above_floor - 1) * expit(head["floor"]),
+        "gain": of_resemblance * (resemblance - formulas.weighted(seen.nearness, head["near"])),
+        "beyond caps": gained * beyond * agreement,
+        "near": of_resemblance[..., None] * seen.nearness,
+        "level": trust * of_evidence[..., None] * (level[..., None] == np.arange(LEVELS)),
         "sibling": of_siblings,
-        "bias": slopes,
+        "own": of_evidence * seen.custom,
+        "bias": (1 - trust) * of_sum,
+        "prior": trust * of_sum,
+        "trust": trust * (1 - trust) * (of_trust + of_sum * (head["prior"] - head["bias"])),
     }
-    of_log_odds = of_log_odds - 2 * of_siblings[..., -1] * expit(log_odds)
-    return by_pair, of_log_odds
+    return by_pair, of_agreement - 2 * of_siblings[..., -1] * expit(log_odds)
 
 
 def through_context(
@@ -76,5 +76,5 @@ def through_context(
     margins = np.tanh((scores[:, None] - floored) / MARGIN_SCALE)
     of_lead = each * head["margin"] * (1 - margins**2) / MARGIN_SCALE
     of_rivals = (-of_lead - each * head["rival"] * expit(floored)) * (rivals > NO_RIVAL)
-    of_head = {"margin": each * margins, "rival": -each * softplus(floored)}
+    of_head = {"margin": each * (margins - head["centred"]), "rival": -each * softplus(floored)}
     return of_head, slopes + of_lead.sum(axis=1), of_rivals

@@ -1,39 +1,41 @@
 """All that scoring needs: for each column an edit CRF, counts and rules, and the head."""
 
 import dataclasses
-import itertools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Float, UInt8
 
-from jaxsp.linking.columns import kinds, missing
+from jaxsp.linking.columns import missing
 from jaxsp.linking.columns.kinds import ColumnFormat, Kind
 from jaxsp.linking.columns.knowledge import Comparison, Knowledge
 from jaxsp.linking.columns.records import Records
-from jaxsp.linking.columns.values import Column
-from jaxsp.linking.model.formulas import best_rivals, head_shapes, in_context
+from jaxsp.linking.columns.swaps import swapped_columns
+from jaxsp.linking.model.counts import NO_COUNTS, count_table
+from jaxsp.linking.model.formulas import (
+    Head,
+    Observed,
+    Terms,
+    best_rivals,
+    head_shapes,
+    in_context,
+    terms,
+)
 from jaxsp.linking.pairs import Pairs
-from jaxsp.linking.tables.headers import listed
 from jaxsp.models.spelling.evidence import NO_SPELLINGS, Spellings
 from jaxsp.models.word_crf.weights import Params
-from jaxsp.text.words import COUNT_STEPS, Rarity, count_steps, table_size
-
-# A placeholder is a value, such as 1900-01-01, that fills gaps in a column of mostly rare values.
-_PLACEHOLDER_RECORDS = 10  # it is in at least this many records,
-_PLACEHOLDER_LEAD = 4  # and in this many times as many as the next value,
-_FEW_RECORDS = 4  # while the other values are in at most this many on average
-_MOST_PLACEHOLDERS = 3
+from jaxsp.text.words import Rarity
 
 
 @dataclasses.dataclass(frozen=True)
 class ColumnModel:
     """
     Attributes:
-        value_counts: By a value's hash, in the steps of `Rarity`.
-        placeholders: The hashes of values that are no evidence.
+        value_counts: How many things have each value, by its hash, in the steps of `Rarity`.
+        initials_counts: The same for initials, to which an acronym might belong.
+        placeholders: The hashes of values that are no evidence, in a model from before format 4.
         own_scale: The centre and spread of the user's comparison, if the column has one.
     """
 
@@ -41,6 +43,7 @@ class ColumnModel:
     format: ColumnFormat
     words: Rarity
     value_counts: UInt8[np.ndarray, " buckets"]
+    initials_counts: UInt8[np.ndarray, " buckets"]
     placeholders: tuple[int, ...] = ()
     must_agree: bool = False
     own_scale: tuple[float, float] | None = None
@@ -56,6 +59,8 @@ class LinkModel:
         params: "crfs", with one set of weights for each column, and "head".
         swappable: Pairs of columns whose values may be in each other's place.
         compare: The user's comparisons. They are code, so no file holds them.
+        may_swap: False if the user switched swaps off, so that fitting again finds none.
+        formula: `formulas.terms`, unless the model was saved with an earlier one.
     """
 
     one_table: bool
@@ -64,6 +69,12 @@ class LinkModel:
     params: dict[str, Any]
     swappable: tuple[tuple[int, int], ...] = ()
     compare: Mapping[int, Comparison] = dataclasses.field(default_factory=dict)
+    may_swap: bool = True
+    formula: Callable[[Head, Any, Observed], Terms] = terms
+
+    @property
+    def formats(self) -> list[ColumnFormat]:
+        return [column.format for column in self.columns]
 
     @property
     def kinds(self) -> list[Kind]:
@@ -73,12 +84,8 @@ class LinkModel:
     def spellings(self) -> list[Spellings]:
         return [column.spellings for column in self.columns]
 
-    def rarity(self, k: int, hashes: np.ndarray) -> np.ndarray:
-        counts = self.columns[k].value_counts
-        # A value in a match is in two rows at least, so two counts as fully rare. A table of under
-        # 32 records counts as one of 32, since it shows too little to call a value common.
-        doublings = np.maximum(counts[hashes & len(counts) - 1] / COUNT_STEPS - 1, 0)
-        return 1 - doublings / np.log2(max(self.records / 2, 16))
+    def terms(self, log_odds: Float[np.ndarray, "pairs columns"], seen: Observed) -> Terms:
+        return self.formula(self.params["head"], log_odds, seen)
 
     def log_odds(self, pairs: Pairs, scores: np.ndarray) -> Float[np.ndarray, " pairs"]:
         """Adjusts distinct pairs' scores for their rivals among those pairs."""
@@ -106,7 +113,7 @@ class LinkModel:
     def knowledge(self) -> Knowledge:
         """The rules and comparisons to carry over when the model is fitted again."""
         must_agree = [k for k, column in enumerate(self.columns) if column.must_agree]
-        return Knowledge(swappable=self.swappable, must_agree=must_agree, compare=self.compare)
+        return Knowledge({}, {}, self.swappable, must_agree, self.compare, self.may_swap)
 
     def knowing(self, knowledge: Knowledge) -> "LinkModel":
         """Adds the user's rules. Kinds and comparisons must be those that it was fitted with."""
@@ -122,44 +129,41 @@ class LinkModel:
             format = missing.with_markers(column.format, knowledge.missing.get(k, ()))
             must_agree = column.must_agree or k in knowledge.must_agree
             model = model.with_column(k, format=format, must_agree=must_agree)
-        swappable = tuple(dict.fromkeys([*self.swappable, *knowledge.swappable]))
-        for a, b in swappable:
+        swappable, may_swap = model._allowed_swaps(knowledge), self.may_swap and knowledge.may_swap
+        model = dataclasses.replace(
+            model, swappable=swappable, may_swap=may_swap or bool(swappable)
+        )
+        return dataclasses.replace(model, compare=knowledge.compare)
+
+    def _allowed_swaps(self, knowledge: Knowledge) -> tuple[tuple[int, int], ...]:
+        """Its own and the user's, in the order of the columns' ranks. A rule overrules a swap."""
+        if not knowledge.may_swap:
+            return ()
+        for a, b in knowledge.swappable:
             one, other = self.columns[a], self.columns[b]
             if one.format.kind != other.format.kind:
                 raise ValueError(
                     f"Columns that may be swapped must be of one kind, but {one.name!r} is "
                     f"{one.format.kind} and {other.name!r} is {other.format.kind}."
                 )
-        return dataclasses.replace(model, swappable=swappable, compare=knowledge.compare)
+            if one.must_agree or other.must_agree:
+                message = f"{one.name!r} and {other.name!r} are not swapped, since one must agree."
+                warnings.warn(message, stacklevel=2)
 
+        def rank(k: int) -> int:
+            return self.columns[k].format.rank
 
-def _placeholders(name: str, column: Column, ids: Int[np.ndarray, " records"]) -> tuple[int, ...]:
-    counts = np.bincount(ids, minlength=len(column.strings))[1:]
-    order = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    for size in range(min(_MOST_PLACEHOLDERS, len(order) - _PLACEHOLDER_RECORDS), 0, -1):
-        least, rest = counts[order[size - 1]], counts[order[size:]]
-        leads = least >= max(_PLACEHOLDER_RECORDS, _PLACEHOLDER_LEAD * rest[0])
-        if leads and rest.mean() <= _FEW_RECORDS:
-            values = listed(column.strings[1 + k] for k in order[:size])
-            message = (
-                f"In column {name!r}, {values} is far commoner than the rest, so is no evidence."
-            )
-            warnings.warn(message, stacklevel=2)
-            return tuple(column.hashes[1 + order[:size]].tolist())
-    return ()
+        given = [(a, b) if rank(a) <= rank(b) else (b, a) for a, b in knowledge.swappable]
+        given = [pair for pair in given if not any(self.columns[k].must_agree for k in pair)]
+        # Only a new rule drops its own, since a model from before format 4 may hold both.
+        own = [pair for pair in self.swappable if set(pair).isdisjoint(knowledge.must_agree)]
+        pairs = dict.fromkeys([*own, *given])
+        return tuple(sorted(pairs, key=lambda pair: (rank(pair[0]), rank(pair[1]))))
 
-
-def _swapped_columns(records: Records) -> list[tuple[int, int]]:
-    """Pairs of columns of words in which some record has another's two values the other way."""
-    found, worded = [], [k for k, c in enumerate(records.columns) if c.kind in kinds.WORDS]
-    for a, b in itertools.combinations(worded, 2):
-        one, other = (records.columns[k].hashes[records.values[:, k]] for k in (a, b))
-        usable = (one != other) & (one > 0) & (other > 0) & np.isin(one, records.columns[b].hashes)
-        keys = one.astype(np.int64) << 32 | other
-        exchanged = other[usable].astype(np.int64) << 32 | one[usable]
-        if records.columns[a].kind == records.columns[b].kind and np.isin(exchanged, keys).any():
-            found.append((a, b))
-    return found
+    @property
+    def swapped_names(self) -> list[tuple[str, str]]:
+        pairs = map(sorted, self.swappable)
+        return [(self.columns[a].name, self.columns[b].name) for a, b in pairs]
 
 
 def counted_model(
@@ -173,17 +177,17 @@ def counted_model(
 
     Value frequencies are counted in the right table only, so repeated queries do not lower rarity.
     """
-    rows = np.maximum(np.bincount(records.of_row[-1], minlength=len(records)), 1)
-    columns = []
+    right, columns = records.values[records.right.start :], []
     for k, (name, column) in enumerate(zip(names, records.columns, strict=True)):
-        ids, size = records.values[:, k], table_size(len(column.strings))
-        counts = np.bincount(column.hashes[ids] & size - 1, rows * (ids > 0), size)
+        # In one table, a value in a match is in two records.
+        counts = np.bincount(right[:, k], minlength=len(column.strings)) - records.one_table
         words = Rarity.of(column.strings, column.pool)
         scale = (0.0, 1.0) if k in knowledge.compare else None
-        steps, placeholders = count_steps(counts), _placeholders(name, column, ids)
-        columns.append(ColumnModel(name, formats[k], words, steps, placeholders, own_scale=scale))
+        tables = count_table(column.hashes[1:], counts[1:]), NO_COUNTS
+        columns.append(ColumnModel(name, formats[k], words, *tables, own_scale=scale))
     head = {name: np.zeros(shape, np.float32) for name, shape in head_shapes(len(names)).items()}
+    head["smoothing"] += 1
     params = {"crfs": [crf] * len(names), "head": head}
-    swappable = tuple(_swapped_columns(records))
-    model = LinkModel(records.one_table, tuple(columns), int(rows.sum()), params, swappable)
+    swappable = tuple(swapped_columns(records))
+    model = LinkModel(records.one_table, tuple(columns), len(right), params, swappable)
     return model.knowing(knowledge)

@@ -1,90 +1,82 @@
 """The pretrained weights that turn facts about a table into its head.
 
-Each parameter of the head is a weighted sum of facts. In the first round they are those that need
-no scores, such as a column's kind. The second adds estimates that rest on the first. Each fact has
-a weight that always counts, one for deduplication, and one for a table of a single column.
+Each parameter is a weighted sum of a few facts. In the first round they are facts that need no
+scores, such as a column's kind. The second adds estimates that rest on the first. Tables of one
+column have weights of their own.
 """
 
+import collections
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
 
 from jaxsp._io import archive
-from jaxsp.linking.model.formulas import COLUMN_SHAPES, TABLE_SHAPES, Head
+from jaxsp.linking.model.formulas import ENTRIES, Head, head_shapes, softplus
 from jaxsp.models.word_crf import weights as word_weights
 
-ROUNDS = 2
-LONE_CAP = 6.0  # the least log-odds of full agreement on a rare value, if there is one column
-COLUMN_FACTS = (
-    *("constant", "distinctness", "length", "other columns", "date", "quantity", "code", "place"),
-    *("matches seen", "conflicts in matches"),
-    *("log-odds in matches", "agreement in near misses", "cosine in near misses"),
-    *("log-odds in near misses", "numbers differ in matches", "words replaced in matches"),
-)
-TABLE_FACTS = (
-    *("constant", "columns", "distinctness", "length", "rows seen", "rows with a partner"),
-    *("cluster size", "left rivals", "right rivals", "doubt", "best scores", "near misses"),
-    *("rows like near misses", "leads", "worst quarter", "best near misses"),
-)
-_CASES = 3
-SHAPES = {name: (_CASES, len(COLUMN_FACTS), *shape) for name, shape in COLUMN_SHAPES.items()}
-SHAPES |= {name: (_CASES, len(TABLE_FACTS), *shape) for name, shape in TABLE_SHAPES.items()}
+WIDTHS = ("one column", "several columns")
+MEMBER = "link weights"  # of a saved matcher's header
+# These are kept positive: nearness counts for a match, and commonness or a rival against it.
+POSITIVE = ("cap if common", "near", "margin", "rival")
+# A parameter with no weights has no effect.
+NO_EFFECT = dict.fromkeys((*POSITIVE, "sibling", "trust", "beyond caps"), -40.0)
+NO_EFFECT |= {"cap": 40.0, "floor": 40.0, "centred": 1.0}
 
-Weights = dict[str, Any]  # of one round
-
-
-class Facts(NamedTuple):
-    of_columns: Float[Any, "columns facts"]
-    of_table: Float[Any, " facts"]
-    cases: Float[Any, " cases"]  # 1, whether it is one table, and whether it has one column
+Facts = dict[str, Any]  # each is a number, or has one for each column
+# By parameter, such as "gain" or "sibling: amounts differ", and then by fact. A vector's own name
+# adds to all its entries.
+Weights = dict[str, dict[str, float]]
 
 
 class Prior(NamedTuple):
     crf: word_weights.Params
-    rounds: list[Weights]
+    rounds: dict[str, list[Weights]]  # by `width_of`
 
 
-def head_from(weights: Weights, facts: Facts, xp: Any = np) -> Head:
-    def weighted(name: str, of: Any) -> Any:
-        return xp.tensordot(of, xp.tensordot(facts.cases, weights[name], 1), 1)
-
-    head = {name: weighted(name, facts.of_columns) for name in COLUMN_SHAPES}
-    head |= {name: weighted(name, facts.of_table) for name in TABLE_SHAPES}
-    # These are kept positive: rarity and nearness count for a match, and a clash against it.
-    for name in ("agree if rare", "near", "clash"):
-        head[name] = xp.logaddexp(head[name], 0)
-    single = facts.cases[2]
-    head["saturation"] = (1 - single) * xp.exp(head["saturation"])
-    # With one column, the cap must be high enough to tell a match from a near miss.
-    least = (LONE_CAP - head["bias"]) / xp.exp(head["gain"]) - head["agree if rare"]
-    head["agree"] = xp.where(single, xp.logaddexp(head["agree"], least), head["agree"])
-    # A rival never helps. In one table neither side is the left, and a strong rival may be a
-    # further duplicate, so only the bounded lead over it counts.
-    one_table, margin = facts.cases[1], xp.logaddexp(head["margin"], 0)
-    head["margin"] = xp.where(one_table, margin.mean(), margin)
-    head["rival"] = (1 - one_table) * xp.logaddexp(head["rival"], 0)
-    # The ceiling is on the log-odds of a pair with no rival, which gains the whole margin.
-    head["sibling"] = head["sibling"] + head["margin"].sum()
-    return head
+def width_of(columns: int) -> str:
+    return WIDTHS[columns > 1]
 
 
-def members(rounds: list[Weights]) -> dict[str, np.ndarray]:
-    """The weights as arrays, named as in a saved matcher."""
+def place_of(parameter: str) -> tuple[str, Any]:
+    """Its name in the head, and its index in that array."""
+    name, _, entry = parameter.partition(": ")
+    return name, (..., ENTRIES[name].index(entry)) if entry else ...
+
+
+def weighted_sums(weights: Weights, facts: Facts, columns: int) -> Head:
+    """The parameters before they are made positive."""
+    sums = {name: np.zeros(shape) for name, shape in head_shapes(columns).items()}
+    weighed = {name: np.zeros(array.shape, bool) for name, array in sums.items()}
+    for parameter, of_facts in weights.items():
+        name, place = place_of(parameter)
+        total = sum(weight * facts[fact] for fact, weight in of_facts.items())
+        sums[name][place].T[...] += np.squeeze(total)
+        weighed[name][place] = True
+    return {name: np.where(weighed[name], sums[name], NO_EFFECT.get(name, 0)) for name in sums}
+
+
+def head_from(weights: Weights, facts: Facts, columns: int) -> Head:
+    """All but the parameters that are counted."""
+    head = weighted_sums(weights, facts, columns)
+    head |= {name: softplus(head[name]) for name in POSITIVE}
+    # In one table a strong rival may be a further duplicate, so only the lead over it counts.
+    head["rival"] *= 1 - facts["one table"]
     return {
-        f"linking/{k}/{name}": np.asarray(array, np.float32)
-        for k, weights in enumerate(rounds)
-        for name, array in weights.items()
+        name: head[name]
+        for name in head
+        if name not in ("level", "smoothing", "prior", "differing", "own")
     }
 
 
 def read_prior(path: archive.Path) -> Prior:
-    """From a saved matcher, or "pretrained". A matcher with no rounds gets the pretrained ones."""
+    """From a saved matcher, or "pretrained". A matcher with no link weights gets the pretrained."""
 
-    def build(saved: Any) -> list[Weights]:
-        count = ROUNDS * ("linking/0/bias" in saved)
-        return [archive.read_params(saved, f"linking/{k}", SHAPES) for k in range(count)]
+    def build(saved: Any) -> dict[str, list[Weights]]:
+        found = dict(saved.get(MEMBER, {}))
+        for weights in (one for width in WIDTHS if found for one in found[width]):
+            head_from(weights, collections.defaultdict(float), 1)  # fails if they are damaged
+        return found
 
     crf = word_weights.saved_weights(path)
-    rounds = [] if path == "pretrained" else archive.read_archive(path, ["matcher"], build)
+    rounds = {} if path == "pretrained" else archive.read_archive(path, ["matcher"], build)
     return Prior(crf, rounds or archive.read_archive(word_weights.PRETRAINED, ["matcher"], build))

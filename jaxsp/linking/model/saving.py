@@ -2,12 +2,12 @@
 
 from typing import Any, get_args
 
-import numpy as np
-
 from jaxsp._io import archive
 from jaxsp._io.atomic import replacing
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind
-from jaxsp.linking.model.formulas import ADDED, head_shapes
+from jaxsp.linking.model import legacy
+from jaxsp.linking.model.counts import NO_COUNTS
+from jaxsp.linking.model.formulas import head_shapes, terms
 from jaxsp.linking.model.link_model import ColumnModel, LinkModel
 from jaxsp.models.spelling import saving as spelling_file
 from jaxsp.models.spelling.evidence import Spellings
@@ -16,6 +16,8 @@ from jaxsp.text.words import Rarity
 
 _KINDS = ["link model", "dedupe model"]
 _COLUMN_IN_VERSION_1 = {
+    "legacy": True,
+    "rank": 0,
     "conventions": (None, None),
     "missing": (),
     "placeholders": (),
@@ -24,12 +26,15 @@ _COLUMN_IN_VERSION_1 = {
 }
 
 
-def read_format(kind: Any, conventions: Any, missing: Any) -> ColumnFormat:
+def read_format(
+    kind: Any, conventions: Any, missing: Any, is_legacy: Any = True, rank: Any = 0
+) -> ColumnFormat:
+    """Files from before format 4 lack the last two."""
     left, right = conventions
     known = {None, *get_args(get_args(Convention)[0])}
     if kind not in get_args(Kind) or not {left, right} <= known:
         raise ValueError("a column's format is not known")
-    return ColumnFormat(kind, (left, right), tuple(map(str, missing)))
+    return ColumnFormat(kind, (left, right), tuple(map(str, missing)), bool(is_legacy), int(rank))
 
 
 def save_model(path: archive.Path, model: LinkModel) -> None:
@@ -44,19 +49,27 @@ def model_bytes(model: LinkModel) -> bytes:
         for c in model.columns
     ]
     contents: dict[str, Any] = {"records": model.records, "columns": columns}
-    contents["swappable"] = model.swappable
+    contents |= {"swappable": model.swappable, "may swap": model.may_swap}
     contents |= spelling_file.members(model.spellings)
     for k, column in enumerate(model.columns):
         contents |= {f"rarity/{k}": column.words.counts, f"values/{k}": column.value_counts}
+        contents[f"initials/{k}"] = column.initials_counts
     folders = {f"params/crfs/{k}": crf for k, crf in enumerate(model.params["crfs"])}
-    for folder, params in (folders | {"params/head": model.params["head"]}).items():
+    folders["params/head"] = model.params["head"]
+    if isinstance(model.formula, legacy.OldFormula):
+        contents["old formula"] = True
+        # Indexing one table drops the rival terms of a model that was fitted on two.
+        rivals = {name: model.params["head"][name] for name in ("margin", "rival")}
+        folders["params/head"] = model.formula.saved | rivals
+    for folder, params in folders.items():
         contents |= {f"{folder}/{name}": array for name, array in params.items()}
     return archive.archive_bytes(_KINDS[model.one_table], contents)
 
 
 def _read_column(saved: Any, k: int, spellings: Spellings) -> ColumnModel:
     column, counts = _COLUMN_IN_VERSION_1 | saved["columns"][k], saved[f"values/{k}"]
-    if counts.ndim != 1 or len(counts).bit_count() != 1:
+    initials = saved.get(f"initials/{k}", NO_COUNTS)
+    if any(table.ndim != 1 or len(table).bit_count() != 1 for table in (counts, initials)):
         raise ValueError(f"column {k} is not described properly")
     centre, spread = column["own_scale"] or (0, 0)
     return ColumnModel(
@@ -64,6 +77,7 @@ def _read_column(saved: Any, k: int, spellings: Spellings) -> ColumnModel:
         read_format(*(column[name] for name in ColumnFormat._fields)),
         Rarity(saved[f"rarity/{k}"], column["corpus"]),
         counts,
+        initials,
         tuple(map(int, column["placeholders"])),
         bool(column["must_agree"]),
         (float(centre), float(spread)) if spread else None,
@@ -77,15 +91,17 @@ def _build(saved: Any) -> LinkModel | None:
     places = range(len(saved["columns"]))
     spellings = spelling_file.read_spellings(saved, len(places))
     columns = tuple(_read_column(saved, k, spellings[k]) for k in places)
-    shapes, lacking = head_shapes(len(places)), {}
-    if saved["version"] == 1:
-        lacking = {name: np.full(shapes.pop(name), value, "f") for name, value in ADDED.items()}
-    params = {
-        "crfs": [word_weights.read_weights(saved, f"params/crfs/{k}") for k in places],
-        "head": archive.read_params(saved, "params/head", shapes) | lacking,
-    }
+    formula: Any = terms
+    if saved["version"] < 4 or saved.get("old formula"):
+        head, formula = legacy.read_formula(saved, len(places))
+    else:
+        head = archive.read_params(saved, "params/head", head_shapes(len(places)))
+    crfs = [word_weights.read_weights(saved, f"params/crfs/{k}") for k in places]
     swappable = tuple((places[a], places[b]) for a, b in saved.get("swappable", ()))
-    return LinkModel(saved["kind"] == _KINDS[1], columns, int(saved["records"]), params, swappable)
+    one_table, records = saved["kind"] == _KINDS[1], int(saved["records"])
+    params = {"crfs": crfs, "head": head}
+    may_swap = bool(saved.get("may swap", True))
+    return LinkModel(one_table, columns, records, params, swappable, {}, may_swap, formula)
 
 
 def model_from_bytes(data: bytes, name: archive.Path) -> LinkModel:

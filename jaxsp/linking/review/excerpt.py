@@ -132,15 +132,24 @@ class Excerpts:
     def _pairs(self, pairs: Pairs, on_the_page: Pairs) -> list[list[Any]]:
         """Rows, probability, whether linked, each column's state, and the parts of the log-odds."""
         scored, records = self._scored, unordered(self._record[pairs])
-        log_odds, *parts = reasons_among(scored, records).values()
+        reasons = reasons_among(scored, records)
+        log_odds, parts = (
+            reasons["log_odds"],
+            [reasons[k] for k in reasons if k.startswith("from_")],
+        )
         distinct, places = distinct_pairs(records)
         seen = scored.comparisons.evidence(scored.model, distinct)[1].take(places)
-        states = np.where(seen.present, np.where(seen.equal, "=", "~"), "-").tolist()
+        states = np.where(seen.present, np.where(seen.equal, "=", "~"), "-")
+        swapped = scored.comparisons.swapped(distinct)[places]
+        for exchanged, rows in zip(scored.model.swappable, swapped.T, strict=True):
+            states[np.ix_(rows, exchanged)] = "x"
         if isinstance(self._outcome, Clustered):
             linked = np.equal(*self._outcome.clusters[pairs.T])
         else:
             linked = is_among(pairs, self._links)
         columns = [on_the_page, expit(log_odds).round(4), linked.astype(int)]
         shares = np.stack(parts, axis=1).round(1).tolist()
-        every = zip(*(c.tolist() for c in columns), map("".join, states), shares, strict=True)
+        every = zip(
+            *(c.tolist() for c in columns), map("".join, states.tolist()), shares, strict=True
+        )
         return list(map(list, every))

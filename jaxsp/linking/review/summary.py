@@ -29,7 +29,7 @@ def summarise(
     else:
         evaluation = evaluate_clusters(scored, truth, outcome.clusters)
     compared = ", ".join(f"{column.name} ({column.format.kind})" for column in scored.model.columns)
-    figures = {"compared": compared} | spelling_figures(scored)
+    figures = {"compared": compared} | inferred_figures(scored)
     figures |= outcome.figures(scored) | evaluation.figures
     if report is not None:
         from jaxsp.linking.review.report import write_report
@@ -41,6 +41,12 @@ def summarise(
             warnings.warn(f"The report was not written: {error}", stacklevel=4)
     if settings.verbose:
         print_figures(figures)
+
+
+def inferred_figures(scored: Scored) -> dict[str, str]:
+    """What the model takes to be true of the tables."""
+    swaps = "; ".join(f"{one} and {other}" for one, other in scored.model.swapped_names)
+    return ({"may be swapped": swaps} if swaps else {}) | spelling_figures(scored)
 
 
 def print_figures(figures: dict[str, str]) -> None:

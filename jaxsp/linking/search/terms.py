@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse
 from jaxtyping import Float, Int
 
-from jaxsp.linking.columns.values import Values
+from jaxsp.linking.columns.values import Column, Values, in_order
 from jaxsp.linking.pairs import ragged_entries, ranks_within
 from jaxsp.linking.search.respelt import DRAWS, Respelt, respellings_of
 from jaxsp.models.spelling.evidence import Spellings
@@ -62,6 +62,13 @@ def _of_column(
     return _Terms(owners, hashes, damping[owners]), prefixes
 
 
+def _of_acronyms(column: Column, strings: Int[np.ndarray, " rows"]) -> _Terms:
+    """Each value's initials without linking words or legal forms, as a word."""
+    initials = column.statements.initials[strings, 1]
+    owners = np.flatnonzero(initials)
+    return _Terms(owners, initials[owners], np.ones(len(owners), np.float32))
+
+
 def _of_two_columns(one: np.ndarray, other: np.ndarray, salt: int) -> _Terms:
     """Pairs of words from two columns, which are rare even where each word is common."""
     owners, first, second = np.nonzero((one != 0)[:, :, None] & (other != 0)[:, None, :])
@@ -85,8 +92,10 @@ def terms_of(
 
     Given each column's spellings, the rows are queries, and also get their respellings' terms.
     """
-    found = [_of_column(c.pool, at) for c, at in zip(values.columns, values.places.T, strict=True)]
+    columns = [(values.columns[k], values.places[:, k]) for k in in_order(values.columns)]
+    found = [_of_column(column.pool, strings) for column, strings in columns]
     parts = [terms for terms, _ in found]
+    parts += [_of_acronyms(column, at) for column, at in columns if not column.format.legacy]
     for of_column in zip(spellings, values.columns, values.places.T, strict=False):
         parts += map(_of_respellings, respellings_of(*of_column))
     for j, k in itertools.combinations(range(len(found)), 2):

@@ -30,6 +30,14 @@ class Ids(NamedTuple):
         numbered = self.position is None
         return np.arange(len(self.frame)) if numbered else self.frame.column(self.position or 0)
 
+    def order(self) -> Int[np.ndarray, " rows"]:
+        """The rows by id. Whole numbers go by size, and other ids as text."""
+        are_numbers = pc.all(pc.match_substring_regex(self.texts, r"^-?\d{1,38}$")).as_py()
+        keys = {"size": pc.cast(self.texts, pa.decimal128(38))} if are_numbers else {}
+        keys["text"] = self.texts
+        order = pc.sort_indices(pa.table(keys), [(key, "ascending") for key in keys])
+        return order.to_numpy().astype(np.int32)
+
 
 class Labels(NamedTuple):
     """Pairs of row numbers. With ``only_matches``, no row's other candidates are matches."""

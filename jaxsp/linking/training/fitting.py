@@ -5,16 +5,23 @@ from scipy.special import expit
 
 from jaxsp._runtime.progress import Advance
 from jaxsp.linking.compare.comparisons import Comparisons
+from jaxsp.linking.model.formulas import best_rivals, in_context
 from jaxsp.linking.model.link_model import LinkModel
-from jaxsp.linking.model.prior import Weights, head_from
+from jaxsp.linking.model.prior import Facts, Weights, head_from
 from jaxsp.linking.pairs import Pairs, distinct_pairs
 from jaxsp.linking.tables.labels import Labels
-from jaxsp.linking.training.examples import from_labels, ranked, with_anchors
-from jaxsp.linking.training.facts import Sample, counted_facts, estimated_facts, match_weights
+from jaxsp.linking.training import chance
+from jaxsp.linking.training.examples import from_labels, with_anchors
+from jaxsp.linking.training.facts import (
+    counted_facts,
+    estimated_facts,
+    facts_of_chance,
+    match_weights,
+)
 from jaxsp.linking.training.objective import train
+from jaxsp.linking.training.sample import Sample
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
-SAMPLE = 2000  # left records from which a table's facts are estimated
 ANCHORED = 300  # left records whose confident pairs are trained on along with the labels
 # The user's comparison mostly repeats what the spelling shows, so it starts at this share of the
 # weight that it would have alone, and at no more than this weight for each standard deviation.
@@ -48,28 +55,33 @@ def _with_custom_weights(model: LinkModel, sample: Sample, probabilities: np.nda
     return model.with_params(own=weights)
 
 
+def with_counts(
+    model: LinkModel, comparisons: Comparisons, candidates: Pairs, scores: np.ndarray
+) -> tuple[LinkModel, Facts]:
+    """The counted parameters and the estimated facts, from the first round's scores."""
+    records, rivals = comparisons.records, best_rivals(candidates, scores)
+    likely = expit(in_context(model.params["head"], scores, rivals))
+    model, information = chance.with_things_counted(model, records, candidates, likely)
+    sample = Sample.of(model, comparisons, candidates)
+    scores, rivals, likely = (array[sample.places] for array in (scores, rivals, likely))
+    facts = estimated_facts(sample, scores, rivals, likely, records.one_table)
+    if len(model.columns) > 1:  # in one column, nothing tells EM a match from a near miss
+        counted = chance.estimate(model, comparisons, sample, likely, information)
+        model, facts = model.with_params(**counted.head), facts | facts_of_chance(counted)
+    return _with_custom_weights(model, sample, likely), facts
+
+
 def estimate(
     model: LinkModel, rounds: list[Weights], comparisons: Comparisons, candidates: Pairs
 ) -> LinkModel:
-    """Sets the head from facts about the tables, which each round estimates better."""
-    records = comparisons.records
-    facts = counted_facts(model, records)
-    model = model.with_params(**head_from(rounds[0], facts))
-    sampled = np.random.default_rng(0).permutation(len(records.left))[:SAMPLE]
-    pairs = _around(candidates, sampled, len(records))
-    if not np.any(pairs[:, 0] != pairs[:, 1]):
+    """Sets the head from facts about the tables, which the second round knows more of."""
+    facts, columns = counted_facts(comparisons.records), len(model.columns)
+    model = model.with_params(**head_from(rounds[0], facts, columns))
+    if not np.any(candidates[:, 0] != candidates[:, 1]):
         return model
-    best = ranked(pairs, comparisons.scores(model, pairs), 1, len(records))[sampled]
-    sampled = sampled[best[:, 0] >= 0]
-    pairs = _around(candidates, pairs[best[best >= 0]], len(records))
-    for weights in rounds[1:]:
-        scores = comparisons.scores(model, pairs)
-        sample = Sample(sampled, pairs, *comparisons.evidence(model, pairs))
-        log_odds = model.log_odds(pairs, scores)
-        model = model.with_params(
-            **head_from(weights, estimated_facts(facts, sample, scores, log_odds))
-        )
-    return _with_custom_weights(model, sample, expit(log_odds))
+    scores = comparisons.scores(model, candidates)
+    model, estimates = with_counts(model, comparisons, candidates, scores)
+    return model.with_params(**head_from(rounds[1], facts | estimates, columns))
 
 
 def learn_from_labels(

@@ -16,10 +16,10 @@ from jaxsp.linking.model.formulas import (
     Head,
     head_shapes,
     in_context,
-    pair_score,
     softplus,
+    terms,
 )
-from jaxsp.linking.model.gradients import through_context, through_pair_score
+from jaxsp.linking.model.gradients import through_context, through_terms
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
 from jaxsp.linking.training.examples import TrainingPairs, ranked
@@ -31,9 +31,9 @@ RIVALS = 3  # for each record, chosen by the model that training starts from
 MAX_STEPS, TOLERANCE = 100, 2e-3
 # The width of the prior on each of the head's parameters. Wider ones overfit fifty labels.
 WIDTHS = {
-    **dict.fromkeys(("shift", "agree", "agree if rare", "disagree", "overlap", "clash"), 1.2),
-    **{"gain": 0.25, "beyond caps": 0.4, "near": 0.9, "sibling": 2.5, "own": 0.6},
-    **{"bias": 1.2, "margin": 0.6, "rival": 0.2},
+    **dict.fromkeys(("shift", "cap", "floor", "overlap", "level"), 1.2),
+    **{"cap if common": 0.2, "gain": 0.25, "beyond caps": 0.4, "near": 0.9, "sibling": 2.5},
+    **{"own": 0.6, "bias": 1.2, "prior": 1.2, "trust": 1.0, "margin": 0.6, "rival": 0.2},
 }
 
 
@@ -47,15 +47,15 @@ class CompetingPairs(NamedTuple):
 
 
 def competing_pairs(
-    examples: TrainingPairs, pairs: Pairs, scores: np.ndarray
+    examples: TrainingPairs, pairs: Pairs, scores: np.ndarray, rivals: int = RIVALS
 ) -> tuple[Pairs, CompetingPairs]:
     places = np.searchsorted(pair_keys(pairs), pair_keys(examples.pairs))
-    rivals = ranked(pairs, scores, RIVALS, pairs.max() + 1)[examples.pairs]
-    hidden = examples.alone[:, None, None] & np.isin(rivals, places[examples.labels == 1])
-    rivals = np.where(hidden | (rivals == places[:, None, None]), -1, rivals)
-    used = np.union1d(places, rivals[rivals >= 0])
-    rivals = np.where(rivals < 0, -1, np.searchsorted(used, rivals))
-    return pairs[used], CompetingPairs(np.searchsorted(used, places), rivals, *examples[1:3])
+    best = ranked(pairs, scores, rivals, pairs.max() + 1)[examples.pairs]
+    hidden = examples.alone[:, None, None] & np.isin(best, places[examples.labels == 1])
+    best = np.where(hidden | (best == places[:, None, None]), -1, best)
+    used = np.union1d(places, best[best >= 0])
+    best = np.where(best < 0, -1, np.searchsorted(used, best))
+    return pairs[used], CompetingPairs(np.searchsorted(used, places), best, *examples[1:3])
 
 
 def _tied(head: Head) -> Head:
@@ -138,7 +138,7 @@ class JointObjective:
     def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
         """The loss, and its slopes in the head and in each column's log-odds."""
         pair, rivals, labels, weights = self.competing
-        scores = np.append(pair_score(head, self.log_odds, self.seen), NO_RIVAL)
+        scores = np.append(terms(head, self.log_odds, self.seen).scores(), NO_RIVAL)
         strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
         contested = scores[pair], scores[strongest]
         log_odds = in_context(head, *contested)
@@ -148,7 +148,7 @@ class JointObjective:
         of_scores = np.zeros(len(scores))
         for places, found in zip((pair, strongest), slopes, strict=True):
             np.add.at(of_scores, places.ravel(), found.ravel())
-        of_head, of_log_odds = through_pair_score(head, self.log_odds, self.seen, of_scores[:-1])
+        of_head, of_log_odds = through_terms(head, self.log_odds, self.seen, of_scores[:-1])
         loss = descent.dot(weights, softplus(log_odds) - labels * log_odds)
         summed = {k: part.sum(axis=0, dtype=float) for k, part in (of_head | of_context).items()}
         return loss, summed, of_log_odds

@@ -13,7 +13,7 @@ from scipy.special import expit, ndtr
 
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.model.formulas import best_rivals
-from jaxsp.linking.model.gradients import through_context, through_pair_score
+from jaxsp.linking.model.gradients import through_context, through_terms
 from jaxsp.linking.pairs import is_among, places_among
 from jaxsp.linking.training.objective import WIDTHS
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
@@ -48,7 +48,7 @@ def _slopes(scored: Scored, places: np.ndarray) -> Float[np.ndarray, "places par
         head, scored.scores[places], rivals, np.ones(len(places))
     )
     evidence = scored.comparisons.evidence(scored.model, scored.pairs[places])
-    found = through_pair_score(head, *evidence, slopes)[0] | of_context
+    found = through_terms(head, *evidence, slopes)[0] | of_context
     return np.hstack(
         [width * found[name].reshape(len(places), -1) for name, width in WIDTHS.items()]
     )

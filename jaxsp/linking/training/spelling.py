@@ -10,7 +10,6 @@ from scipy.special import expit
 from jaxsp.linking.columns import kinds
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.model.formulas import column_evidence, counted_evidence
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among, unordered
 from jaxsp.linking.tables.labels import Labels
@@ -157,9 +156,9 @@ class _Learner:
         if len(self.model.columns) == 1:
             return np.zeros(len(pairs))
         distinct, places = distinct_pairs(unordered(pairs))
-        head, seen = self.model.params["head"], self.comparisons.evidence(self.model, distinct)
-        others = np.delete(column_evidence(head, *seen), self.k, axis=1)
-        return counted_evidence(head, others).sum(axis=1)[places]
+        log_odds, seen = self.comparisons.evidence(self.model, distinct)
+        seen.present[:, self.k] = False
+        return self.model.terms(log_odds, seen).evidence.sum(axis=1)[places]
 
     def table(self, search_for: Search) -> EditTable | None:
         is_one_script = self.scripts[0] == self.scripts[1]

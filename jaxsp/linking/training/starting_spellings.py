@@ -8,7 +8,6 @@ import numpy as np
 from jaxsp.linking.columns import kinds
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.model.link_model import LinkModel
-from jaxsp.linking.model.prior import COLUMN_FACTS
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.training.facts import counted_facts
 from jaxsp.linking.training.leads import excess_leads
@@ -68,8 +67,7 @@ def spelling_facts(model: LinkModel, records: Records, candidates: Pairs) -> dic
     A column that is alone must outweigh every chance resemblance, so its intercept depends on the
     number of rows and on how many have partners. Beside other columns it need only tell agreement.
     """
-    found, of_columns = {}, counted_facts(model, records).of_columns
-    others = np.expm1(of_columns[:, COLUMN_FACTS.index("other columns")])
+    found, others = {}, np.expm1(counted_facts(records)["other columns"])
     for k, spellings in enumerate(model.spellings):
         if spellings.tables:
             alone, lead = np.exp(-2 * others[k]), _mean_lead(model, records, candidates, k)

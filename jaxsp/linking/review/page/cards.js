@@ -25,6 +25,7 @@ function columnLine(pair, name, column) {
   const [share, rarity] = pair.shares.slice(1 + 2 * column);
   let remark = rarity >= 0.1 && `${signed(rarity)} of it for rarity`;
   if (state === "-") remark = "missing, so no evidence";
+  if (state === "x") remark = "taken as swapped with another column";
   return line(name, ...cells, shareElement(share + rarity, remark));
 }
 
