@@ -13,7 +13,7 @@ from sklearn.metrics import f1_score
 import jaxsp
 from experiments.benchmarks.growing import build_up_in_parts
 from experiments.benchmarks.large_index import time_large_index
-from experiments.benchmarks.large_links import time_large_links
+from experiments.benchmarks.large_links import time_large_links, time_wide_tables
 from experiments.data import suite, tables
 from experiments.pretraining.priors import table_prior_without
 from experiments.support import metrics, report
@@ -106,7 +106,12 @@ PARTS = {
 
 
 # Each of these parts prints a table, and is left out of the plot.
-TABLES = {"growing": build_up_in_parts, "size": time_large_links, "index": time_large_index}
+TABLES = {
+    "growing": build_up_in_parts,
+    "size": time_large_links,
+    "width": time_wide_tables,
+    "index": time_large_index,
+}
 
 
 def _plot(results: dict[str, Figures]) -> Figure:

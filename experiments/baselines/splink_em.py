@@ -52,6 +52,18 @@ SETUPS = {
         "blocks": [block_on(name) for name in ("given_name", "surname", "suburb", "date_of_birth")],
         "sessions": [block_on("date_of_birth"), block_on("given_name", "surname")],
     },
+    "namesakes": {
+        "comparisons": [
+            compare.DamerauLevenshteinAtThresholds(name, [1, 2]).configure(
+                term_frequency_adjustments=name != "dob"
+            )
+            for name in ("first_name", "surname", "dob")
+        ],
+        "blocks": [block_on("dob"), block_on("first_name", "surname")],
+        # Each session must leave two columns free, or EM cannot tell matches from chance.
+        "sessions": [block_on("dob"), block_on("surname")],
+        "most pairs": 2e7,
+    },
     "historical": {
         "comparisons": [
             compare.NameComparison("first_name"),
@@ -86,8 +98,11 @@ def clusters(
     if share is None:
         linker.training.estimate_probability_two_random_records_match(setup["strict"], recall=0.7)
     linker.training.estimate_u_using_random_sampling(1e6, seed=0)
+    most_pairs = setup.get("most pairs")  # in a session of EM
     for rule in setup["sessions"]:
-        linker.training.estimate_parameters_using_expectation_maximisation(rule)
+        linker.training.estimate_parameters_using_expectation_maximisation(
+            rule, max_pairs=most_pairs
+        )
     scored = linker.inference.predict(threshold_match_probability=min(cuts))
     cluster = linker.clustering.cluster_pairwise_predictions_at_threshold
     return [cluster(scored, cut).as_duckdbpyrelation().df() for cut in cuts]
