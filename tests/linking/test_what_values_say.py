@@ -5,7 +5,6 @@ import pytest
 
 import jaxsp
 from jaxsp.linking.columns.amounts import with_standard_amounts
-from jaxsp.linking.columns.dates import read_by_parts
 from tests.linking.families import Inventor, probabilities
 
 POINTS = ["North", "South", "East", "West"]
@@ -143,6 +142,10 @@ def test_what_is_no_amount_stays(text):
     [
         ("1l", ["1.000 ml", "1,000\N{NO-BREAK SPACE}mL", "100  cl", "1,0 Litre"]),
         ("750ml", ["75 cl", "0.75 l", "0,750 l", "750 mls"]),
+        ("1.024gb", ["1024 MB", "1.024 GB"]),
+        ("1.125oz", ["1.125 oz"]),
+        ("6x1l", ["6x1000ml", "6x1 L"]),
+        ("1200m", ["1200 M", "1.2 km"]),
         ("1.25kg", ["1.250 kg", "1250g", "1.250 g"]),
     ],
 )
@@ -151,8 +154,10 @@ def test_one_amount_has_one_spelling(expected, spellings):
 
 
 def test_eight_digits_may_end_in_the_year():
-    for text in ("25031984", "19840325", "25/3/1984"):
-        assert read_by_parts(text, day_first=True)[0] == "1984-03-25"
+    left = pd.DataFrame({"born": ["25031984", "30121990", "01021984"]})
+    right = pd.DataFrame({"born": ["1984-03-25", "1990-12-30", "1984-02-01", "1984-01-02"]})
+    links = jaxsp.link(left, right, "born", kinds={"born": "date"}, threshold=0)
+    assert links["right_id"].tolist() == [0, 1, 2]
 
 
 def person(rng):

@@ -27,13 +27,13 @@ _UNITS = {
     for size, names in measure.items()
     for name in names.split()
 }
-_SELDOM_WRITTEN = ("cl", "dl", "cm")  # 750 ml stays as it is, and shares its digits with "750"
+# No amount is turned into these, so that 750 ml and "1200 M Street" keep their digits.
+_NEVER_WRITTEN = ("cl", "dl", "cm", "km")
+_SMALL = ("mcg", "mg", "g", "ml", "mm")  # nothing is given to a thousandth of one of these
 # A number that is no part of a code, a fraction or a group of digits, such as "ab-12", "1/2" or
-# "1 000", and then a unit.
-_AMOUNT = re.compile(
-    rf"(\d(?<![\w.,/-]\d)(?<!0(?=\d))\d{{0,8}}(?:[.,]\d{{1,6}})?)\s*({'|'.join(_UNITS)})(?![\w'’-])",
-    re.I,
-)
+# "1 000", and then a unit. It may follow a count, as in "6x1000ml".
+_NUMBER = r"\d(?:(?<![\w.,/-]\d)|(?<=\dx\d))(?<!0(?=\d))\d{0,8}(?:[.,]\d{1,6})?"
+_AMOUNT = re.compile(rf"({_NUMBER})\s*({'|'.join(_UNITS)})(?![\w'’-])", re.I)
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -42,13 +42,12 @@ def _standard(found: re.Match[str]) -> str:
     if unit not in _UNITS:  # a letter that matched only by Unicode's rules for case
         return found[0]
     size, measure = _UNITS[unit]
-    # Only the largest unit is given to three decimal places: 1.250 kg, but 1.000 ml.
-    if _THOUSANDS.fullmatch(number) and ("," in number or size < max(measure)):
+    if _THOUSANDS.fullmatch(number) and ("," in number or measure[size].split()[0] in _SMALL):
         number = number[:-4] + number[-3:]
     amount = size * decimal.Decimal(number.replace(",", "."))
     if not amount:
         return found[0]
-    usual = [other for other, names in measure.items() if names not in _SELDOM_WRITTEN]
+    usual = [other for other, names in measure.items() if names not in _NEVER_WRITTEN]
     largest = max((other for other in usual if other <= amount), default=1)
     return f"{(amount / largest).normalize():f}{measure[largest].split()[0]}"
 

@@ -19,7 +19,8 @@ _DATE = re.compile(
 )
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[./-](\d\d?)[./-](\d\d?)|(\d\d)(\d\d))", re.A)
 _YEAR_LAST = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4})", re.A)
-_COMPACT_YEAR_LAST = re.compile(r"(\d\d)(\d\d)((?:19|20)\d\d)", re.A)  # no month is 19 or 20
+# These cannot be year first, since no month is 19 or 20.
+_COMPACT_YEAR_LAST = re.compile(r"([0-3]\d)([0-3]\d)((?:19|20)\d\d)", re.A)
 _STANDARD = re.compile(r"(\d{4})-(\d\d)-(\d\d)", re.A)
 DAY_NUMBER = re.compile(r"[1-7]\d{4}(\.\d+)?", re.A)  # a spreadsheet's, from 1927 on
 _DAY_ZERO = datetime.datetime(1899, 12, 30)
@@ -91,5 +92,6 @@ def parts_of(dates: Sequence[str]) -> Int[np.ndarray, "dates 3"]:
 
 def votes_for_day_first(sample: Sequence[str]) -> int:
     """Those of the unambiguous values, less their votes for the month."""
-    found = filter(None, map(_DAY_AND_MONTH.match, sample))
+    matches = (_DAY_AND_MONTH.match(text) or _COMPACT_YEAR_LAST.fullmatch(text) for text in sample)
+    found = filter(None, matches)
     return sum((int(parts[1]) > 12) - (int(parts[2]) > 12) for parts in found)

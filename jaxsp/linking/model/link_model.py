@@ -129,7 +129,7 @@ class LinkModel:
             format = missing.with_markers(column.format, knowledge.missing.get(k, ()))
             must_agree = column.must_agree or k in knowledge.must_agree
             model = model.with_column(k, format=format, must_agree=must_agree)
-        swappable, may_swap = model._allowed_swaps(knowledge), self.may_swap and knowledge.may_swap
+        swappable, may_swap = self._allowed_swaps(knowledge), self.may_swap and knowledge.may_swap
         model = dataclasses.replace(
             model, swappable=swappable, may_swap=may_swap or bool(swappable)
         )
@@ -139,6 +139,9 @@ class LinkModel:
         """Its own and the user's, in the order of the columns' ranks. A rule overrules a swap."""
         if not knowledge.may_swap:
             return ()
+        ruled = {k for k, column in enumerate(self.columns) if column.must_agree}
+        newly_ruled = set(knowledge.must_agree) - ruled
+        ruled |= newly_ruled
         for a, b in knowledge.swappable:
             one, other = self.columns[a], self.columns[b]
             if one.format.kind != other.format.kind:
@@ -146,7 +149,7 @@ class LinkModel:
                     f"Columns that may be swapped must be of one kind, but {one.name!r} is "
                     f"{one.format.kind} and {other.name!r} is {other.format.kind}."
                 )
-            if one.must_agree or other.must_agree:
+            if ruled & {a, b}:
                 message = f"{one.name!r} and {other.name!r} are not swapped, since one must agree."
                 warnings.warn(message, stacklevel=2)
 
@@ -154,9 +157,9 @@ class LinkModel:
             return self.columns[k].format.rank
 
         given = [(a, b) if rank(a) <= rank(b) else (b, a) for a, b in knowledge.swappable]
-        given = [pair for pair in given if not any(self.columns[k].must_agree for k in pair)]
+        given = [pair for pair in given if ruled.isdisjoint(pair)]
         # Only a new rule drops its own, since a model from before format 4 may hold both.
-        own = [pair for pair in self.swappable if set(pair).isdisjoint(knowledge.must_agree)]
+        own = [pair for pair in self.swappable if newly_ruled.isdisjoint(pair)]
         pairs = dict.fromkeys([*own, *given])
         return tuple(sorted(pairs, key=lambda pair: (rank(pair[0]), rank(pair[1]))))
 
