@@ -68,6 +68,8 @@ def transliterated(job: Job, table: EditTable, seed: int) -> Job:
     """The left table's words, or those of half the rows of one table, as drawn from the table."""
     rng, frame = np.random.default_rng(seed), job.tables[0].copy()
     words = sorted(set(re.findall("[a-z]+", " ".join(frame.to_numpy().ravel()).lower())))
+    if not words:
+        return job
     drawn = np.reshape(respellings(table, [[word] for word in words], 5), (len(words), -1))
     written = {word: rng.choice(row).strip() for word, row in zip(words, drawn, strict=True)}
 
