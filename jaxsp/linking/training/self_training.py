@@ -26,7 +26,6 @@ NO_PARTNER = 3.0  # its score, above the log of the number of possible partners
 LEAST_PARTNERED = 0.1  # the share of queries that are taken to have a partner, however weak
 LEAST_WEIGHT = 0.01  # a pair of words that weighs less is not worth its sweep
 DOUBT = 20  # a mean gain is shrunk as if this many more pairs had gained nothing
-LEAST_GAIN = 1.0  # in nats for each pair of words
 # Names resemble other names, so tables with no true pair gained up to 4 nats. So there must also be
 # signs of partners: leads of this many standard errors, or this share of queries with a sure one.
 # Leads miss the partners in a cluster, which tie with each other.
@@ -186,7 +185,7 @@ def _expectation(problem: Problem, tables: Sequence[EditTable]) -> tuple[Example
     return examples, _have_partners(candidates, scores)
 
 
-def self_trained(start: EditTable, problem: Problem) -> EditTable | None:
+def self_trained(start: EditTable, problem: Problem, least_gain: float) -> EditTable | None:
     """None unless it explains pairs that it was not fitted on better than ``start`` does.
 
     Each round searches again. The gain is taken over the pairs that the start chose and those that
@@ -197,7 +196,7 @@ def self_trained(start: EditTable, problem: Problem) -> EditTable | None:
     for done in range(ROUNDS):
         tables = cross_fitted(tables, start, examples, digraphs=done > 0)
         examples, have_partners = _expectation(problem, tables)
-        if gain(tables, start, first, examples) < LEAST_GAIN * (done + 1) / ROUNDS:
+        if gain(tables, start, first, examples) < least_gain * (done + 1) / ROUNDS:
             return None
     if not have_partners:
         return None

@@ -36,6 +36,9 @@ MOST_TABLES = 4  # pairs of scripts that are tried in one column
 # The quick test takes up to this many differing pairs, and letters of theirs. Generated systems
 # with a tenth of partners gained over 0.3 in it, and all but one column of the table suite less.
 PROBED_PAIRS, PROBED_LETTERS, PROBE_GAIN = 300, 6000, 0.3
+# In nats for each pair of words. Where other columns guide the pairing, unrelated names at one
+# address get paired, and a table that only explains those gained up to 1.1.
+LEAST_GAIN, LEAST_GUIDED_GAIN = 1.0, 2.0
 EXPLAINED = 4.0  # at these log-odds from the CRF a pair counts half, since it needs little help
 # Among the tenth of queries that a shipped table fits best, at least this many, pinyin had a plain
 # romanisation for nearly all, and names of mixed origin in Cyrillic for at most 55%.
@@ -179,7 +182,8 @@ class _Learner:
         strings, rarity = self.column.strings, self.model.columns[self.k].words
         texts = [strings[at] for at in self.values[self.queries].tolist()]
         problem = Problem(self.queries, texts, candidates, strings, rarity, self.is_other.sum())
-        return self_trained(self.start, problem)
+        is_guided = is_one_script and len(self.model.columns) > 1
+        return self_trained(self.start, problem, LEAST_GUIDED_GAIN if is_guided else LEAST_GAIN)
 
 
 def learn(
