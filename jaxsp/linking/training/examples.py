@@ -13,7 +13,9 @@ from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
 ALONE = 0.5  # the share of a mined non-match's weight for which the true match is no rival
-SURE = 2.0  # the log-odds, either way, past which an unlabelled pair can be an anchor
+# The log-odds, either way, past which an unlabelled pair can be an anchor. Clear duplicates in one
+# cluster are each other's rivals, which leaves them under 2.
+SURE = 1.5
 ANCHOR_WEIGHT = 0.05  # a label's weight is 1
 WITHIN_REACH = 3  # a known match is trained on if it ranks at least this high for its row
 
@@ -92,15 +94,15 @@ def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.nda
 def with_anchors(
     examples: TrainingPairs, sampled: np.ndarray, pairs: Pairs, log_odds: np.ndarray
 ) -> TrainingPairs:
-    """Adds the sampled records' best pairs that the model is sure of, with soft labels.
+    """Adds the sampled records' best other pairs that the model is sure of, with soft labels.
 
     Labels are mostly on doubtful pairs, and may all be non-matches. Without these, the simplest way
     to fit them could be to give up the clear cases.
     """
+    log_odds = np.where(is_among(pairs, examples.pairs), MISSING_LOG_ODDS, log_odds)
     best = ranked(pairs, log_odds, 2, max(pairs.max(), sampled.max()) + 1)[sampled]
     best = np.unique(best[best >= 0])
-    best = best[(abs(log_odds[best]) > SURE) & ~is_among(pairs[best], examples.pairs)]
-    best = best[log_odds[best] > MISSING_LOG_ODDS / 2]
+    best = best[(abs(log_odds[best]) > SURE) & (log_odds[best] > MISSING_LOG_ODDS / 2)]
     anchors = _training_pairs(pairs[best], expit(log_odds[best]), ANCHOR_WEIGHT)
     # The labelled non-matches must not outweigh all the matches, labelled or not.
     lacking = examples.weights @ (1 - 2 * examples.labels)
