@@ -17,7 +17,7 @@ ALONE = 0.5  # the share of a mined non-match's weight for which the true match 
 # cluster are each other's rivals, which leaves them under 2.
 SURE = 1.5
 ANCHOR_WEIGHT = 0.05  # a label's weight is 1
-WITHIN_REACH = 3  # a known match is trained on if it ranks at least this high for its row
+WITHIN_REACH = 3  # a known match is trained on if it ranks this high for its row, or is sure
 
 
 class TrainingPairs(NamedTuple):
@@ -81,7 +81,7 @@ def _within_reach(records: Records, matches: Pairs, pairs: Pairs, scores: np.nda
     """Drops matches ranked below third, such as renamed firms, which would reward dissimilarity."""
     places = np.searchsorted(pair_keys(pairs), pair_keys(matches))
     leading = ranked(pairs, scores, WITHIN_REACH, len(records))[matches[:, 0]]
-    near = (leading == places[:, None]).any(axis=1) | (scores[places] > 0)
+    near = (leading == places[:, None]).any(axis=1) | (scores[places] > SURE)
     if not near.all():
         warnings.warn(
             f"{np.sum(~near)} of {len(near)} known matches are much less alike than other "
