@@ -135,6 +135,8 @@ class _Learner:
 
     def shows_a_system(self) -> bool:
         """A quick test, on the queries' best candidates, that spares most columns the rounds."""
+        if len(self.column.strings) < LEAST_VALUES:  # as in a survey's many columns of answers
+            return False
         pairs, places = distinct_pairs(unordered(self.found))
         scores = self.comparisons.scores(self.model, pairs)[places]
         scores = np.where(self._known(self.found) == 1, np.inf, scores)
