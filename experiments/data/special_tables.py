@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from experiments.data.generated_tables import COMPASS, Row, Tables
+from experiments.data.entities import COMPASS, Row
+from experiments.data.generated_tables import Tables
 from experiments.data.listings import Listings
 from experiments.data.table_suite import Job
 
