@@ -121,9 +121,8 @@ def _in_weights(by_pair: Head, known: Known, weights: Weights) -> np.ndarray:
 
 def _scores(examples: Examples, head: Head) -> tuple[np.ndarray, np.ndarray]:
     """Of all the pairs, and the places among them of each example's strongest rivals."""
-    rivals = examples.competing.rivals
     scores = np.append(formulas.terms(head, examples.log_odds, examples.seen).scores(), NO_RIVAL)
-    return scores, np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
+    return scores, examples.competing.strongest(scores)
 
 
 def log_odds_of(examples: Examples, weights: Weights) -> np.ndarray:

@@ -29,7 +29,7 @@ _UNITS = {
 }
 # No amount is turned into these, so that 750 ml and "1200 M Street" keep their digits.
 _NEVER_WRITTEN = ("cl", "dl", "cm", "km")
-_SMALL = ("mcg", "mg", "g", "ml", "mm")  # nothing is given to a thousandth of one of these
+_SMALL = ("mcg", "mg", "g", "ml", "mm")  # too small for three decimals: "1.000 g" is 1 kg
 # A number that is no part of a code, a fraction or a group of digits, such as "ab-12", "1/2" or
 # "1 000", and then a unit. It may follow a count, as in "6x1000ml".
 _NUMBER = r"\d(?:(?<![\w.,/-]\d)|(?<=\dx\d))(?<!0(?=\d))\d{0,8}(?:[.,]\d{1,6})?"

@@ -60,7 +60,7 @@ def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
 def best_links(links: Links, top: int | None, ties: np.ndarray | None = None) -> Links:
     """In order of the left side, and the likeliest first. No confirmed match is cut.
 
-    Of equally likely links, the lower right number comes first, or the one with less in ``ties``.
+    Of equally likely links, the lower right number comes first. ``ties`` may renumber those.
     """
     right = links.pairs[:, 1] if ties is None else ties[links.pairs[:, 1]]
     links = links.take(np.lexsort((right, -links.log_odds, links.pairs[:, 0])))

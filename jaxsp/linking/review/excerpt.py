@@ -133,10 +133,8 @@ class Excerpts:
         """Rows, probability, whether linked, each column's state, and the parts of the log-odds."""
         scored, records = self._scored, unordered(self._record[pairs])
         reasons = reasons_among(scored, records)
-        log_odds, parts = (
-            reasons["log_odds"],
-            [reasons[k] for k in reasons if k.startswith("from_")],
-        )
+        log_odds = reasons["log_odds"]
+        parts = [part for name, part in reasons.items() if name.startswith("from_")]
         distinct, places = distinct_pairs(records)
         seen = scored.comparisons.evidence(scored.model, distinct)[1].take(places)
         states = np.where(seen.present, np.where(seen.equal, "=", "~"), "-")

@@ -45,6 +45,11 @@ class CompetingPairs(NamedTuple):
     labels: Float[np.ndarray, " examples"]
     weights: Float[np.ndarray, " examples"]
 
+    def strongest(self, scores: np.ndarray) -> Int[np.ndarray, "examples 2"]:
+        """The place of each record's best rival. ``scores`` ends with that of no rival."""
+        best = scores[self.rivals].argmax(2, keepdims=True)
+        return np.take_along_axis(self.rivals, best, 2)[..., 0]
+
 
 def competing_pairs(
     examples: TrainingPairs, pairs: Pairs, scores: np.ndarray, rivals: int = RIVALS
@@ -137,9 +142,9 @@ class JointObjective:
 
     def _loss_and_slopes(self, head: Head) -> tuple[float, Head, np.ndarray]:
         """The loss, and its slopes in the head and in each column's log-odds."""
-        pair, rivals, labels, weights = self.competing
+        pair, _, labels, weights = self.competing
         scores = np.append(terms(head, self.log_odds, self.seen).scores(), NO_RIVAL)
-        strongest = np.take_along_axis(rivals, scores[rivals].argmax(2, keepdims=True), 2)[..., 0]
+        strongest = self.competing.strongest(scores)
         contested = scores[pair], scores[strongest]
         log_odds = in_context(head, *contested)
         of_context, *slopes = through_context(
