@@ -4,6 +4,7 @@ A solver cannot take an arbitrary cost. For `hinge_loss`, the cost must be a sum
 entries, as Hamming's is.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -12,17 +13,33 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PyTree
 
+from jaxsp.recipe.integers import best_integers
 from jaxsp.recipe.searches import Cost, Search, dynamic_program
 
 Weights = Callable[[PyTree, PyTree], Float[Array, "..."]]  # (params, x)
 
 
 def _on_host(solve: Callable[..., np.ndarray], size: int, *arrays: Any) -> Int[Array, " size"]:
-    def call(*given: Any) -> np.ndarray:
-        return solve(*(np.asarray(array, float) for array in given)).astype(np.int32)
+    """Only JAX's arrays pass through the callback, which would round the others to float32."""
 
-    shape, arrays = jax.ShapeDtypeStruct((size,), np.int32), jax.lax.stop_gradient(arrays)
-    return jax.pure_callback(call, shape, *arrays, vmap_method="sequential")
+    def call(*passed: Any) -> np.ndarray:
+        own = (
+            array if sent is None else sent for array, sent in zip(constants, passed, strict=True)
+        )
+        return solve(*(np.asarray(array, float) for array in own)).astype(np.int32)
+
+    sent = [array if isinstance(array, jax.Array) else None for array in arrays]
+    constants = [None if isinstance(array, jax.Array) else array for array in arrays]
+    if not any(isinstance(array, jax.core.Tracer) for array in sent):
+        return jnp.asarray(call(*sent))
+    shape = jax.ShapeDtypeStruct((size,), np.int32)
+    return jax.pure_callback(call, shape, *jax.lax.stop_gradient(sent), vmap_method="sequential")
+
+
+def _as_array(given: Any) -> Any:
+    """A NumPy array of float64, unless any of it is JAX's."""
+    has_jax = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given))
+    return jnp.asarray(given) if has_jax else np.asarray(given, float)
 
 
 def _costs_of_changes(cost: Cost, y: Array, values: int) -> Float[Array, "entries values"]:
@@ -72,7 +89,8 @@ def integer_program(weights: Weights, constraints: Any, largest: int = 1) -> Sea
     Args:
         weights: ``weights(params, x)`` has one entry for each variable.
         constraints: ``(matrix, lower, upper)``, for ``lower <= matrix @ y <= upper``; or a function
-            of x that gives them. If no y meets them, the search raises an error.
+            of x that gives them. If no y meets them, the search raises an error. Python and
+            NumPy numbers keep all their digits; JAX's arrays have only those of their type.
         largest: With more than 1, a cost for `hinge_loss` must be linear in the output.
 
     >>> import jax.numpy as jnp
@@ -80,23 +98,16 @@ def integer_program(weights: Weights, constraints: Any, largest: int = 1) -> Sea
     >>> knapsack.predict(None, jnp.array([5.0, 3, 3])).tolist()
     [0, 1, 1]
     """
-    from scipy.optimize import milp
 
-    def on_host(gains: np.ndarray, *limits: np.ndarray) -> np.ndarray:
-        exact = {"mip_rel_gap": 0}
-        found = milp(-gains, integrality=1, bounds=(0, largest), constraints=limits, options=exact)
-        if not found.success:
-            raise ValueError(f"The integer program has no solution: {found.message}")
-        return np.round(found.x)
-
-    def solve(gains: Array, x: PyTree) -> Array:
-        matrix, lower, upper = constraints(x) if callable(constraints) else constraints
-        matrix = jnp.asarray(matrix)
+    def solve(gains: Any, x: PyTree) -> Array:
+        given = constraints(x) if callable(constraints) else constraints
+        gains, matrix, lower, upper = map(_as_array, (gains, *given))
         if gains.ndim != 1 or matrix.shape[1:] != gains.shape:
             raise ValueError(
                 f"Constraints of shape {matrix.shape} do not fit weights of shape {gains.shape}."
             )
-        return _on_host(on_host, len(gains), gains, matrix, jnp.asarray(lower), jnp.asarray(upper))
+        on_host = functools.partial(best_integers, largest=largest)
+        return _on_host(on_host, len(gains), gains, matrix, lower, upper)
 
     def most_violating(params: PyTree, x: PyTree, y: Array, cost: Cost) -> Array:
         at_zero, at_one = _costs_of_changes(cost, jnp.asarray(y), 2).T

@@ -50,6 +50,28 @@ def test_integer_program():
         recipe.integer_program(lambda w, x: x, ([[1]], 2, 3)).predict(None, jnp.ones(1)).tolist()
 
 
+@pytest.mark.parametrize("unit", [1e-12, 0.01, 1, 3e7])
+@pytest.mark.parametrize("gain", [1e-9, 1, 1e9])
+def test_an_integer_program_is_exact_at_any_scale(unit, gain):
+    """Some choice meets each bound exactly, or misses it by one unit in a billion."""
+    rng, every = np.random.default_rng(0), np.array(list(itertools.product([0, 1], repeat=7)))
+    for trial in range(12):
+        whole = rng.integers(1, 10 ** rng.choice([5, 9]), (2, 7))
+        bounds = whole @ rng.integers(2, size=7) + whole[:, 0] - trial % 2
+        gains = (gain * whole[0] / whole[0].max() * rng.uniform(1, 1.001, 7)).astype(np.float32)
+        allowed = every[(every @ whole.T <= bounds).all(axis=1)]
+        limits = (unit * whole).tolist(), -np.inf, (unit * bounds).tolist()
+        predict = recipe.integer_program(lambda _, x: x, limits).predict
+        found = (jax.jit(predict) if trial == 0 else predict)(None, gains)
+        assert found.tolist() == allowed[np.argmax(allowed @ gains.astype(float))].tolist()
+
+
+def test_a_budget_in_pence_and_a_bound_past_int32():
+    for limits in [([[1234.56, 765.44]], 0, 2000), ([[2 * 10**9, 10**9]], 0, 3 * 10**9)]:
+        search = recipe.integer_program(lambda _, x: x, limits)
+        assert jax.jit(search.predict)(None, jnp.array([2.0, 1])).tolist() == [1, 1]
+
+
 def test_the_oracle_gives_the_least_distance_of_any_completion():
     oracle = recipe.edit_distance_oracle(4)
     advance, costs = jax.jit(oracle.advance), jax.jit(oracle.costs)
