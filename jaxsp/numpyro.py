@@ -21,10 +21,26 @@ from jaxsp.lattice.terms import OnX, OnY, Table
 __all__ = ["Alignments", "StringPairs"]
 
 
-def _mapped(function: Callable, rank: int) -> Callable:
-    for _ in range(rank):
-        function = jax.vmap(function)
-    return function
+def _broadcast(function: Callable, *arguments: tuple[Any, tuple[int, ...]]) -> Array:
+    """Maps over batch axes that broadcast. Each argument is a tree and its batch shape."""
+    trees, shapes = zip(*arguments, strict=True)
+    batch = jnp.broadcast_shapes(*shapes)
+    if not batch:
+        return function(*trees)
+    # An argument that is shared along the first axis is not mapped, so its work is done once.
+    is_mapped = [shape[:1] == batch[:1] and len(shape) == len(batch) for shape in shapes]
+    sliced = [
+        jax.tree.map(lambda leaf: leaf[0], tree)
+        if len(shape) == len(batch) and not mapped
+        else tree
+        for tree, shape, mapped in zip(trees, shapes, is_mapped, strict=True)
+    ]
+    inner = [shape[1:] if len(shape) == len(batch) else shape for shape in shapes]
+
+    def of_slice(*slices: Any) -> Array:
+        return _broadcast(function, *zip(slices, inner, strict=True))
+
+    return jax.vmap(of_slice, [0 if mapped else None for mapped in is_mapped])(*sliced)
 
 
 class Alignments(Distribution):
@@ -61,30 +77,51 @@ class Alignments(Distribution):
         def one(lattice: Lattice, key: PRNGKeyArray) -> Array:
             return self.to_array(paths.sample(lattice, key))
 
-        keys = jax.random.split(key, sample_shape + self.batch_shape)
-        return self._for_each(one, keys, len(sample_shape))
+        shape = sample_shape + self.batch_shape
+        return _broadcast(
+            one, (self.lattice, self.batch_shape), (jax.random.split(key, shape), shape)
+        )
 
     def log_prob(self, value: ArrayLike) -> Array:
         def one(lattice: Lattice, value: Array) -> Array:
             return paths.log_probability(lattice, self.from_array(value))
 
-        shape = jnp.broadcast_shapes(jnp.shape(value)[:-2], self.batch_shape)
-        values = jnp.broadcast_to(value, shape + self.event_shape)
-        return self._for_each(one, values, len(shape) - len(self.batch_shape))
+        values = jnp.asarray(value)
+        if values.shape[-2:] != self.event_shape:
+            raise ValueError(f"An alignment has shape {self.event_shape}, not {values.shape[-2:]}.")
+        return _broadcast(one, (self.lattice, self.batch_shape), (values, values.shape[:-2]))
 
     def entropy(self) -> Array:
-        return _mapped(entropy, len(self.batch_shape))(self.lattice)
+        return _broadcast(entropy, (self.lattice, self.batch_shape))
 
-    def _for_each(self, function: Callable, values: Array, sample_axes: int) -> Array:
-        over_batch = _mapped(function, len(self.batch_shape))
-        return _mapped(lambda batch: over_batch(self.lattice, batch), sample_axes)(values)
+
+class _Pairs(constraints.Constraint):
+    """Pairs of strings of known symbols, with their padding last, and up to a length."""
+
+    is_discrete, event_dim = True, 2
+
+    def __init__(self, symbols: tuple[int, ...], max_length: int) -> None:
+        self.symbols, self.max_length = symbols, max_length
+
+    def __call__(self, x: Any) -> Array:
+        pairs = jnp.asarray(x)
+        known = (pairs >= 0) & (pairs <= np.array(self.symbols)[:, None]) & (pairs % 1 == 0)
+        lengths = jnp.minimum(jnp.sum(pairs > 0, axis=-1, keepdims=True), self.max_length)
+        return jnp.all(known & ((pairs > 0) == (jnp.arange(pairs.shape[-1]) < lengths)), (-2, -1))
+
+    def feasible_like(self, prototype: Any) -> Array:
+        return jnp.zeros_like(prototype)
+
+    def tree_flatten(self) -> tuple:
+        return (), ((), {"symbols": self.symbols, "max_length": self.max_length})
 
 
 class StringPairs(Distribution):
     """p(x, y) ∝ Σ exp(score) over the alignments of x with y, among strings up to a length.
 
     The log-weights need no normalising. A pair is integers of shape [2, max_length], where symbols
-    count from 1 and 0 pads. Use ``numpyro.plate`` for many pairs.
+    count from 1 and 0 pads. Use ``numpyro.plate`` for many pairs. Leading axes of the
+    log-weights broadcast to a batch. A string longer than ``max_length`` is outside the support.
 
     Args:
         substitute: The log-weight of writing each symbol to x along with each to y.
@@ -94,47 +131,73 @@ class StringPairs(Distribution):
     """
 
     arg_constraints: ClassVar[dict] = {}
-    support = constraints.independent(constraints.nonnegative_integer, 2)
     pytree_data_fields = ("substitute", "delete", "insert", "gap_open")
 
     def __init__(
         self,
-        substitute: Float[ArrayLike, "symbols symbols"],
-        delete: Float[ArrayLike, " symbols"],
-        insert: Float[ArrayLike, " symbols"],
+        substitute: Float[ArrayLike, "... symbols symbols"],
+        delete: Float[ArrayLike, "... symbols"],
+        insert: Float[ArrayLike, "... symbols"],
         max_length: int,
-        gap_open: Float[ArrayLike, ""] = 0.0,
+        gap_open: Float[ArrayLike, "..."] = 0.0,
         *,
         validate_args: Any = None,
     ) -> None:
         self.substitute, self.delete, self.insert = map(jnp.asarray, (substitute, delete, insert))
         self.gap_open = jnp.asarray(gap_open)
-        expected = self.delete.shape + self.insert.shape
-        if self.substitute.ndim != 2 or self.substitute.shape != expected:
+        expected = self.delete.shape[-1:] + self.insert.shape[-1:]
+        if len(expected) != 2 or self.substitute.shape[-2:] != expected:
             raise ValueError(
                 "StringPairs needs substitute[a, b], delete[a] and insert[b], but got shapes "
                 f"{self.substitute.shape}, {self.delete.shape} and {self.insert.shape}."
             )
-        super().__init__((), (2, max_length), validate_args=validate_args)
+        batch = jnp.broadcast_shapes(*(shape for _, shape in self._weights()))
+        super().__init__(batch, (2, max_length), validate_args=validate_args)
+
+    @constraints.dependent_property(is_discrete=True, event_dim=2)
+    def support(self) -> constraints.Constraint:
+        return _Pairs(self.substitute.shape[-2:], self.event_shape[1])
 
     def lattice(self, pair: Int[Array, "2 max_length"]) -> Lattice:
-        """The alignments of one pair."""
+        """The alignments of one pair, if the distribution is not a batch."""
         x, y = jnp.pad(pair - 1, ((0, 0), (1, 0)))
         terms = Table(x, y, self.substitute), OnX(self.delete[x]), OnY(self.insert[y])
         lengths = jnp.sum(pair > 0, axis=1)
         return Lattice._of_three_edits(terms, (len(x) - 1,) * 2, lengths, self.gap_open, None)
 
     def log_prob(self, value: ArrayLike) -> Array:
-        def score(pair: Array) -> Array:
-            in_range = (pair >= 0) & (pair <= np.array(self.substitute.shape)[:, None])
-            valid = in_range.all() & jnp.all((pair[:, :-1] > 0) | (pair[:, 1:] == 0))
-            return jnp.where(valid, log_partition(self.lattice(pair * valid)), -np.inf)
+        def score(one: StringPairs, pair: Array) -> Array:
+            valid = one.support(pair)
+            lattice = one.lattice(jnp.where(valid, pair, 0).astype(jnp.int32))
+            return jnp.where(valid, log_partition(lattice), -np.inf) - log_partition(one._scripts())
 
         pairs = jnp.asarray(value)
-        return _mapped(score, pairs.ndim - 2)(pairs) - log_partition(self._scripts())
+        if pairs.shape[-2:-1] != (2,):
+            raise ValueError(f"A pair has shape {self.event_shape}, not {pairs.shape[-2:]}.")
+        if self._validate_args:
+            self._validate_sample(pairs)
+        return self._for_each(score, pairs, pairs.shape[:-2])
 
     def sample(self, key: PRNGKeyArray, sample_shape: tuple[int, ...] = ()) -> Array:
-        return _mapped(self._sample_one, len(sample_shape))(jax.random.split(key, sample_shape))
+        shape = sample_shape + self.batch_shape
+        return self._for_each(StringPairs._sample_one, jax.random.split(key, shape), shape)
+
+    def _weights(self) -> list[tuple[Array, tuple[int, ...]]]:
+        """Each array of log-weights, with its batch shape."""
+        ranks = (self.substitute, 2), (self.delete, 1), (self.insert, 1), (self.gap_open, 0)
+        return [(array, array.shape[: array.ndim - rank]) for array, rank in ranks]
+
+    def _for_each(self, function: Callable, values: Array, shape: tuple[int, ...]) -> Array:
+        """``function(one distribution of the batch, one value)``."""
+
+        def of_one(
+            value: Array, substitute: Array, delete: Array, insert: Array, gap: Array
+        ) -> Any:
+            return function(
+                StringPairs(substitute, delete, insert, self.event_shape[1], gap), value
+            )
+
+        return _broadcast(of_one, (values, shape), *self._weights())
 
     def _scripts(self) -> Lattice:
         """Every sequence of edits, with its symbols summed out. Two more edits pad the strings."""

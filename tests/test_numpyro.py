@@ -48,6 +48,41 @@ def test_a_batch_of_alignments():
         np.testing.assert_allclose(found[:, k], truth, atol=1e-5)
 
 
+def test_batches_broadcast_and_expand():
+    scores, gaps = RNG.normal(size=(2, 1, 2, 2)), RNG.normal(size=(2, 1, 2))
+    lattices = jax.vmap(jax.vmap(Lattice.from_scores))(scores, gaps, gaps)
+    opens = np.array([[-1.0], [-3.0]])
+    for batch, one_at in [
+        (
+            Alignments(lattices, batch_axes=2),
+            lambda k: Alignments(Lattice.from_scores(scores[k, 0], gaps[k, 0], gaps[k, 0])),
+        ),
+        (
+            StringPairs(scores[0, 0], gaps, gaps[0, 0], 3, opens),
+            lambda k: StringPairs(scores[0, 0], gaps[k, 0], gaps[0, 0], 3, opens[k, 0]),
+        ),
+    ]:
+        expanded = batch.expand((4, 2, 3))
+        draws = jax.jit(lambda expanded: expanded.sample(KEY, (5,)))(expanded)
+        found = jax.jit(expanded.log_prob)(draws)
+        assert batch.batch_shape == (2, 1) and found.shape == (5, 4, 2, 3)
+        assert expanded.support(draws).all() and np.isfinite(found).all()
+        for k in range(2):
+            np.testing.assert_allclose(
+                found[0, 1, k], one_at(k).log_prob(draws[0, 1, k]), atol=1e-5
+            )
+        with pytest.raises(ValueError, match="has shape"):
+            batch.log_prob(np.zeros((3, 3), int))
+
+
+def test_a_string_past_the_greatest_length_is_outside_the_support():
+    pairs = StringPairs(np.eye(2), np.zeros(2), np.zeros(2), 2, validate_args=True)
+    wide = np.array([[[1, 2, 0], [1, 0, 0]], [[1, 2, 1], [1, 0, 0]]])
+    with pytest.warns(UserWarning, match="Out-of-support"):
+        found = pairs.log_prob(wide)
+    np.testing.assert_allclose(found, [pairs.log_prob(wide[0, :, :2]), -np.inf], 1e-6)
+
+
 def test_nuts_agrees_with_quadrature():
     def given(gap):
         return StringPairs(jnp.eye(2) - 2, jnp.full(2, gap), jnp.full(2, gap), 6)
