@@ -13,7 +13,7 @@ from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice.checked import Checked, log_weights, with_log_weights
 from jaxsp.lattice.inference import check_structure, jit_on_its_mesh, marginals, total_of
 from jaxsp.lattice.structure import Structure
-from jaxsp.lattice.totals import inner_product, total
+from jaxsp.lattice.totals import at_least_zero, inner_product, total
 
 
 def entropy(lattice: Structure) -> Float[Array, ""]:
@@ -60,7 +60,7 @@ def total_and_counts(checked: Any) -> tuple[Array, list[Array]]:
 def _entropy(checked: Any) -> Array:
     log_partition, counts = total_and_counts(checked)
     difference = log_partition - inner_product(counts, log_weights(checked))
-    return jnp.where(log_partition == -np.inf, 0, difference)
+    return jnp.where(log_partition == -np.inf, 0, at_least_zero(difference))
 
 
 @jit_on_its_mesh
@@ -68,7 +68,7 @@ def _kl_divergence(p: Any, q: Any) -> Array:
     log_p, mean, same_paths = mean_score(p, q)
     log_q = total_of(q)
     divergence = jnp.where(log_q == -np.inf, np.inf, log_q - mean) - _entropy(p)
-    return jnp.where(same_paths, jnp.where(log_p == -np.inf, 0, divergence), np.nan)
+    return jnp.where(same_paths, jnp.where(log_p == -np.inf, 0, at_least_zero(divergence)), np.nan)
 
 
 @functools.singledispatch

@@ -1,6 +1,6 @@
 """Particular paths: the best, the k best, samples, and their probabilities.
 
-A lattice's path is an `Alignment`, and a chain's is a `Tagging`.
+A lattice's path is an `Alignment`. Each other structure has its own named tuple, such as `Tagging`.
 """
 
 import functools
@@ -20,7 +20,7 @@ from jaxsp.lattice.scan.tasks import Task
 from jaxsp.lattice.scan.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
 from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.temperature import Temperature, at_temperature
-from jaxsp.lattice.totals import total
+from jaxsp.lattice.totals import at_least_zero, total
 
 
 def viterbi(lattice: Structure) -> Any:
@@ -60,11 +60,16 @@ def sample(lattice: Structure, key: PRNGKeyArray, temperature: Temperature = 1.0
 def log_probability(lattice: Structure, alignment: Any) -> Float[Array, ""]:
     """The log-probability of an `Alignment`; -inf if it is not a path through the lattice.
 
-    For a chain, give a `Tagging` or an array of tags.
+    For another structure, give its kind of path, or the path's arrays without its score: tags,
+    (tags, starts), labels or heads.
     """
     checked = check_structure(lattice)
-    score = score_of(checked, alignment)
-    return jnp.where(score == -np.inf, -np.inf, score - total_of(checked))
+    return _normalised(score_of(checked, alignment), total_of(checked))
+
+
+@jax.jit
+def _normalised(score: Array, log_partition: Array) -> Array:
+    return jnp.where(score == -np.inf, -np.inf, 0 - at_least_zero(log_partition - score))
 
 
 @functools.singledispatch
@@ -86,8 +91,7 @@ def _trace(task: Task, lattice: Checked, *extras: Array) -> Trace:
 @functools.singledispatch
 @jit_on_its_mesh
 def best_path(lattice: Checked) -> Alignment:
-    # The score comes from the total: a NaN weight leaves no path, which would score -inf, not NaN.
-    return alignment_of(_trace(BestPath(), lattice), lambda *_: total(lattice, best=True))
+    return _scored(lattice, _trace(BestPath(), lattice))
 
 
 @functools.singledispatch
@@ -101,4 +105,7 @@ def random_path(lattice: Checked, tempered: Checked, key: PRNGKeyArray) -> Align
 @functools.singledispatch
 @jit_on_its_mesh
 def best_paths(lattice: Checked, *, k: int) -> Alignment:
-    return jax.vmap(functools.partial(_scored, lattice))(_trace(BestPaths(k), lattice))
+    # A sort may put NaN last, and so lose it.
+    best = total(jax.lax.stop_gradient(lattice), best=True)
+    traces = _trace(BestPaths(k), lattice)._replace(total=jnp.full(k, best))
+    return jax.vmap(functools.partial(_scored, lattice))(traces)

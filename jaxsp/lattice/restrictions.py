@@ -2,18 +2,19 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Int
+from jaxtyping import Array, ArrayLike, Bool
 
-from jaxsp.lattice.checked import check
+from jaxsp.lattice.checked import Checked, check
 from jaxsp.lattice.edit import Edit, Span
 from jaxsp.lattice.structure import Lattice, Structure
-from jaxsp.lattice.terms import Compare, OnX
+from jaxsp.lattice.terms import Compare, OnX, Table
+from jaxsp.lattice.topologies import WARPING
 
 AnyStructure = TypeVar("AnyStructure", bound=Structure)
 
@@ -33,7 +34,7 @@ def diagonal_band(lattice: Lattice, width: int) -> Lattice:
 
 def constrain(
     lattice: AnyStructure,
-    known: Int[ArrayLike, " n"] | Sequence[int],
+    known: ArrayLike | Sequence[int | Set[int]],
     edits: Sequence[int] | None = None,
 ) -> AnyStructure:
     """Keeps the paths that agree with a partial gold answer.
@@ -41,11 +42,15 @@ def constrain(
     Its log-likelihood is ``log_partition(constrain(lattice, known)) - log_partition(lattice)``.
 
     Args:
-        lattice: A lattice or a chain.
-        known: For each symbol of x, the index in y that it aligns with; in a chain, each position's
-            tag. It is -1 where that is not known.
-        edits: Which edits may make a known link, by ending just after both symbols. The default is
-            those that consume from both strings.
+        lattice: A lattice or another structure.
+        known: For each symbol of x, the index in y that it aligns with; in a `Chain` or
+            `SemiMarkov`, each position's tag; in a `DependencyTree`, each node's head. It is
+            negative where that is not known, and for tags and heads it may be a set. In a
+            `SpanTree` or `Grammar` it is [first, last]: the labels of spans that the tree must
+            have, or Booleans for such spans of any label. For all but a lattice, Booleans in the
+            shape of the `marginals` say what a path may use.
+        edits: Which edits of a lattice may make a known link, by ending just after both symbols.
+            The default is ``lattice.links``.
 
     >>> import jax.numpy as jnp, jaxsp
     >>> lattice = jaxsp.Lattice.from_scores(jnp.zeros((2, 2)), jnp.zeros(2), jnp.zeros(2))
@@ -58,6 +63,7 @@ def constrain(
 @functools.singledispatch
 def constrained(lattice: Any, known: Any, edits: Sequence[int] | None) -> Any:
     core = check(lattice)
+    edits = lattice.links if edits is None else edits
     if edits is None:
         edits = [
             k for k, e in enumerate(core.edits) if not (_is_zero(e.x_span) or _is_zero(e.y_span))
@@ -70,11 +76,17 @@ def constrained(lattice: Any, known: Any, edits: Sequence[int] | None) -> Any:
     def only_where(allowed: Array) -> Array:
         return jnp.where(allowed, 0, -np.inf).astype(core.initial.dtype)
 
+    # In time warping a symbol of x aligns with several of y, and every cell of a path is a link.
+    warps = _is_warping(core.edits, edits)
+
     def restricted(index: int, edit: Edit) -> Edit:
         if _is_zero(edit.x_span):
             return edit
+        if warps and index in edits:
+            term: Any = Table.dense(only_where(_keeps_cells(edit, columns, core)))
+            return dataclasses.replace(edit, weights=(*edit.weights, term))
         clear, free = ~_passes_over(edit.x_span, columns > 0), columns == 0
-        term: Any = OnX(only_where(clear & free))
+        term = OnX(only_where(clear & free))
         if index in edits:
             term = Compare(columns, jnp.arange(core.shape[1] + 1), only_where(clear), term.score)
         return dataclasses.replace(edit, weights=(*edit.weights, term))
@@ -82,6 +94,21 @@ def constrained(lattice: Any, known: Any, edits: Sequence[int] | None) -> Any:
     return dataclasses.replace(
         lattice, edits=tuple(map(restricted, range(len(core.edits)), core.edits))
     )
+
+
+def _is_warping(edits: Sequence[Edit], links: Sequence[int]) -> bool:
+    """Whether the first three edits are those of time warping, and make the links."""
+    spans = [(edit.x_span, edit.y_span) for edit in edits[:3]]
+    fixed = all(isinstance(span, int) for pair in spans for span in pair)
+    return fixed and tuple(spans) == WARPING and set(links) == {0, 1, 2}
+
+
+def _keeps_cells(edit: Edit, columns: Array, lattice: Checked) -> Bool[Array, "n+1 m+1"]:
+    """A path meets a row's known column if it enters no later, and leaves no sooner."""
+    ends = jnp.arange(lattice.shape[1] + 1)
+    enters = (columns[:, None] == 0) | (ends <= columns[:, None])
+    leaves = ends - edit.y_span >= jnp.roll(columns, 1)[:, None]
+    return enters & leaves & (columns <= lattice.lengths[1])[:, None]
 
 
 def _is_zero(span: Span) -> bool:

@@ -133,15 +133,24 @@ def split_to_best(terms: Sequence[Array], flow: Array) -> list[Array]:
     return flows
 
 
+def mantissas_at(terms: Scaled, exponent: Array) -> Array:
+    """The terms over ``2 ** exponent``, which is at least as large as their own."""
+    return terms.mantissa * _power_of_two(terms.exponent - exponent)
+
+
+def normalised(value: Scaled) -> Scaled:
+    """The same number, with a mantissa between 1 and 2."""
+    carry = _floor_log2(value.mantissa)
+    return Scaled(value.mantissa * _power_of_two(-carry), value.exponent + carry)
+
+
 def sum_first_axis(semiring: Semiring, value: Value) -> Value:
     """Sums over axis 0. A custom semiring has no reduction, so its rows are summed in pairs."""
     if semiring is MAX:
         return value.max(axis=0)
     if semiring is SUM:
         largest = value.exponent.max(axis=0)
-        mantissa = jnp.sum(value.mantissa * _power_of_two(value.exponent - largest), axis=0)
-        carry = _floor_log2(mantissa)
-        return Scaled(mantissa * _power_of_two(-carry), largest + carry)
+        return normalised(Scaled(mantissas_at(value, largest).sum(axis=0), largest))
 
     def rows(part: Any) -> Value:
         return jax.tree.map(lambda array: array[part], value)
@@ -153,12 +162,6 @@ def sum_first_axis(semiring: Semiring, value: Value) -> Value:
             lambda *parts: jnp.concatenate(parts), merged, rows(slice(2 * half, None))
         )
     return rows(0)
-
-
-def shares_of(terms: Scaled, total: Scaled) -> Array:
-    """Each term over a total that is at least as large; zero if the total is zero."""
-    inverse = 1 / jnp.where(total.mantissa == 0, 1, total.mantissa)
-    return terms.mantissa * inverse * _power_of_two(terms.exponent - total.exponent)
 
 
 SUM = Semiring(_lift_scaled, _times_scaled, _sum_scaled)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,11 +13,6 @@ from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.terms import Compare, OnX, OnY, Table, Term
 
 Lengths = tuple[Int[ArrayLike, ""], Int[ArrayLike, ""]] | Int[Array, "2"]
-
-
-def _as_ids(ids: Any) -> Array:
-    """An empty list would otherwise be of floats."""
-    return jnp.asarray(ids, None if np.size(ids) else int)
 
 
 class Structure:
@@ -43,6 +37,8 @@ class Lattice(Structure):
         band: If given, edits may end only at cells with ``|i - j| <= band``, and a sweep costs
             (n + m) x band. It needs edits of fixed spans.
         slanted: Whether the band follows the diagonal of unequal lengths. See `diagonal_band`.
+        links: The edits that align the two symbols before their end, for `constrain`. None means
+            those that consume from both strings.
     """
 
     edits: tuple[Edit, ...]
@@ -53,6 +49,7 @@ class Lattice(Structure):
     lengths: Lengths | None = None
     band: int | None = dataclasses.field(default=None, metadata={"static": True})
     slanted: bool = dataclasses.field(default=False, metadata={"static": True})
+    links: tuple[int, ...] | None = dataclasses.field(default=None, metadata={"static": True})
 
     @classmethod
     def from_scores(
@@ -110,7 +107,7 @@ class Lattice(Structure):
         ``substitute`` is the log-weights of (equal, unequal) ids, or a table indexed by the two
         ids. ``gap`` is the log-weight of each deletion or insertion.
         """
-        ids = [_as_ids(x), _as_ids(y)]
+        ids = [topologies.as_ids(x), topologies.as_ids(y)]
         weights = jnp.asarray(substitute)
         if any(side.ndim != 1 for side in ids) or jnp.ndim(gap):
             raise ValueError("from_tokens needs x[n], y[m] and one gap. Use jax.vmap for a batch.")
@@ -135,18 +132,19 @@ class Lattice(Structure):
     ) -> "Lattice":
         """Connectionist temporal classification. The loss is minus its `log_partition`.
 
-        Each edit takes one frame: 0 is a blank, 1 repeats a label, 2 begins a label after a blank,
-        and 3 begins one straight after another. ``lengths`` counts the frames and the labels.
+        It does not normalise ``log_probs``; from logits, use `ctc_loss`. A ``blank`` of -1 is the
+        last class. Each edit takes one frame: 0 is a blank, 1 repeats a label, 2 begins a label
+        after a blank, and 3 begins one straight after another. ``lengths`` counts the frames and
+        the labels.
 
         >>> import jax.numpy as jnp, jaxsp
         >>> lattice = jaxsp.Lattice.ctc(jnp.zeros((2, 2)), [1])  # "11", "1-" and "-1"
         >>> round(float(jnp.exp(jaxsp.log_partition(lattice))))
         3
         """
-        log_probs, ids = jnp.asarray(log_probs), _as_ids(labels)
-        return cls(
-            topologies.ctc(log_probs, ids, blank), (len(log_probs), len(ids)), lengths=lengths
-        )
+        log_probs, ids = jnp.asarray(log_probs), topologies.as_ids(labels)
+        edits = topologies.ctc(log_probs, ids, ids.size if lengths is None else lengths[1], blank)
+        return cls(edits, (len(log_probs), len(ids)), lengths=lengths, links=(1, 2, 3))
 
     @classmethod
     def rnnt(
@@ -157,15 +155,36 @@ class Lattice(Structure):
         *,
         blank: int = 0,
     ) -> "Lattice":
-        """Graves's RNN transducer. The loss is minus its `log_partition`.
+        """`transducer`, where ``log_probs[t, u]`` is the choice at frame t after u labels.
 
-        ``log_probs[t, u]`` is the choice at frame t after u labels. Edit 0 is a blank, which moves
-        to the next frame, and edit 1 writes a label.
+        It does not normalise ``log_probs``; from logits, use `rnnt_loss`.
         """
-        log_probs, ids = jnp.asarray(log_probs), _as_ids(labels)
-        frames = jnp.asarray(len(log_probs) if lengths is None else lengths[0])
-        edits = topologies.rnnt(log_probs, ids, frames, blank)
-        return cls(edits, (len(log_probs), len(ids)), lengths=lengths)
+        log_probs, ids = jnp.asarray(log_probs), topologies.as_ids(labels)
+        count = ids.size if lengths is None else lengths[1]
+        return cls.transducer(
+            *topologies.blank_and_label_scores(log_probs, ids, count, blank), lengths
+        )
+
+    @classmethod
+    def transducer(
+        cls,
+        blank_scores: Float[ArrayLike, "T U+1"],
+        label_scores: Float[ArrayLike, "T U"],
+        lengths: Lengths | None = None,
+    ) -> "Lattice":
+        """Graves's RNN transducer, with no axis of classes. The loss is minus its `log_partition`.
+
+        At frame t after u labels, edit 0 is a blank of ``blank_scores[t, u]``, which moves to the
+        next frame. Edit 1 writes the next label, for ``label_scores[t, u]``.
+
+        >>> import jax.numpy as jnp, jaxsp
+        >>> lattice = jaxsp.Lattice.transducer(jnp.zeros((3, 2)), jnp.zeros((3, 1)))
+        >>> round(float(jnp.exp(jaxsp.log_partition(lattice))))  # the label takes any frame
+        3
+        """
+        blanks, labels = jnp.asarray(blank_scores), jnp.asarray(label_scores)
+        edits = topologies.transducer(blanks, labels, None if lengths is None else lengths[0])
+        return cls(edits, (len(labels), labels.shape[1]), lengths=lengths, links=(0,))
 
     @classmethod
     def dtw(cls, scores: Float[ArrayLike, "n m"], lengths: Lengths | None = None) -> "Lattice":
@@ -174,9 +193,9 @@ class Lattice(Structure):
         Soft-DTW with smoothing γ is ``-log_partition(lattice, temperature=γ)``. Edits 0, 1 and 2
         advance both series, x alone and y alone.
         """
-        edits = topologies.visiting("dtw", jnp.asarray(scores), (1, 1), (1, 0), (0, 1))
+        edits = topologies.visiting("dtw", jnp.asarray(scores), *topologies.WARPING)
         rows, columns = jnp.shape(jnp.asarray(scores))
-        return cls(edits, (rows, columns), lengths=lengths)
+        return cls(edits, (rows, columns), lengths=lengths, links=(0, 1, 2))
 
     @classmethod
     def monotonic(
@@ -189,7 +208,7 @@ class Lattice(Structure):
         """
         edits = topologies.visiting("monotonic", jnp.asarray(scores), (1, 1), (1, 0))
         rows, columns = jnp.shape(jnp.asarray(scores))
-        return cls(edits, (rows, columns), lengths=lengths)
+        return cls(edits, (rows, columns), lengths=lengths, links=(0, 1))
 
     @classmethod
     def _of_three_edits(

@@ -13,6 +13,13 @@ from jaxsp.lattice.checked import log_weights, with_log_weights
 Temperature = Float[ArrayLike, ""]
 
 
+def check_temperature(value: Temperature, name: str = "temperature") -> None:
+    if jnp.ndim(value):
+        raise ValueError(f"{name} must be one number. Use jax.vmap for several.")
+    if not isinstance(value, jax.core.Tracer) and not value >= 0:  # type: ignore[operator]
+        raise ValueError(f"{name} must be at least 0, but is {value}.")
+
+
 def at_temperature(
     checked: Any,
     temperature: Temperature,
@@ -20,10 +27,7 @@ def at_temperature(
     hard: Callable[[Any], Any],
 ) -> Any:
     """Calls ``soft`` with the structure divided by T, and with T. At T = 0 it calls ``hard``."""
-    if jnp.ndim(temperature):
-        raise ValueError("temperature must be one number. Use jax.vmap for several.")
-    if not isinstance(temperature, jax.core.Tracer) and not temperature >= 0:  # type: ignore[operator]
-        raise ValueError(f"temperature must be at least 0, but is {temperature}.")
+    check_temperature(temperature)
     if isinstance(temperature, numbers.Real) and temperature in (0, 1):
         return soft(checked, 1) if temperature else hard(checked)
     given = jnp.asarray(temperature, log_weights(checked)[0].dtype)

@@ -1,8 +1,11 @@
 """The edits of lattices from speech and time series. x is the frames, and y the labels."""
 
+from typing import Any
+
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.terms import OnX, OnY, Table
@@ -10,27 +13,55 @@ from jaxsp.lattice.terms import OnX, OnY, Table
 Edits = tuple[Edit, ...]
 
 _AFTER_BLANK, _AFTER_LABEL = 0, 1
+WARPING = (1, 1), (1, 0), (0, 1)  # the spans of time warping
+
+
+def as_ids(ids: Any) -> Array:
+    """An empty list would otherwise be of floats."""
+    return jnp.asarray(ids, None if np.size(ids) else int)
 
 
 def _only_where(allowed: Array, like: Array) -> Array:
     return jnp.where(allowed, 0, -np.inf).astype(jnp.result_type(like, float))
 
 
-def _require_labels(name: str, log_probs: Array, labels: Array, blank: int) -> None:
+def blank_index(blank: int, classes: int) -> int:
+    """A negative blank counts from the end."""
+    if not -classes <= blank < classes:
+        raise ValueError(f"blank must be from 0 to {classes - 1}, or -1, but is {blank}.")
+    return int(blank) % classes
+
+
+def check_labels(labels: Array, counted: Array, blank: int, classes: int) -> Bool[Array, "..."]:
+    """Which labels are classes other than the blank. It raises ValueError unless they are traced.
+
+    Labels that are not counted may be anything.
+    """
+    valid = ((labels >= 0) & (labels < classes) & (labels != blank)) | ~counted
+    if not isinstance(valid, jax.core.Tracer) and not valid.all():
+        raise ValueError(
+            f"Labels must be from 0 to {classes - 1}, and not the blank, {blank}, but one is "
+            f"{labels[~valid][0]}. If that is padding, say so in the paddings or lengths."
+        )
+    return valid
+
+
+def _valid_labels(name: str, labels: Array, count: Any, blank: int, classes: int) -> Array:
     if labels.ndim != 1 or jnp.issubdtype(labels.dtype, jnp.inexact):
         raise ValueError(f"{name} needs one sequence of integer labels. Use jax.vmap for a batch.")
-    if not 0 <= blank < log_probs.shape[-1]:
-        raise ValueError(f"blank must be from 0 to {log_probs.shape[-1] - 1}, but is {blank}.")
+    return check_labels(labels, jnp.arange(len(labels)) < count, blank, classes)
 
 
-def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], blank: int) -> Edits:
-    """At cell (t, u), t frames have been read and u labels written."""
+def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], count: Any, blank: int) -> Edits:
+    """At cell (t, u), t frames have been read and u of the ``count`` labels written."""
     if log_probs.ndim != 2:
         raise ValueError(
             f"ctc needs log_probs[T, V], not {log_probs.shape}. Use jax.vmap for a batch."
         )
-    _require_labels("ctc", log_probs, labels, blank)
-    codes = jnp.pad(labels, (1, 0), constant_values=blank)
+    blank = blank_index(blank, log_probs.shape[1])
+    valid = _valid_labels("ctc", labels, count, blank, log_probs.shape[1])
+    # A code outside a table gives NaN.
+    codes = jnp.pad(jnp.where(valid, labels.astype(jnp.int32), -1), (1, 0), constant_values=blank)
     emit = Table(jnp.arange(-1, len(log_probs)), codes, log_probs)
     differs = OnY(_only_where(codes != jnp.roll(codes, 1), log_probs))
     return (
@@ -41,24 +72,34 @@ def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], blank: int) ->
     )
 
 
-def rnnt(
-    log_probs: Float[Array, "T U+1 V"], labels: Int[Array, " U"], frames: Array, blank: int
-) -> Edits:
-    """``log_probs`` is indexed by where an edit begins, so it is shifted to where the edit ends."""
-    _require_labels("rnnt", log_probs, labels, blank)
-    if log_probs.ndim != 3 or log_probs.shape[1] != len(labels) + 1:
+def blank_and_label_scores(
+    scores: Float[Array, "T U+1 V"], labels: Int[Array, " U"], count: Any, blank: int
+) -> tuple[Float[Array, "T U+1"], Float[Array, "T U"]]:
+    """The entries that a transducer reads. Those of an invalid label are NaN."""
+    if scores.ndim != 3 or scores.shape[1] != len(labels) + 1:
         raise ValueError(
-            f"rnnt needs log_probs[T, U + 1, V] for {len(labels)} labels, not {log_probs.shape}."
+            f"rnnt needs log_probs[T, U + 1, V] for {len(labels)} labels, not {scores.shape}."
         )
-    written = jnp.take_along_axis(
-        log_probs[:, :-1], labels[None, :, None], axis=2, wrap_negative_indices=False
-    )
-    has_frame = OnX(_only_where(jnp.arange(len(log_probs) + 1) < frames, log_probs))
+    blank = blank_index(blank, scores.shape[2])
+    valid = _valid_labels("rnnt", labels, count, blank, scores.shape[2])
+    written = jnp.take_along_axis(scores[:, :-1], labels[None, :, None], axis=2, mode="clip")
+    return scores[:, :, blank], written[:, :, 0] + jnp.where(valid, 0, np.nan)
+
+
+def transducer(blanks: Float[Array, "T U+1"], labels: Float[Array, "T U"], frames: Any) -> Edits:
+    """Scores are indexed by where an edit begins, so they are shifted to where it ends."""
+    if blanks.ndim != 2 or labels.shape != (len(blanks), blanks.shape[1] - 1):
+        raise ValueError(
+            f"transducer needs blank_scores[T, U + 1] and label_scores[T, U], not {blanks.shape} "
+            f"and {labels.shape}. Use jax.vmap for a batch."
+        )
+    frames = len(blanks) if frames is None else frames
+    has_frame = OnX(_only_where(jnp.arange(len(blanks) + 1) < frames, blanks))
     # The sweep reads the row after the last frame, so clear any NaN padding from it.
-    written = jnp.where(jnp.arange(len(log_probs))[:, None] < frames, written[:, :, 0], 0)
+    labels = jnp.where(jnp.arange(len(blanks))[:, None] < frames, labels, 0)
     return (
-        Edit(1, 0, (Table.dense(jnp.pad(log_probs[:, :, blank], ((1, 0), (0, 0)))),)),
-        Edit(0, 1, (Table.dense(jnp.pad(written, ((0, 1), (1, 0)))), has_frame)),
+        Edit(1, 0, (Table.dense(jnp.pad(blanks, ((1, 0), (0, 0)))),)),
+        Edit(0, 1, (Table.dense(jnp.pad(labels, ((0, 1), (1, 0)))), has_frame)),
     )
 
 

@@ -44,6 +44,11 @@ def inner_product(counts: list[Array], weights: list[Array]) -> Float[Array, ""]
     return functools.reduce(jnp.add, products)
 
 
+def at_least_zero(value: Array) -> Array:
+    """Clears the rounding error from a value that cannot be negative, and keeps its gradient."""
+    return value - jax.lax.stop_gradient(jnp.minimum(value, 0))
+
+
 def _changes(tangents: Any) -> tuple[Flags, list[Array]]:
     """Which log-weights change, and by how much."""
     changes = log_weights(tangents)
@@ -85,6 +90,9 @@ def _value_jvp(best: bool, primals: Any, tangents: Any) -> tuple[Array, Array]:
     weights = list(itertools.compress(log_weights(lattice), wanted))
     lattice, moved = jax.jvp(gather, weights, changes)
     value, *counts = _value_and_counts(Totals(best, wanted), lattice)
+    # A total of NaN or +inf, or lengths that do not fit, must show in the gradient too.
+    spoilt = jnp.where(lattice.lengths_fit() & (value < np.inf), 0, np.nan).astype(value.dtype)
+    counts = [count + spoilt for count in counts]
     return value, inner_product(counts, list(itertools.compress(log_weights(moved), wanted)))
 
 

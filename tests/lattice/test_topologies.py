@@ -136,10 +136,77 @@ def test_a_partial_alignment_keeps_just_the_paths_with_its_links(machine):
 
 
 @pytest.mark.parametrize(
+    ("lattice", "links"),
+    [
+        (Lattice.monotonic(np.zeros((4, 2))), (0, 1)),
+        (Lattice.dtw(np.zeros((4, 3))), (0, 1, 2)),
+        (Lattice.dtw(np.zeros((4, 3)), (4, 2)), (0, 1, 2)),
+        (Lattice.ctc(np.zeros((4, 3)), [1, 2]), (1, 2, 3)),
+        (Lattice.transducer(np.zeros((4, 3)), np.zeros((4, 2))), (0,)),
+    ],
+)
+def test_the_default_links_suit_every_topology(lattice, links):
+    paths = all_paths(lattice)
+    drawn = np.random.default_rng(0).integers(-3, 3, (12, 4)).tolist()
+    for known in [[0, 0, 1, 1], [-1, -1, -1, 2], *drawn]:
+        cells = {(i + 1, j + 1) for i, j in enumerate(known) if j >= 0}
+        kept = [p for p in paths if cells <= {s[1:] for s in p.steps if s[0] in links}]
+        assert kept or known != [0, 0, 1, 1]
+        found = all_paths(jaxsp.constrain(lattice, known))
+        assert sorted(p[1:] for p in found) == sorted(p[1:] for p in kept)
+
+
+def test_infinite_and_nan_scores_and_unfit_lengths_show_in_every_result():
+    @jax.jit
+    def results(scores, labels, lengths):
+        def lattice(scores):
+            return Lattice.ctc(scores, labels, lengths)
+
+        total, gradient = jax.value_and_grad(lambda s: jaxsp.log_partition(lattice(s)))(scores)
+        drawn = jaxsp.sample(lattice(scores), jax.random.key(0))
+        ranked = jaxsp.top_k(lattice(scores), 2)
+        return (
+            total,
+            gradient.sum(),
+            drawn.score,
+            jaxsp.viterbi(lattice(scores)).score,
+            *ranked.score,
+        )
+
+    labels, lengths = np.array([1, 2]), np.array([4, 2])
+    assert np.isfinite(results(np.zeros((4, 3)), labels, lengths)).all()
+    for cell, bad in itertools.product([(0, 0), (0, 1), (1, 1), (2, 0), (3, 2)], [np.inf, np.nan]):
+        scores = np.zeros((4, 3))
+        scores[cell] = bad
+        found = np.array(results(scores, labels, lengths))
+        assert np.isnan(found).all() if np.isnan(bad) else not np.any(found < np.inf)
+    for wrong in [(labels, [5, 2]), (labels, [4, -1]), ([1, 0], lengths), ([3, 1], lengths)]:
+        assert np.isnan(results(np.zeros((4, 3)), *map(np.array, wrong))).all()
+
+
+def test_a_near_certain_path_is_no_more_than_certain():
+    def results(scores):
+        lattice = Lattice.monotonic(scores)
+        return jaxsp.log_probability(lattice, jaxsp.viterbi(lattice)), -jaxsp.entropy(lattice)
+
+    found = np.array(jax.jit(jax.vmap(results))(300 * RNG.normal(size=(64, 200, 20))))
+    assert found.max() == 0 and np.median(found) > -0.01
+
+
+def test_the_blank_may_count_from_the_end():
+    scores = RNG.normal(size=(4, 2, 3))
+    for build, given in [(Lattice.ctc, scores[:, 0]), (Lattice.rnnt, scores)]:
+        assert len({float(jaxsp.log_partition(build(given, [0], blank=k))) for k in (2, -1)}) == 1
+
+
+@pytest.mark.parametrize(
     ("build", "message"),
     [
         (lambda: Lattice.ctc(np.zeros((2, 5, 3)), [1]), "jax.vmap"),
         (lambda: Lattice.ctc(np.zeros((5, 3)), [1], blank=3), "blank must be from 0 to 2"),
+        (lambda: Lattice.ctc(np.zeros((5, 3)), [1, 0]), "not the blank, 0, but one is 0"),
+        (lambda: Lattice.rnnt(np.zeros((5, 2, 3)), [3]), "from 0 to 2"),
+        (lambda: Lattice.transducer(np.zeros((5, 2)), np.zeros((5, 2))), r"label_scores\[T, U\]"),
         (lambda: Lattice.rnnt(np.zeros((5, 1, 3)), [1]), r"U \+ 1"),
         (lambda: jaxsp.constrain(Lattice.dtw(np.zeros((2, 2))), [0]), "2 signed integers"),
     ],

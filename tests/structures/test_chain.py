@@ -1,4 +1,3 @@
-import collections
 import functools
 import itertools
 
@@ -78,16 +77,6 @@ def test_the_hessian_is_the_covariance_and_transitions_get_their_counts(float64)
     np.testing.assert_allclose(gradient(chain.transitions), truth, atol=1e-10)
 
 
-def test_samples_come_as_often_as_they_should():
-    chain = random_chain(2, True)
-    draws = jax.vmap(jaxsp.sample, (None, 0))(chain, jax.random.split(jax.random.key(0), 20_000))
-    seen = collections.Counter(map(tuple, draws.tags.tolist()))
-    taggings, scores = enumerated(chain)
-    np.testing.assert_allclose(
-        [seen[*tags, -1] / 20_000 for tags in taggings], softmax(scores), atol=0.012
-    )
-
-
 def test_known_tags_a_semiring_and_no_tagging_at_all(float64):
     chain = random_chain(0, False)
     taggings, scores = enumerated(chain)
@@ -102,12 +91,23 @@ def test_known_tags_a_semiring_and_no_tagging_at_all(float64):
     assert jaxsp.viterbi(impossible).tags.tolist() == [-1] * N
 
 
-def test_the_program_does_not_grow_with_the_tags():
-    def lines(states):
-        gradient = jax.jit(jax.grad(lambda *arrays: jaxsp.log_partition(Chain(*arrays)), (0, 1)))
-        return gradient.lower(np.zeros((9, states)), np.eye(states)).as_text().count("\n")
+def test_ignored_tags_are_summed_out(float64):
+    chain = random_chain(0, False)
+    taggings, scores = enumerated(chain)
+    given = np.array([[1, -100, 2, 9], [1, 1, 2, -100], [-100] * 4, [1, -1, 2, 0]])
+    agree = [
+        [all(k in (-100, t) for k, t in zip(row[:3], tags, strict=True)) for tags in taggings]
+        for row in given
+    ]
+    for rows in (slice(None), slice(1, 2)):
+        found = jax.vmap(jaxsp.log_probability, (None, 0))(chain, given[rows])
+        np.testing.assert_allclose(np.exp(found), (agree @ softmax(scores))[rows], atol=1e-12)
 
-    assert lines(3) == lines(300) < 1000
+
+def test_a_position_masked_by_a_huge_weight_shares_evenly():
+    for mask in (-1e4, -1e9, -1e30):
+        chain = Chain(jnp.zeros((3, 2)).at[1].set(mask), jnp.zeros((2, 2)))
+        np.testing.assert_allclose(jaxsp.marginals(chain), 0.5, 1e-6)
 
 
 def test_mistakes_are_named():

@@ -57,13 +57,14 @@ struct Simd {
     return __builtin_convertvector(((Ints)positive >> WIDTH) - BIAS, Reals);
   }
 
-  // exp(x) as mantissa * 2 ** exponent. The exponent is whole, or -inf; NaN stays in the mantissa.
+  // exp(x) as mantissa * 2 ** exponent. The exponent is whole, or -inf. NaN and +inf give a
+  // mantissa of NaN, since a sum would lose an exponent of +inf.
   static void exp(Reals x, Reals& mantissa, Reals& exponent) {
     constexpr Real WHOLE = int64_t{1} << (WIDTH - 1);
     const Reals log2 = x * Real(1 / LOG_2);
     const Ints whole = larger(log2, -log2) >= WHOLE;
     exponent = whole ? log2 : (log2 + 3 * WHOLE) - 3 * WHOLE;
-    const Reals rest = whole ? Reals{} : (log2 - exponent) * Real(LOG_2);
+    const Reals rest = (whole & (log2 != INFINITE)) ? Reals{} : (log2 - exponent) * Real(LOG_2);
     constexpr int DEGREE = sizeof(Real) == 4 ? 7 : 13;
     mantissa = all(inverse_factorial(DEGREE));
     unroll<DEGREE>([&](auto k) {

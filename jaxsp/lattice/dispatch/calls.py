@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsp.lattice.checked import Checked, batch_shape, one_of
-from jaxsp.lattice.scan.tasks import Task, Totals
+from jaxsp.lattice.scan.tasks import Curvature, Task
 
 Shapes = list[jax.ShapeDtypeStruct]
 
@@ -32,4 +32,4 @@ def result_shapes(task: Task, batch: Checked, extras: Sequence[Array]) -> tuple[
     form, sizes = one_of(batch), batch_shape(batch, extras)
     total = jax.ShapeDtypeStruct(sizes, form.initial.dtype)
     asked = [jax.ShapeDtypeStruct(sizes + one.shape, one.dtype) for one in task.results(form)]
-    return [] if isinstance(task, Totals) else [total], asked
+    return [total] if isinstance(task, Curvature) else [], asked

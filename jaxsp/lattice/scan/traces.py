@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Int
+from jaxtyping import Array, Float, Int
 
 from jaxsp.lattice import semirings
 from jaxsp.lattice.alignment import Alignment
@@ -23,6 +23,7 @@ from jaxsp.lattice.semirings import Split
 class Trace(NamedTuple):
     """A path as the backward sweep finds it. At most one edit ends on each diagonal."""
 
+    total: Float[Array, "..."]  # of the sweep that found it; NaN if that read a NaN weight
     edit: Int[Array, "diagonals ..."]  # its index plus one, or zero for none
     x_end: Int[Array, "diagonals ..."]
     start: Int[Array, "..."]
@@ -31,7 +32,8 @@ class Trace(NamedTuple):
 class _PathTask(Task):
     def results(self, lattice: Checked) -> list[jax.ShapeDtypeStruct]:
         shapes = (sum(lattice.shape),), (sum(lattice.shape),), ()
-        return [jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes]
+        total = jax.ShapeDtypeStruct((), lattice.initial.dtype)
+        return [total, *(jax.ShapeDtypeStruct(shape, jnp.int32) for shape in shapes)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,9 +121,15 @@ class _PathRecorder:
 def _follow(
     forward: Forward, split_at: Callable[[Index, int], Split], chart_bytes: int
 ) -> list[Array]:
-    _, ends, tally = sweep_back(forward, split_at, _PathRecorder(forward), chart_bytes)
+    total, ends, tally = sweep_back(forward, split_at, _PathRecorder(forward), chart_bytes)
     start = jnp.where(ends.initial.max(axis=0) > 0, jnp.argmax(ends.initial, axis=0), -1)
-    return [tally[1:, 0], tally[1:, 1], start.astype(jnp.int32)]
+    total = semirings.log_of_scaled(total) if forward.semiring is semirings.SUM else total
+    return [
+        jnp.broadcast_to(total, start.shape),
+        tally[1:, 0],
+        tally[1:, 1],
+        start.astype(jnp.int32),
+    ]
 
 
 def alignment_of(path: Trace, score_of: Callable[[Array, Array, Array], Array]) -> Alignment:
@@ -131,7 +139,8 @@ def alignment_of(path: Trace, score_of: Callable[[Array, Array, Array], Array]) 
     places = jnp.where(path.edit > 0, jnp.cumsum(path.edit > 0) - 1, count)
     steps = jnp.full_like(steps, -1).at[places].set(steps, mode="drop").astype(jnp.int32)
     edits, ends = steps[:, 0], steps[:, 1:]
-    score = score_of(edits, ends, path.start)
+    # A NaN weight leaves no path, which would score -inf.
+    score = jnp.where(path.total < np.inf, score_of(edits, ends, path.start), path.total)
     taken = (edits >= 0) & jnp.isfinite(score)
     return Alignment(
         score, jnp.where(taken, edits, -1), jnp.where(taken[:, None], ends, -1), path.start
