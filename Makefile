@@ -58,8 +58,8 @@ experiment: $(if $(filter $(EXPERIMENTS),$(NAME)),$(VENVS)/$(EXTRA)/ready)
 	$(if $<,,$(error Give NAME= one of: $(EXPERIMENTS)))
 	$(<D)/bin/python -m experiments.$(NAME) $(ARGS)
 
-# Installing builds the native library, so a change to its sources installs again.
-NATIVE := $(wildcard jaxsp/csrc/word_crf/*.h jaxsp/csrc/word_crf/*.cc jaxsp/csrc/cpu/*.h jaxsp/csrc/build.py)
+# Installing builds the native library and the standard kernels, so a change to their sources installs again.
+NATIVE := $(wildcard $(addprefix jaxsp/csrc/,word_crf/*.h word_crf/*.cc cpu/*.h cpu/*.cc standard/*.json build.py))
 $(VENVS)/%/ready: pyproject.toml $(NATIVE)
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile $(PIP_ARGS) --editable ".[$*]"

@@ -1,4 +1,4 @@
-"""Builds the native library into the wheel. Without a compiler, the wheel is pure Python."""
+"""Builds the native library and the standard kernels. With no compiler, a wheel is pure Python."""
 
 import runpy
 import tempfile
@@ -14,15 +14,22 @@ class NativeLibrary(BuildHookInterface):
         # A library in the tree may come from another compiler or machine, so a wheel gets new ones.
         self.scratch = tempfile.TemporaryDirectory()
         editable = version == "editable"
+        scratch = [] if editable else [Path(self.scratch.name)]
         try:
-            libraries = native["build"](native["FOLDER"] if editable else Path(self.scratch.name))
+            libraries = native["build"](*scratch)
         except native["BuildError"] as error:
             self.app.display_warning(f"jaxsp will have no native library, because {error}.")
             return
+        try:
+            kernels = native["build_kernels"](libraries[0], *scratch)
+        except native["BuildError"] as error:
+            self.app.display_warning(f"jaxsp will compile each kernel at first use: {error}.")
+            kernels = []
         if editable:
             return
-        for library in libraries:
-            build_data["force_include"][str(library)] = f"jaxsp/csrc/word_crf/{library.name}"
+        for folder, paths in [("word_crf", libraries), ("standard", kernels)]:
+            for path in paths:
+                build_data["force_include"][str(path)] = f"jaxsp/csrc/{folder}/{path.name}"
         # The library does not use Python's C interface, so only the platform's tag applies.
         _, _, platform = self.build_config.builder.get_best_matching_tag().split("-")
         build_data |= {"pure_python": False, "tag": f"py3-none-{platform}"}

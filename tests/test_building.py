@@ -19,6 +19,11 @@ ROOT = Path(__file__).parents[1]
 LIBRARIES = [
     f"jaxsp/csrc/word_crf/{build.library_path(width).name}" for width in build.INSTRUCTIONS
 ]
+# The script's library cannot be asked for this processor's width, so the kernels get the narrowest.
+KERNELS = [
+    f"jaxsp/csrc/standard/{build.kernel_path(form, 16).name}"
+    for form in build.standard_forms().values()
+]
 
 
 @pytest.fixture
@@ -47,7 +52,7 @@ def wheel_of(tree):
 
 def test_a_wheel_has_only_new_libraries_and_a_tag_that_installs_here(tree):
     tag, libraries = wheel_of(tree)
-    assert libraries == dict.fromkeys(LIBRARIES, b"new")
+    assert libraries == dict.fromkeys(LIBRARIES + KERNELS, b"new")
     assert tag in set(packaging.tags.sys_tags())
     assert (tag.interpreter, tag.abi) == ("py3", "none") and tag.platform != "any"
 

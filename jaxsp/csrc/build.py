@@ -1,11 +1,13 @@
-"""Runs the C++ compiler, and builds the native library once for each width of vector.
+"""Runs the C++ compiler, and builds what jaxsp ships: the native library and the standard kernels.
 
 It uses only the standard library, since the build hook runs it before any dependency is installed.
 """
 
 import concurrent.futures
+import ctypes
 import functools
 import importlib.util
+import json
 import os
 import platform
 import shlex
@@ -14,9 +16,11 @@ import subprocess
 import sys
 import tempfile
 import zlib
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 FOLDER = Path(__file__).with_name("word_crf")  # the native library and its sources
+KERNELS = Path(__file__).with_name("standard")  # the kernels that ship, and a list of their forms
 CPU_SOURCES = Path(__file__).with_name("cpu")  # all three builds include headers from here
 CUDA_SOURCES = Path(__file__).with_name("cuda")
 # The sweep reads the processor's overflow flags, which rules out -ffast-math.
@@ -31,6 +35,8 @@ _AVX512 = (*_AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl")
 INSTRUCTIONS = {16: (), 32: _AVX2, 64: _AVX512} if IS_X86 else {16: ()}
 # Unlike other compilers, Zig builds for the host's processor unless told otherwise.
 ZIG = [sys.executable, "-m", "ziglang", "c++", "-mcpu=baseline"]
+
+Headers = tuple[tuple[str, str], ...]  # each generated header's name and text
 
 
 class BuildError(Exception):
@@ -78,6 +84,17 @@ def compile_with(source: Path, library: Path, *options: str) -> None:
         raise BuildError(f"{shlex.join(compiler())} failed ({cause})")
 
 
+def compile_handler(source: Path, library: Path, headers: Headers, *options: str) -> None:
+    """Compiles a handler for XLA. The headers are written beside the library."""
+    jaxlib = importlib.util.find_spec("jaxlib")
+    if jaxlib is None or jaxlib.origin is None:
+        raise BuildError("jaxlib, which has XLA's header, is not installed")
+    for name, text in headers:
+        library.with_name(name).write_text(text)
+    xla = Path(jaxlib.origin).with_name("include")
+    compile_with(source, library, *options, "-I", str(library.parent), "-isystem", str(xla))
+
+
 def first_error(log: str) -> str | None:
     return next((line.strip() for line in log.splitlines() if "error" in line), None)
 
@@ -87,38 +104,75 @@ def sources(folder: Path) -> list[Path]:
 
 
 @functools.cache
-def _version() -> str:
+def _version(folder: Path) -> int:
     """Part of each library's name, so that an editable install never loads a stale one."""
     headers = sorted(CPU_SOURCES.glob("*.h"))
-    text = b"".join(path.read_bytes() for path in sources(FOLDER) + headers)
-    return f"{zlib.crc32(text + repr((FLAGS, INSTRUCTIONS, sys.platform)).encode()):08x}"
+    text = b"".join(path.read_bytes() for path in sources(folder) + headers)
+    return zlib.crc32(text + repr((FLAGS, INSTRUCTIONS, sys.platform)).encode())
 
 
 def library_path(width: int, folder: Path = FOLDER) -> Path:
-    return folder / f"word-crf-{_version()}-{width}.so"
+    return folder / f"word-crf-{_version(FOLDER):08x}-{width}.so"
 
 
-def build_one(width: int, folder: Path) -> Path:
-    library = library_path(width, folder)
-    if not library.exists():
+def standard_forms() -> dict[str, Headers]:
+    """The headers of each kernel that ships, by the name of a call that uses it."""
+    forms = json.loads((KERNELS / "forms.json").read_text())
+    return {
+        call: tuple((name, "".join(lines)) for name, lines in headers.items())
+        for call, headers in forms.items()
+    }
+
+
+def kernel_path(headers: Headers, width: int, folder: Path = KERNELS) -> Path:
+    checksum = zlib.crc32(repr(headers).encode(), _version(CPU_SOURCES))
+    return folder / f"kernel-{checksum:08x}-{width}.so"
+
+
+def _build_missing(makers: Mapping[Path, Callable], folder: Path, kind: str) -> list[Path]:
+    """Builds the libraries that the folder lacks, and deletes its stale ones of that kind."""
+
+    def make(library: Path) -> None:
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
             built = Path(scratch, library.name)
-            compile_with(FOLDER / "interface.cc", built, *INSTRUCTIONS[width], "-O3", f"-I{FOLDER}")
+            makers[library](built)
             built.replace(library)
-    return library
+
+    with concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+        list(threads.map(make, [library for library in makers if not library.exists()]))
+    for stale in set(folder.glob(f"{kind}-*.so")) - set(makers):
+        stale.unlink()
+    return list(makers)
 
 
 def build(folder: Path = FOLDER) -> list[Path]:
-    """Builds the libraries that the folder lacks, and deletes its stale ones."""
-    with concurrent.futures.ThreadPoolExecutor() as threads:
-        libraries = list(threads.map(lambda width: build_one(width, folder), INSTRUCTIONS))
-    for stale in set(folder.glob("word-crf-*.so")) - set(libraries):
-        stale.unlink()
-    return libraries
+    """Builds the native library once for each width of vector."""
+
+    def make(width: int, path: Path) -> None:
+        compile_with(FOLDER / "interface.cc", path, *INSTRUCTIONS[width], "-O3", f"-I{FOLDER}")
+
+    makers = {library_path(width, folder): functools.partial(make, width) for width in INSTRUCTIONS}
+    return _build_missing(makers, folder, "word-crf")
+
+
+def build_kernels(narrowest_library: Path, folder: Path = KERNELS) -> list[Path]:
+    """Builds the standard kernels for this processor alone, since each takes seconds."""
+    try:
+        width = ctypes.CDLL(str(narrowest_library)).widest_vectors()
+    except OSError:  # it was compiled for another machine
+        width = min(INSTRUCTIONS)
+
+    def make(headers: Headers, path: Path) -> None:
+        compile_handler(CPU_SOURCES / "handler.cc", path, headers, *INSTRUCTIONS[width])
+
+    forms = standard_forms().values()
+    makers = {kernel_path(form, width, folder): functools.partial(make, form) for form in forms}
+    return _build_missing(makers, folder, "kernel")
 
 
 if __name__ == "__main__":
     try:
-        print(*build(), sep="\n")
+        libraries = build()
+        print(*libraries, *build_kernels(libraries[0]), sep="\n")
     except BuildError as error:
         sys.exit(f"error: {error}.")

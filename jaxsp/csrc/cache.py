@@ -12,7 +12,6 @@ import platformdirs
 
 from jaxsp.csrc.build import CPU_SOURCES, BuildError, sources
 
-Headers = tuple[tuple[str, str], ...]  # each generated header's name and text
 Opened = TypeVar("Opened")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jaxsp.csrc import cache
-from jaxsp.csrc.build import CPU_SOURCES, CUDA_SOURCES, BuildError, first_error, sources
+from jaxsp.csrc.build import CPU_SOURCES, CUDA_SOURCES, BuildError, Headers, first_error, sources
 
 # -ftz flushes subnormal numbers to zero, as XLA does on a CPU. -v reports registers and spills.
 OPTIONS = ("-std=c++17", "-default-device", "-ftz=true", "--ptxas-options=-v")
@@ -33,7 +33,7 @@ def _nvrtc() -> tuple[Any, tuple[int, int]]:
     return nvrtc, (major, minor)
 
 
-def compile_sweep(headers: cache.Headers, architecture: str) -> Compiled:
+def compile_sweep(headers: Headers, architecture: str) -> Compiled:
     nvrtc, _ = _nvrtc()
     texts = {path.name: path.read_text() for path in sources(CUDA_SOURCES) + sources(CPU_SOURCES)}
     source = texts.pop("sweep.cu").encode()
@@ -58,7 +58,7 @@ def compile_sweep(headers: cache.Headers, architecture: str) -> Compiled:
         nvrtc.nvrtcDestroyProgram(program)
 
 
-def cached_binary(headers: cache.Headers, architecture: str) -> tuple[str, bytes]:
+def cached_binary(headers: Headers, architecture: str) -> tuple[str, bytes]:
     """Its key in the cache, and the binary."""
     settings = headers, architecture, OPTIONS, _nvrtc()[1]
 

@@ -149,7 +149,7 @@ def test_without_a_compiler_it_scans_and_says_so_once(default_flags, monkeypatch
     monkeypatch.setenv("CXX", "no-such-compiler")
     warn_once.cache_clear()
     for n, paths in [(2, 13), (3, 63)]:
-        lattice = jaxsp.Lattice.from_scores(np.zeros((n, n)), np.zeros(n), np.zeros(n))
+        lattice = jaxsp.Lattice.from_tokens([1] * n, [1] * n, gap=0.0)  # its kernel does not ship
         found = jax.jit(lambda lattice: jaxsp.log_partition(lattice))(lattice)
         assert np.exp(found) == pytest.approx(paths, 1e-5)
     (message,) = caplog.messages

@@ -1,5 +1,6 @@
 """The back end that calls the C++ kernel."""
 
+import contextlib
 import ctypes
 import functools
 import shutil
@@ -10,11 +11,10 @@ from jaxtyping import Array
 
 from jaxsp._runtime.budget import Budget
 from jaxsp._runtime.cpus import thread_limit
-from jaxsp.csrc.build import CPU_SOURCES, compiler
-from jaxsp.csrc.cache import Headers
+from jaxsp.csrc.build import CPU_SOURCES, BuildError, Headers, compiler
 from jaxsp.lattice.checked import Checked, one_of
 from jaxsp.lattice.dispatch.calls import operands_of, result_shapes
-from jaxsp.lattice.dispatch.ffi import register, shared_library
+from jaxsp.lattice.dispatch.ffi import register, shared_library, shipped_kernel
 from jaxsp.lattice.dispatch.machine import describe
 from jaxsp.lattice.scan.tasks import Task
 
@@ -22,7 +22,14 @@ from jaxsp.lattice.scan.tasks import Task
 @functools.cache
 def load(headers: Headers) -> str:
     """Registers the kernel for one machine and task with XLA, and returns its name there."""
-    key, library = shared_library(CPU_SOURCES / "handler.cc", headers)
+    if path := shipped_kernel(headers):
+        # It may need a newer C++ library than is here, or an older or newer XLA.
+        with contextlib.suppress(OSError, BuildError):
+            return _registered(path.stem.replace("-", "_"), ctypes.CDLL(str(path)))
+    return _registered(*shared_library(CPU_SOURCES / "handler.cc", headers))
+
+
+def _registered(key: str, library: ctypes.CDLL) -> str:
     library.limit_threads(ctypes.c_int64(thread_limit()))
     return register(f"jaxsp_{key}", library.sweep, "cpu")
 

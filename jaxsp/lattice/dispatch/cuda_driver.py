@@ -7,8 +7,8 @@ from typing import Any
 
 import jax
 
-from jaxsp.csrc import cache, nvrtc
-from jaxsp.csrc.build import CUDA_SOURCES, ZIG, BuildError, compiler
+from jaxsp.csrc import nvrtc
+from jaxsp.csrc.build import CUDA_SOURCES, ZIG, BuildError, Headers, compiler
 from jaxsp.lattice.dispatch.ffi import register, shared_library
 
 
@@ -37,7 +37,7 @@ def _driver() -> ctypes.CDLL:
         raise BuildError(f"the NVIDIA driver cannot be loaded ({error})") from error
 
 
-def _library(source: str, headers: cache.Headers) -> tuple[str, ctypes.CDLL]:
+def _library(source: str, headers: Headers) -> tuple[str, ctypes.CDLL]:
     # Zig would first compile a C++ standard library, which these sources do not use.
     options = ("-nostdlib++", "-fno-exceptions") if compiler() == ZIG else ()
     return shared_library(CUDA_SOURCES / source, headers, *options)
@@ -57,7 +57,7 @@ def handler(emulated: bool) -> str:
 
 
 @functools.cache
-def load(headers: cache.Headers, emulated: bool) -> str:
+def load(headers: Headers, emulated: bool) -> str:
     """Loads one kernel, adds it to the launcher, and returns its name there."""
     if emulated:
         (name, driver), binary = _library("emulator.cc", headers), b""

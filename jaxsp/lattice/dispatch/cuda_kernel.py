@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxsp._runtime.budget import Budget
-from jaxsp.csrc.cache import Headers
+from jaxsp.csrc.build import Headers
 from jaxsp.lattice.checked import Checked, one_of
 from jaxsp.lattice.dispatch import cuda_driver
 from jaxsp.lattice.dispatch.calls import operands_of, result_shapes

@@ -13,10 +13,10 @@ from numpy._core._multiarray_umath import __cpu_features__
 from jaxsp.csrc import build, cache
 
 
-def _instructions() -> tuple[str, ...]:
-    """The flags for the widest vectors here. NumPy has already detected what is supported."""
+def _widest_vectors() -> int:
+    """In bytes. NumPy has already detected what is supported."""
     avx2 = __cpu_features__.get("AVX2") and __cpu_features__.get("FMA3")
-    return build.INSTRUCTIONS[64 if __cpu_features__.get("AVX512_SKX") else 32 if avx2 else 16]
+    return 64 if __cpu_features__.get("AVX512_SKX") else 32 if avx2 else 16
 
 
 @functools.cache
@@ -24,16 +24,22 @@ def _system() -> tuple[object, ...]:
     return platform.system(), platform.machine(), platform.libc_ver(), jaxlib.__version__
 
 
-def shared_library(source: Path, headers: cache.Headers, *options: str) -> tuple[str, ctypes.CDLL]:
+def shipped_kernel(headers: build.Headers) -> Path | None:
+    """The widest build that runs here. There is none for a user who sets compiler flags."""
+    if build.extra_flags() or headers not in build.standard_forms().values():
+        return None
+    widths = [width for width in reversed(build.INSTRUCTIONS) if width <= _widest_vectors()]
+    return next(filter(Path.exists, (build.kernel_path(headers, w) for w in widths)), None)
+
+
+def shared_library(source: Path, headers: build.Headers, *options: str) -> tuple[str, ctypes.CDLL]:
     """Its key in the cache, and the library. One that is cached needs no compiler."""
-    flags = build.FLAGS, _instructions(), options, build.extra_flags()
+    instructions = build.INSTRUCTIONS[_widest_vectors()]
+    flags = build.FLAGS, instructions, options, build.extra_flags()
     settings = headers, build.compiler(), flags, _system()
 
     def make(path: Path) -> None:
-        for name, text in headers:
-            path.with_name(name).write_text(text)
-        includes = "-I", str(path.parent), "-isystem", jax.ffi.include_dir()
-        build.compile_with(source, path, *_instructions(), *options, *includes)
+        build.compile_handler(source, path, headers, *instructions, *options)
 
     return cache.cached(source, settings, ".so", make, lambda path: ctypes.CDLL(str(path)))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from jaxsp.csrc.cache import Headers
+from jaxsp.csrc.build import Headers
 from jaxsp.lattice.checked import Checked
 from jaxsp.lattice.edit import Span
 from jaxsp.lattice.scan.tasks import KernelTask
