@@ -13,7 +13,7 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from experiments.benchmarks import lattice_cases
+from experiments.benchmarks import lattice_cases, structure_cases
 from experiments.benchmarks.commands import time_commands
 from experiments.benchmarks.peak import peak_multiply_adds
 from experiments.benchmarks.processes import in_a_process
@@ -88,6 +88,23 @@ def lattice_costs(args: argparse.Namespace, folder: Path) -> None:
     report.print_table("Jitted calls", ["", *figures, *(f"scan: {f}" for f in figures)], rows)
 
 
+def structure_costs(args: argparse.Namespace, folder: Path) -> None:
+    def in_process(*arguments: object) -> list[float]:
+        module = "experiments.benchmarks.structure_cases"
+        return json.loads(in_a_process(module, *arguments, **_settings("auto", folder / "unused")))
+
+    rows = []
+    for name in list(structure_cases.CASES)[: 1 if args.quick else None]:
+        print(name, file=sys.stderr)
+        *figures, difference = in_process(name, args.seed)
+        rows.append([name, *(f"{value:,.1f}" for value in figures), f"{difference:.0e}"])
+    figures = [f"{whose}{f}" for f in ("ms", "first call, s", "MB") for whose in ("", "peer: ")]
+    title = "Values and gradients beside a peer's, and the gradients' largest difference"
+    report.print_table(title, ["", *figures, "difference"], rows)
+    (seconds,) = in_process(structure_cases.FIRST_VITERBI, args.seed)
+    print(f"\nA process's first viterbi takes {seconds:.1f} s.")
+
+
 def throughput(args: argparse.Namespace, folder: Path) -> None:
     lengths = ["24"] if args.quick else args.lengths
     rows = args.rows or (QUICK_ROWS if args.quick else list(ROWS))
@@ -137,6 +154,7 @@ PARTS = {
     "calls": small_calls,
     "screening": measure_screening,
     "lattice": lattice_costs,
+    "structures": structure_costs,
     "throughput": throughput,
 }
 

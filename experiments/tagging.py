@@ -1,6 +1,5 @@
 """A part-of-speech tagger from a chain and the recipe, beside CRFsuite on the same features."""
 
-import collections
 import re
 import tempfile
 import time
@@ -18,9 +17,9 @@ import jaxsp
 from experiments.data import datasets
 from experiments.data.datasets import Sentence
 from experiments.support import report
+from experiments.support.padding import PADDED_LENGTHS, by_length
 from jaxsp import recipe
 
-PADDED_LENGTHS = (8, 16, 32, 96)
 EPOCHS, BATCH_SIZE = 15, 32
 
 # (training sentences, sentences to tag, one setting) -> their tags
@@ -70,20 +69,6 @@ SEARCH = recipe.dynamic_program(
     most_violating=most_violating,
 )
 predict = jax.jit(jax.vmap(SEARCH.predict, (None, 0)))
-
-
-def by_length(rows: list[list], padding: int) -> dict[tuple[int, ...], np.ndarray]:
-    """Stacks the rows, padded to a few lengths. A stack's key is the indices of its rows."""
-    groups = collections.defaultdict(list)
-    for index, row in enumerate(rows):
-        groups[min(size for size in PADDED_LENGTHS if size >= len(row))].append(index)
-    stacks = {}
-    for size, indices in groups.items():
-        stack = np.full((len(indices), size, *np.shape(rows[0])[1:]), padding, np.int32)
-        for padded, index in zip(stack, indices, strict=True):
-            padded[: len(rows[index])] = rows[index]
-        stacks[tuple(indices)] = stack
-    return stacks
 
 
 def with_jaxsp(fit: Callable[[list[recipe.Examples], dict, float], dict]) -> Tagger:

@@ -1,4 +1,4 @@
-"""The time and memory of jitted calls on lattices and chains. As a script, it takes CASE SEED."""
+"""The time and memory of jitted calls on lattices. As a script, it takes CASE SEED."""
 
 import functools
 import json
@@ -9,7 +9,6 @@ from collections.abc import Callable
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 import jaxsp
 from experiments.benchmarks.speed_cases import SMALL_CRF, encoded_pairs, make_pairs
@@ -68,36 +67,6 @@ def _bootstrap(rng: np.random.Generator) -> tuple[Callable, tuple]:
     return jax.vmap(fit), (rng.poisson(1.0, (100, 200)).astype(float),)
 
 
-def _ctc(rng: np.random.Generator, peer: bool) -> tuple[Callable, tuple]:
-    """The CTC loss and its gradient from logits, by jaxsp or by optax."""
-
-    def ours(logits: jax.Array, labels: jax.Array) -> jax.Array:
-        lattices = jax.vmap(Lattice.ctc)(jax.nn.log_softmax(logits), labels)
-        return -jax.vmap(jaxsp.log_partition)(lattices).sum()
-
-    def theirs(logits: jax.Array, labels: jax.Array) -> jax.Array:
-        no_padding = jnp.zeros(logits.shape[:2]), jnp.zeros(labels.shape)
-        return optax.ctc_loss(logits, no_padding[0], labels, no_padding[1]).sum()
-
-    arguments = rng.normal(size=(32, 500, 32)), rng.integers(1, 32, size=(32, 100))
-    return jax.value_and_grad(theirs if peer else ours), arguments
-
-
-def _chain(rng: np.random.Generator, tags: int, peer: bool) -> tuple[Callable, tuple]:
-    def ours(emissions: jax.Array, transitions: jax.Array) -> jax.Array:
-        return jaxsp.log_partition(jaxsp.Chain(emissions, transitions))
-
-    def plain(emissions: jax.Array, transitions: jax.Array) -> jax.Array:
-        def step(states: jax.Array, emitted: jax.Array) -> tuple[jax.Array, None]:
-            return jax.nn.logsumexp(states[:, None] + transitions, axis=0) + emitted, None
-
-        return jax.nn.logsumexp(jax.lax.scan(step, emissions[0], emissions[1:])[0])
-
-    batched = jax.vmap(plain if peer else ours, (0, None))
-    gradient = jax.grad(lambda *arrays: batched(*arrays).sum(), (0, 1))
-    return gradient, (rng.normal(size=(64, 50, tags)), rng.normal(size=(tags, tags)))
-
-
 _gradient = jax.grad(lambda scores: jaxsp.log_partition(_dense(scores)))
 CASES: dict[str, Case] = {
     "gradient of a shared 500 x 500 table, 256 pairs of 20": functools.partial(
@@ -125,15 +94,6 @@ CASES: dict[str, Case] = {
     "training step, 8,192 pairs of 24": functools.partial(_training_step, viterbi=False),
     "the same, by Viterbi": functools.partial(_training_step, viterbi=True),
     "100 bootstrap fits, 200 pairs of 8": _bootstrap,
-    "CTC and its gradient, 32 x 500 frames, 100 labels": functools.partial(_ctc, peer=False),
-    "the same, by optax": functools.partial(_ctc, peer=True),
-    **{
-        f"gradient of {name}, 64 x 50 x {tags} tags": functools.partial(
-            _chain, tags=tags, peer=peer
-        )
-        for tags in (5, 17, 200)
-        for name, peer in [("a chain", False), ("a logsumexp scan", True)]
-    },
 }
 
 

@@ -110,16 +110,20 @@ def cognates() -> list[Word]:
 class Sentence(NamedTuple):
     words: tuple[str, ...]
     tags: tuple[str, ...]
+    heads: tuple[int, ...]  # words count from 1, and 0 is the root
+    relations: tuple[str, ...]  # universal ones, without subtypes
 
 
 def tagged_sentences(split: str) -> list[Sentence]:
-    """The English Web Treebank's "dev" or "test" part, with universal part-of-speech tags."""
+    """The English Web Treebank's "dev" or "test" part, with its tags and dependencies."""
     blocks = fetch(f"ud/en_ewt-ud-{split}.conllu").read_text("utf-8").strip().split("\n\n")
     sentences = []
     for block in blocks:
         rows = [line.split("\t") for line in block.split("\n")]
         # The other rows are comments, contractions and empty nodes.
-        words = [(row[1], row[3]) for row in rows if row[0].isdigit()]
+        words = [
+            (row[1], row[3], int(row[6]), row[7].split(":")[0]) for row in rows if row[0].isdigit()
+        ]
         sentences.append(Sentence(*zip(*words, strict=True)))
     return sentences
 
