@@ -32,7 +32,7 @@ def kl_divergence(p: Structure, q: Structure) -> Float[Array, ""]:
 
     The two must have the same shape, band, states, and spans and targets of edits, but their
     weights may be made of different terms. If their lengths or marks differ, the result is NaN.
-    Two chains must have emissions of the same shape.
+    Two structures of another kind must have the same shapes and options.
     """
     first, second = check_structure(p), check_structure(q)
     if type(first) is not type(second):

@@ -52,7 +52,7 @@ def marginals(
 ) -> Float[Array, "edits n+1 m+1"] | Float[Array, "n states"]:
     """The probability that the alignment has each edit ending at each cell. It is differentiable.
 
-    For a chain, it is the probability of each tag at each position.
+    For another structure, it is the probability of each part: a tag, segment, span or arc.
 
     >>> import jax.numpy as jnp, jaxsp
     >>> lattice = jaxsp.Lattice.from_scores(jnp.zeros((1, 1)), jnp.zeros(1), jnp.zeros(1))
