@@ -172,8 +172,8 @@ def main() -> None:
     for axes, title, column in zip(
         panels, titles, 100 * np.array([*found.values()]).T, strict=True
     ):
-        axes.bar_label(axes.barh(list(found), column, color=["C0", "C0", "C1", "C1"]), fmt="%.1f")
-        axes.set(title=title, xlim=(0, 120), xticks=[0, 50, 100])
+        axes.bar_label(axes.barh(list(found), column, color=["C0", "C0", "C1", "C1"]), fmt=" %.1f")
+        axes.set(title=title, xlim=(0, 130), xticks=[0, 50, 100])
     panels[0].invert_yaxis()
     report.save_plot(figure, args.out, "parsing")
 

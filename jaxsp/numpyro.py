@@ -109,6 +109,12 @@ class _Pairs(constraints.Constraint):
         lengths = jnp.minimum(jnp.sum(pairs > 0, axis=-1, keepdims=True), self.max_length)
         return jnp.all(known & ((pairs > 0) == (jnp.arange(pairs.shape[-1]) < lengths)), (-2, -1))
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Pairs) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.symbols, self.max_length))
+
     def feasible_like(self, prototype: Any) -> Array:
         return jnp.zeros_like(prototype)
 

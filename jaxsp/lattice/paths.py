@@ -69,7 +69,8 @@ def log_probability(lattice: Structure, alignment: Any) -> Float[Array, ""]:
 
 @jax.jit
 def _normalised(score: Array, log_partition: Array) -> Array:
-    return jnp.where(score == -np.inf, -np.inf, 0 - at_least_zero(log_partition - score))
+    impossible = (score == -np.inf) | (log_partition == -np.inf)
+    return jnp.where(impossible, -np.inf, 0 - at_least_zero(log_partition - score))
 
 
 @functools.singledispatch

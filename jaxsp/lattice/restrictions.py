@@ -121,7 +121,7 @@ def check_known(known: Any, size: int) -> Array:
         raise ValueError(
             f"known should be {size} signed integers, not {array.dtype}{list(array.shape)}."
         )
-    return array
+    return array.astype(jnp.int32)
 
 
 def _passes_over(span: Span, linked: Array) -> Array:

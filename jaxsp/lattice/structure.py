@@ -143,7 +143,7 @@ class Lattice(Structure):
         3
         """
         log_probs, ids = jnp.asarray(log_probs), topologies.as_ids(labels)
-        edits = topologies.ctc(log_probs, ids, ids.size if lengths is None else lengths[1], blank)
+        edits = topologies.ctc(log_probs, ids, lengths, blank)
         return cls(edits, (len(log_probs), len(ids)), lengths=lengths, links=(1, 2, 3))
 
     @classmethod
@@ -160,9 +160,8 @@ class Lattice(Structure):
         It does not normalise ``log_probs``; from logits, use `rnnt_loss`.
         """
         log_probs, ids = jnp.asarray(log_probs), topologies.as_ids(labels)
-        count = ids.size if lengths is None else lengths[1]
         return cls.transducer(
-            *topologies.blank_and_label_scores(log_probs, ids, count, blank), lengths
+            *topologies.blank_and_label_scores(log_probs, ids, lengths, blank), lengths
         )
 
     @classmethod
@@ -183,7 +182,7 @@ class Lattice(Structure):
         3
         """
         blanks, labels = jnp.asarray(blank_scores), jnp.asarray(label_scores)
-        edits = topologies.transducer(blanks, labels, None if lengths is None else lengths[0])
+        edits = topologies.transducer(blanks, labels, lengths)
         return cls(edits, (len(labels), labels.shape[1]), lengths=lengths, links=(0,))
 
     @classmethod

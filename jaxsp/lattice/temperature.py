@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
 from jaxsp.lattice.checked import log_weights, with_log_weights
@@ -16,7 +17,7 @@ Temperature = Float[ArrayLike, ""]
 def check_temperature(value: Temperature, name: str = "temperature") -> None:
     if jnp.ndim(value):
         raise ValueError(f"{name} must be one number. Use jax.vmap for several.")
-    if not isinstance(value, jax.core.Tracer) and not value >= 0:  # type: ignore[operator]
+    if not isinstance(value, jax.core.Tracer) and not np.asarray(value) >= 0:
         raise ValueError(f"{name} must be at least 0, but is {value}.")
 
 

@@ -37,6 +37,7 @@ def check_labels(labels: Array, counted: Array, blank: int, classes: int) -> Boo
 
     Labels that are not counted may be anything.
     """
+    labels = labels.astype(jnp.int32)  # in a narrow type, the number of classes would wrap
     valid = ((labels >= 0) & (labels < classes) & (labels != blank)) | ~counted
     if not isinstance(valid, jax.core.Tracer) and not valid.all():
         raise ValueError(
@@ -46,20 +47,31 @@ def check_labels(labels: Array, counted: Array, blank: int, classes: int) -> Boo
     return valid
 
 
-def _valid_labels(name: str, labels: Array, count: Any, blank: int, classes: int) -> Array:
+def _require_one_sequence(name: str, labels: Array) -> None:
     if labels.ndim != 1 or jnp.issubdtype(labels.dtype, jnp.inexact):
         raise ValueError(f"{name} needs one sequence of integer labels. Use jax.vmap for a batch.")
-    return check_labels(labels, jnp.arange(len(labels)) < count, blank, classes)
 
 
-def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], count: Any, blank: int) -> Edits:
-    """At cell (t, u), t frames have been read and u of the ``count`` labels written."""
+def _is_counted(size: int, lengths: Any, axis: int) -> Bool[Array, " size"]:
+    """Which frames (axis 0) or labels (axis 1) are not padding."""
+    if lengths is None:
+        return jnp.ones(size, bool)
+    if (shape := jnp.asarray(lengths).shape) != (2,):
+        raise ValueError(f"lengths should have shape (2,), not {shape}. Use jax.vmap for a batch.")
+    return jnp.arange(size) < lengths[axis]
+
+
+def ctc(
+    log_probs: Float[Array, "T V"], labels: Int[Array, " U"], lengths: Any, blank: int
+) -> Edits:
+    """At cell (t, u), t frames have been read and u labels written."""
     if log_probs.ndim != 2:
         raise ValueError(
             f"ctc needs log_probs[T, V], not {log_probs.shape}. Use jax.vmap for a batch."
         )
     blank = blank_index(blank, log_probs.shape[1])
-    valid = _valid_labels("ctc", labels, count, blank, log_probs.shape[1])
+    _require_one_sequence("ctc", labels)
+    valid = check_labels(labels, _is_counted(len(labels), lengths, 1), blank, log_probs.shape[1])
     # A code outside a table gives NaN.
     codes = jnp.pad(jnp.where(valid, labels.astype(jnp.int32), -1), (1, 0), constant_values=blank)
     emit = Table(jnp.arange(-1, len(log_probs)), codes, log_probs)
@@ -73,30 +85,33 @@ def ctc(log_probs: Float[Array, "T V"], labels: Int[Array, " U"], count: Any, bl
 
 
 def blank_and_label_scores(
-    scores: Float[Array, "T U+1 V"], labels: Int[Array, " U"], count: Any, blank: int
+    scores: Float[Array, "T U+1 V"], labels: Int[Array, " U"], lengths: Any, blank: int
 ) -> tuple[Float[Array, "T U+1"], Float[Array, "T U"]]:
     """The entries that a transducer reads. Those of an invalid label are NaN."""
+    _require_one_sequence("rnnt", labels)
     if scores.ndim != 3 or scores.shape[1] != len(labels) + 1:
         raise ValueError(
             f"rnnt needs log_probs[T, U + 1, V] for {len(labels)} labels, not {scores.shape}."
         )
     blank = blank_index(blank, scores.shape[2])
-    valid = _valid_labels("rnnt", labels, count, blank, scores.shape[2])
-    written = jnp.take_along_axis(scores[:, :-1], labels[None, :, None], axis=2, mode="clip")
+    valid = check_labels(labels, _is_counted(len(labels), lengths, 1), blank, scores.shape[2])
+    written = jnp.take_along_axis(
+        scores[:, :-1], labels.astype(jnp.int32)[None, :, None], axis=2, mode="clip"
+    )
     return scores[:, :, blank], written[:, :, 0] + jnp.where(valid, 0, np.nan)
 
 
-def transducer(blanks: Float[Array, "T U+1"], labels: Float[Array, "T U"], frames: Any) -> Edits:
+def transducer(blanks: Float[Array, "T U+1"], labels: Float[Array, "T U"], lengths: Any) -> Edits:
     """Scores are indexed by where an edit begins, so they are shifted to where it ends."""
     if blanks.ndim != 2 or labels.shape != (len(blanks), blanks.shape[1] - 1):
         raise ValueError(
             f"transducer needs blank_scores[T, U + 1] and label_scores[T, U], not {blanks.shape} "
             f"and {labels.shape}. Use jax.vmap for a batch."
         )
-    frames = len(blanks) if frames is None else frames
-    has_frame = OnX(_only_where(jnp.arange(len(blanks) + 1) < frames, blanks))
+    is_frame = _is_counted(len(blanks), lengths, 0)
+    has_frame = OnX(_only_where(jnp.append(is_frame, False), blanks))
     # The sweep reads the row after the last frame, so clear any NaN padding from it.
-    labels = jnp.where(jnp.arange(len(blanks))[:, None] < frames, labels, 0)
+    labels = jnp.where(is_frame[:, None], labels, 0)
     return (
         Edit(1, 0, (Table.dense(jnp.pad(blanks, ((1, 0), (0, 0)))),)),
         Edit(0, 1, (Table.dense(jnp.pad(labels, ((0, 1), (1, 0)))), has_frame)),

@@ -89,7 +89,7 @@ def _log_probs_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """It masks and does not gather, so that the gradient is one pass with no array of zeros."""
     (logits, kept, choices), change = primals, cleaned(tangents[0], primals[1])
     most, rest = _normalisers(logits, kept)
-    mean = jnp.sum(jnp.exp(cleaned(logits, kept) - (most + rest)) * change, axis=2)
+    mean = jnp.sum(jnp.exp(cleaned(logits, kept) - most - rest) * change, axis=2)
     classes = jnp.arange(logits.shape[2])
     slopes = [jnp.sum(change, 2, where=classes == column[:, None]) - mean for column in choices.T]
     return _chosen(logits, kept, choices) - most - rest, jnp.stack(slopes, axis=2)

@@ -72,7 +72,7 @@ def soft_dtw(
         jnp.full(batch, gamma),
     )
     # A traced gamma may be 0, so it takes both sweeps.
-    is_hard = None if isinstance(gamma, jax.core.Tracer) else bool(gamma == 0)
+    is_hard = None if isinstance(gamma, jax.core.Tracer) else bool(np.asarray(gamma) == 0)
     options = {"most_band": most_band, "is_hard": is_hard}
     return for_each(_divergence if divergence else _value, pair, len(batch), **options)
 
@@ -98,12 +98,15 @@ def _within(values: Any, most: int) -> bool:
 
 def _check_lengths(given: Any, batch: tuple[int, ...], sizes: tuple[int, int]) -> Array:
     given = sizes if given is None else given
+    if isinstance(given, list) and jnp.asarray(given).ndim > 1:
+        given = ()  # in a batch of two, its rows could be either the series or the examples
     if not isinstance(given, tuple):
         given = jnp.unstack(jnp.atleast_1d(jnp.asarray(given)), axis=-1)
     if len(given) != 2:
         raise ValueError("lengths should be a tuple (x's, y's), or an array with a last axis of 2.")
     for length, size in zip(given, sizes, strict=True):
-        if not isinstance(length, jax.core.Tracer) and not _within(length, size):
+        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(length))
+        if not traced and not _within(length, size):
             raise ValueError(f"lengths {length} do not fit a series of {size} points.")
     return jnp.stack([_for_batch("Each length", length, batch) for length in given], axis=-1)
 
@@ -115,7 +118,7 @@ def _most_band(band: Any, max_band: int | None) -> int | None:
         raise ValueError("A traced band needs max_band, a static limit that sets the arrays' size.")
     if band is None or isinstance(band, jax.core.Tracer):
         return max_band
-    most = math.ceil(np.max(band)) if max_band is None else max_band
+    most = math.ceil(np.max(np.asarray(band), initial=0)) if max_band is None else max_band
     if not _within(band, most):
         raise ValueError(f"band must be from 0 to max_band, but is {band}.")
     return most

@@ -52,10 +52,10 @@ def check_utterances(
     logits, ids = jnp.asarray(logits), topologies.as_ids(labels)
     batch = ids.shape[:-1]
     fits = ids.ndim > 0 and logits.ndim == len(batch) + len(axes.split(", "))
-    if not fits or logits.shape[: len(batch)] != batch:
+    if not fits or logits.shape[: len(batch)] != batch or 0 in logits.shape[len(batch) :]:
         raise ValueError(
-            f"Expected logits[batch, {axes}] and labels[batch, labels], not shapes {logits.shape} "
-            f"and {ids.shape}."
+            f"Expected logits[batch, {axes}] with at least one frame, and labels[batch, labels], "
+            f"not shapes {logits.shape} and {ids.shape}."
         )
     if jnp.issubdtype(ids.dtype, jnp.inexact):
         raise ValueError(f"labels must be integers, not {ids.dtype}.")

@@ -26,7 +26,7 @@ def _on_host(solve: Callable[..., np.ndarray], size: int, *arrays: Any) -> Int[A
         own = (
             array if sent is None else sent for array, sent in zip(constants, passed, strict=True)
         )
-        return solve(*(np.asarray(array, float) for array in own)).astype(np.int32)
+        return solve(*map(np.asarray, own)).astype(np.int32)
 
     sent = [array if isinstance(array, jax.Array) else None for array in arrays]
     constants = [None if isinstance(array, jax.Array) else array for array in arrays]
@@ -37,9 +37,9 @@ def _on_host(solve: Callable[..., np.ndarray], size: int, *arrays: Any) -> Int[A
 
 
 def _as_array(given: Any) -> Any:
-    """A NumPy array of float64, unless any of it is JAX's."""
+    """A NumPy array, unless any of it is JAX's."""
     has_jax = any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(given))
-    return jnp.asarray(given) if has_jax else np.asarray(given, float)
+    return jnp.asarray(given) if has_jax else np.asarray(given)
 
 
 def _costs_of_changes(cost: Cost, y: Array, values: int) -> Float[Array, "entries values"]:
@@ -70,7 +70,9 @@ def assignment(scores: Weights) -> Search:
                 f"An assignment needs a matrix with no more rows than columns, not {matrix.shape}."
             )
         return _on_host(
-            lambda array: linear_sum_assignment(array, maximize=True)[1], len(matrix), matrix
+            lambda array: linear_sum_assignment(array.astype(float), maximize=True)[1],
+            len(matrix),
+            matrix,
         )
 
     def score(params: PyTree, x: PyTree, y: Array) -> Array:
@@ -90,7 +92,7 @@ def integer_program(weights: Weights, constraints: Any, largest: int = 1) -> Sea
         weights: ``weights(params, x)`` has one entry for each variable.
         constraints: ``(matrix, lower, upper)``, for ``lower <= matrix @ y <= upper``; or a function
             of x that gives them. If no y meets them, the search raises an error. Python and
-            NumPy numbers keep all their digits; JAX's arrays have only those of their type.
+            NumPy numbers keep all their digits. A fraction may be out by its type's rounding.
         largest: With more than 1, a cost for `hinge_loss` must be linear in the output.
 
     >>> import jax.numpy as jnp

@@ -115,7 +115,7 @@ class _ChainChart(Chart):
 
     def given_score(self, *path: Array) -> Float[Array, ""]:
         (tags,), (emissions, transitions) = path, self.weights
-        free = (tags.astype(jnp.int32) == IGNORED) | ~self.kept
+        free = (tags == IGNORED) | ~self.kept
 
         def summed() -> Array:
             allowed = free[:, None] | (tags[:, None] == jnp.arange(emissions.shape[1]))

@@ -188,7 +188,8 @@ def _score(chart: Chart, path: Any) -> Float[Array, ""]:
                 f"Expected {name} of {expected.dtype}{list(expected.shape)}, not "
                 f"{array.dtype}{list(array.shape)}. Use jax.vmap for a batch."
             )
-    return _score_of_arrays(chart, arrays)
+    # In a narrow type, the number of tags would wrap.
+    return _score_of_arrays(chart, tuple(array.astype(jnp.int32) for array in arrays))
 
 
 @jit_on_any_mesh

@@ -55,7 +55,11 @@ def is_boolean(known: Any) -> bool:
 
 
 def _has_sets(known: Any) -> bool:
-    return isinstance(known, Sequence) and any(isinstance(entry, Set) for entry in known)
+    """Lists count as sets unless they are the rows of an array."""
+    if not isinstance(known, Sequence):
+        return False
+    sizes = {len(entry) if isinstance(entry, Sequence) else None for entry in known}
+    return len(sizes) > 1 or any(isinstance(entry, Set) for entry in known)
 
 
 def allowed_choices(known: Any, size: int, choices: int) -> Bool[Array, "size choices"]:
@@ -71,9 +75,9 @@ def allowed_choices(known: Any, size: int, choices: int) -> Bool[Array, "size ch
     every = set(range(choices))
     allowed = np.zeros((size, choices), bool)
     for position, entry in enumerate(known):
-        if not isinstance(entry, Set):
+        if not isinstance(entry, Set | Sequence):
             entry = every if entry < 0 else {int(entry)}
-        if not entry <= every:
+        if not set(entry) <= every:
             raise ValueError(f"known[{position}] is {entry}, but choices are 0 to {choices - 1}.")
         allowed[position, list(entry)] = True
     return jnp.asarray(allowed)

@@ -81,7 +81,7 @@ class _ArcChart(Chart):
         return (jnp.where(used.any(axis=0), used.argmax(axis=0), -1).astype(jnp.int32),)
 
     def score(self, *path: Array) -> Float[Array, ""]:
-        heads = jnp.where(self.is_word, path[0].astype(jnp.int32), 0)
+        heads = jnp.where(self.is_word, path[0], 0)
         valid = jnp.all((heads >= 0) & (heads < jnp.maximum(self.length, 1)))
         heads = jnp.where(valid, heads, 0)
         arcs = self.weights[0][heads, jnp.arange(len(heads))]

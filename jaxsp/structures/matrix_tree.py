@@ -43,9 +43,11 @@ class _Arithmetic(NamedTuple):
 
 
 def _log_plus(a: Array, b: Array) -> Array:
-    """``logaddexp``, with a finite gradient where both are -inf."""
-    empty = (a == -np.inf) & (b == -np.inf)
-    return jnp.where(empty, -np.inf, jnp.logaddexp(jnp.where(empty, 0, a), b))
+    """``logaddexp``, whose two shares sum to 1 even at -1e9, and are not NaN at -inf."""
+    larger = jax.lax.stop_gradient(jnp.maximum(a, b))
+    shift = jnp.where(larger == -np.inf, 0, larger)
+    shares = jnp.exp(a - shift) + jnp.exp(b - shift)
+    return larger + jnp.log(jnp.where(larger == -np.inf, 1, shares))
 
 
 def _normalise_plain(terms: Array) -> tuple[Array, Array]:
@@ -102,10 +104,10 @@ def _eliminate(arithmetic: _Arithmetic, graph: Graph) -> tuple[Array, _Removal]:
 def _levelled(graph: Graph) -> tuple[Graph, Float[Array, ""]]:
     """Shifts each node's best choice to zero. Every tree loses the same amount, which it gives."""
     best_arcs, tops = jax.lax.stop_gradient((graph.arcs.max(axis=0), graph.tops))
-    # A tree has one top, so the tops can be lowered until only one node prefers to be it.
-    leads = jnp.where(tops == -np.inf, 0, tops - best_arcs)
-    lowering = leads.at[leads.argmax()].set(0).max()
-    lowering = jnp.where(lowering == np.inf, 0, lowering)
+    # A tree has one top, so the tops can all move until just one node prefers to be it.
+    leads = jnp.where(tops == -np.inf, -np.inf, tops - best_arcs)
+    lowering = jnp.clip(0, leads.at[leads.argmax()].set(-np.inf).max(), leads.max())
+    lowering = jnp.where(jnp.isfinite(lowering), lowering, 0)
     best = jnp.maximum(best_arcs, tops - lowering)
     best = jnp.where(best == -np.inf, 0, best)
     return Graph(graph.arcs - best, graph.tops - lowering - best), best.sum() + lowering

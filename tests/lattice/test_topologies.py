@@ -205,6 +205,7 @@ def test_the_blank_may_count_from_the_end():
         (lambda: Lattice.ctc(np.zeros((2, 5, 3)), [1]), "jax.vmap"),
         (lambda: Lattice.ctc(np.zeros((5, 3)), [1], blank=3), "blank must be from 0 to 2"),
         (lambda: Lattice.ctc(np.zeros((5, 3)), [1, 0]), "not the blank, 0, but one is 0"),
+        (lambda: Lattice.ctc(np.zeros((5, 3)), [1], 4), r"lengths should have shape \(2,\)"),
         (lambda: Lattice.rnnt(np.zeros((5, 2, 3)), [3]), "from 0 to 2"),
         (lambda: Lattice.transducer(np.zeros((5, 2)), np.zeros((5, 2))), r"label_scores\[T, U\]"),
         (lambda: Lattice.rnnt(np.zeros((5, 1, 3)), [1]), r"U \+ 1"),

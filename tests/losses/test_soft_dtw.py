@@ -86,6 +86,7 @@ SERIES = np.zeros((5, 2))
         (lambda: jaxsp.soft_dtw(SERIES, SERIES.T), "last axis of 1"),
         (lambda: jaxsp.soft_dtw(SERIES, SERIES, -1), "gamma must be at least 0"),
         (lambda: jaxsp.soft_dtw(SERIES, SERIES, lengths=(6, 2)), "do not fit"),
+        (lambda: jaxsp.soft_dtw(*[np.zeros((2, 5, 1))] * 2, lengths=[[4, 3], [2, 4]]), "a tuple"),
         (lambda: jaxsp.soft_dtw(SERIES, SERIES, band=1.5), "one integer"),
         (lambda: jaxsp.soft_dtw(SERIES, SERIES, band=3, max_band=2), "from 0 to max_band"),
         (lambda: jax.jit(jaxsp.soft_dtw)(SERIES, SERIES, band=3), "needs max_band"),

@@ -87,6 +87,27 @@ def test_a_confident_loss_keeps_its_digits_and_half_precision_works():
     assert float(jaxsp.ctc_loss(halved, None, labels, None)) == pytest.approx(truth, rel=0.02)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("dtype", "classes"), [(np.uint8, 256), (np.int8, 200)])
+def test_labels_and_tags_of_a_narrow_type(dtype, classes):
+    joint, labels = np.random.default_rng(0).normal(size=(2, 3, classes)), np.array([100, 50])
+    for function in [
+        lambda labels: jaxsp.ctc_loss(joint[0], None, labels, None),
+        lambda labels: jaxsp.rnnt_loss(joint, None, labels, None),
+        lambda labels: jaxsp.log_partition(jaxsp.Lattice.rnnt(joint, labels)),
+        lambda tags: jaxsp.log_probability(jaxsp.Chain(joint[:, 0], np.eye(classes)), tags),
+    ]:
+        assert -np.inf < function(labels.astype(dtype)) == function(labels)
+
+
+@pytest.mark.parametrize(
+    ("loss", "shape"), [(jaxsp.ctc_loss, (3, 4)), (jaxsp.rnnt_loss, (3, 2, 4))]
+)
+def test_a_frame_masked_by_a_huge_logit_is_uniform(loss, shape):
+    gradient, logits = jax.jit(jax.grad(loss)), jnp.zeros(shape)
+    close(*(gradient(x, None, np.array([1]), None) for x in (logits.at[0].set(-1e9), logits)))
+
+
 def transducer_by_recursion(logits, logit_paddings, labels, label_paddings):
     """Graves's forward variables, one cell at a time. Only the logits may be traced."""
 
@@ -233,6 +254,7 @@ LOGITS, LABELS = np.zeros((2, 5, 3)), np.ones((2, 2), int)
     [
         (lambda: jaxsp.ctc_loss(LOGITS, [5, 4], LABELS, None), "From lengths"),
         (lambda: jaxsp.ctc_loss(LOGITS.swapaxes(0, 1), None, LABELS, None), "batch, frames"),
+        (lambda: jaxsp.ctc_loss(LOGITS[:, :0], None, LABELS, None), "at least one frame"),
         (lambda: jaxsp.ctc_loss(LOGITS, None, 0 * LABELS, None), "not the blank"),
         (lambda: jaxsp.forced_align(LOGITS, None, 1.0 * LABELS, None), "must be integers"),
         (lambda: jaxsp.rnnt_loss(np.zeros((2, 5, 2, 3)), None, LABELS, None), "for 2 labels"),

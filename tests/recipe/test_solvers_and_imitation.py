@@ -66,6 +66,26 @@ def test_an_integer_program_is_exact_at_any_scale(unit, gain):
         assert found.tolist() == allowed[np.argmax(allowed @ gains.astype(float))].tolist()
 
 
+@pytest.mark.parametrize("mask", [-1e9, -1e15, -1e30])
+@pytest.mark.parametrize("size", [1e-8, 1])
+def test_a_huge_penalty_hides_no_small_gain(mask, size):
+    rng, every = np.random.default_rng(0), np.array(list(itertools.product([0, 1], repeat=8)))
+    for sign in [1, -1] * 4:
+        masked = np.arange(8) < rng.integers(1, 5)
+        gains = np.where(masked, mask, sign * size * rng.uniform(0.5, 0.501, 8))
+        allowed = every[(every.sum(axis=1) == 3) & (every @ masked == 0)]
+        found = recipe.integer_program(lambda _, x: x, ([[1] * 8], 3, 3)).predict(None, gains)
+        assert found.tolist() == allowed[np.argmax(allowed @ gains)].tolist()
+
+
+def test_fractions_in_float32_may_be_out_by_their_rounding():
+    for row in ([0.1, 0.2, 0.7], [0.1] * 10, [1 / 3] * 3, [1 / 7] * 7):
+        search = recipe.integer_program(
+            lambda _, x: x, lambda x, row=row: (x * jnp.array([row]), 1, 1)
+        )
+        assert jax.jit(search.predict)(None, jnp.ones(len(row))).all()
+
+
 def test_a_budget_in_pence_and_a_bound_past_int32():
     for limits in [([[1234.56, 765.44]], 0, 2000), ([[2 * 10**9, 10**9]], 0, 3 * 10**9)]:
         search = recipe.integer_program(lambda _, x: x, limits)

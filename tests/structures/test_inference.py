@@ -167,7 +167,7 @@ def test_constraints_keep_just_the_paths_that_agree(kind, float64):
     else:
         check([-1, 0, -100, 1, -1], lambda path: tuple(path.arrays[0][[1, 3]]) == (0, 1))
         check(
-            [-1, {0}, -1, {0, 1}, 1],
+            [-1, {0}, -1, [0, 1], 1],
             lambda p: tuple(p.arrays[0][[1, 4]]) == (0, 1) and p.arrays[0][3] < 2,
         )
 
@@ -222,3 +222,13 @@ def test_float32_at_any_scale_and_under_a_finite_mask(kind):
         close(jaxsp.log_partition(masked), logsumexp(scores), atol=1e-5 * scale)
         close(jaxsp.viterbi(masked).score, scores.max(), atol=1e-5 * scale)
         assert jaxsp.log_probability(masked, jaxsp.viterbi(masked)) <= 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [kind for kind in KINDS if kind.startswith(("proj", "span"))])
+def test_marginals_stay_probabilities_when_every_tree_is_masked(kind):
+    for seed in range(60):
+        tree = random_structure(kind, seed, forbid=0.3 + seed % 3 / 5)
+        found = jaxsp.marginals(dataclasses.replace(tree, scores=np.maximum(tree.scores, -1e9)))
+        assert found.min() >= 0 and found.max() < 1 + 1e-4
+        close(found.sum(), 2 * N - 1 if kind == "span tree" else N - 1, atol=1e-3)
