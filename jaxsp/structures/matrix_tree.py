@@ -157,6 +157,7 @@ def _by_plain_elimination(graph: Graph) -> Float[Array, ""]:
 def _by_elimination_in_logs(graph: Graph) -> Float[Array, ""]:
     """It removes √n nodes at a time, so that the gradient stores that many graphs and not n."""
 
+    @jax.checkpoint
     def step(graph: Graph, node: Array) -> tuple[Graph, None]:
         return select(node > 0, _remove(_LOGS, graph, jnp.maximum(node, 1))[0], graph), None
 
