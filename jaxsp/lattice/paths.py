@@ -20,7 +20,7 @@ from jaxsp.lattice.scan.tasks import Task
 from jaxsp.lattice.scan.traces import BestPath, BestPaths, RandomPath, Trace, alignment_of
 from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.temperature import Temperature, at_temperature
-from jaxsp.lattice.totals import at_least_zero, total
+from jaxsp.lattice.totals import at_least_zero
 
 
 def viterbi(lattice: Structure) -> Any:
@@ -106,7 +106,4 @@ def random_path(lattice: Checked, tempered: Checked, key: PRNGKeyArray) -> Align
 @functools.singledispatch
 @jit_on_its_mesh
 def best_paths(lattice: Checked, *, k: int) -> Alignment:
-    # A sort may put NaN last, and so lose it.
-    best = total(jax.lax.stop_gradient(lattice), best=True)
-    traces = _trace(BestPaths(k), lattice)._replace(total=jnp.full(k, best))
-    return jax.vmap(functools.partial(_scored, lattice))(traces)
+    return jax.vmap(functools.partial(_scored, lattice))(_trace(BestPaths(k), lattice))

@@ -109,7 +109,7 @@ def test_against_enumeration(machine, band, slanted, switch, launches):
                 assert scores[key_of(best)] == pytest.approx(max(scores.values()), abs=1e-4)
             else:
                 assert (best.script(), best.start) == ([], -1)
-    assert 10 < with_paths < len(lattices) and len(launches) >= 8
+    assert 10 < with_paths < len(lattices) and len(launches) >= 6  # three sweeps, twice
 
 
 @pytest.mark.parametrize(
@@ -192,7 +192,7 @@ FAMILIES = {
     "monotonic": lambda scores, labels, lengths: Lattice.monotonic(scores, lengths),
     # The padding of the scores is NaN, so a label must name one of their real columns.
     "ctc": lambda scores, labels, lengths: Lattice.ctc(
-        scores, labels % lengths[1].clip(1), lengths
+        jnp.hstack([scores[:, :1], scores]), 1 + labels % lengths[1].clip(1), lengths
     ),
     "rnnt": lambda scores, labels, lengths: Lattice.rnnt(
         jnp.pad(scores, ((0, 0), (1, 0)))[..., None] * np.array([1, -1, 0.5]), labels, lengths

@@ -156,6 +156,7 @@ def test_the_default_links_suit_every_topology(lattice, links):
         assert sorted(p[1:] for p in found) == sorted(p[1:] for p in kept)
 
 
+@pytest.mark.slow
 def test_infinite_and_nan_scores_and_unfit_lengths_show_in_every_result():
     @jax.jit
     def results(scores, labels, lengths):
@@ -184,6 +185,7 @@ def test_infinite_and_nan_scores_and_unfit_lengths_show_in_every_result():
         assert np.isnan(results(np.zeros((4, 3)), *map(np.array, wrong))).all()
 
 
+@pytest.mark.slow
 def test_a_near_certain_path_is_no_more_than_certain():
     def results(scores):
         lattice = Lattice.monotonic(scores)
@@ -193,6 +195,7 @@ def test_a_near_certain_path_is_no_more_than_certain():
     assert found.max() == 0 and np.median(found) > -0.01
 
 
+@pytest.mark.slow
 def test_the_blank_may_count_from_the_end():
     scores = RNG.normal(size=(4, 2, 3))
     for build, given in [(Lattice.ctc, scores[:, 0]), (Lattice.rnnt, scores)]:

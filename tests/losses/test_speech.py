@@ -65,6 +65,7 @@ def test_ctc_loss_is_a_drop_in_for_optax(classes, blank):
     jax.tree.map(close, found, with_gradient(optax.ctc_loss, blank_id=blank)(*batch))
 
 
+@pytest.mark.slow
 def test_impossible_labels_cost_infinity_or_nothing_and_bad_ones_nan():
     arguments = np.zeros((4, 2, 3)), None, np.array([[1, 2], [1, 1], [1, 0], [1, 3]]), None
     for zero_infinity in (False, True):
@@ -100,6 +101,7 @@ def test_labels_and_tags_of_a_narrow_type(dtype, classes):
         assert -np.inf < function(labels.astype(dtype)) == function(labels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("loss", "shape"), [(jaxsp.ctc_loss, (3, 4)), (jaxsp.rnnt_loss, (3, 2, 4))]
 )
@@ -234,6 +236,7 @@ def test_a_beam_with_a_language_model_is_the_textbook_search(width, float64):
         close(beam.score, list(truth.values()))
 
 
+@pytest.mark.slow
 def test_a_wide_beam_gives_each_transcript_its_whole_probability():
     logits, by_labels = np.random.default_rng(5).normal(size=(4, 3)), collections.defaultdict(list)
     for way, score in frame_paths(logits, np.zeros(4)).items():

@@ -91,6 +91,7 @@ def test_known_tags_a_semiring_and_no_tagging_at_all(float64):
     assert jaxsp.viterbi(impossible).tags.tolist() == [-1] * N
 
 
+@pytest.mark.slow
 def test_ignored_tags_are_summed_out(float64):
     chain = random_chain(0, False)
     taggings, scores = enumerated(chain)

@@ -86,7 +86,8 @@ def test_temperatures_entropy_and_divergence(kind, float64):
         close(scores[matching], scores.max())
 
 
-@pytest.mark.parametrize("kind", KINDS_WITH_SLOW_VARIANTS)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_samples_come_as_often_as_they_should(kind):
     sample = jax.jit(jax.vmap(jaxsp.sample, (None, 0)))
     keys = jax.random.split(jax.random.key(0), 10_000)
@@ -128,6 +129,7 @@ def test_every_gradient_and_the_hessian(kind, float64):
         close(slope, (moved(1e-5) - moved(-1e-5)) / 2e-5, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind not in VARIANTS])
 def test_what_is_not_a_path_has_no_probability(kind, float64):
     structure, rng = random_structure(kind, 0, 4), np.random.default_rng(0)
@@ -152,7 +154,8 @@ def assert_keeps(kind, structure, known, keep):
     close(jaxsp.log_partition(jaxsp.constrain(structure, known)), logsumexp(scores_of(kept)))
 
 
-@pytest.mark.parametrize("kind", KINDS_WITH_SLOW_VARIANTS)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_constraints_keep_just_the_paths_that_agree(kind, float64):
     structure = random_structure(kind, 0)
     check = functools.partial(assert_keeps, kind, structure)

@@ -85,7 +85,11 @@ class BestPaths(_PathTask):
         initial = jnp.where(jnp.arange(self.k) == 0, ranked.initial, -np.inf)
         semiring = semirings.MAX._replace(sum=lambda terms: self._merge(terms)[0])
         forward = Forward(dataclasses.replace(ranked, initial=initial), semiring)
-        return [jnp.moveaxis(array, -1, 0) for array in _follow(forward, split_at, chart_bytes)]
+        totals, *paths = _follow(forward, split_at, chart_bytes)
+        # A sort may put NaN last, and so lose it.
+        best = Forward(lattice, semirings.MAX).run()[..., None]
+        totals = jnp.where(jnp.isnan(best), np.nan, totals)
+        return [jnp.moveaxis(array, -1, 0) for array in (totals, *paths)]
 
     def _merge(self, terms: Sequence[Array]) -> tuple[Array, Array]:
         shape = jnp.broadcast_shapes(*map(jnp.shape, terms), (self.k,))
