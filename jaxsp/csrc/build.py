@@ -145,13 +145,16 @@ def _build_missing(makers: Mapping[Path, Callable], folder: Path, kind: str) -> 
     return list(makers)
 
 
+def compile_library(width: int, path: Path) -> None:
+    compile_with(FOLDER / "interface.cc", path, *INSTRUCTIONS[width], "-O3", f"-I{FOLDER}")
+
+
 def build(folder: Path = FOLDER) -> list[Path]:
     """Builds the native library once for each width of vector."""
-
-    def make(width: int, path: Path) -> None:
-        compile_with(FOLDER / "interface.cc", path, *INSTRUCTIONS[width], "-O3", f"-I{FOLDER}")
-
-    makers = {library_path(width, folder): functools.partial(make, width) for width in INSTRUCTIONS}
+    makers = {
+        library_path(width, folder): functools.partial(compile_library, width)
+        for width in INSTRUCTIONS
+    }
     return _build_missing(makers, folder, "word-crf")
 
 

@@ -37,7 +37,8 @@ def builds(tmp_path_factory):
     widest = library.library().widest_vectors()
     paths = [build.library_path(width) for width in build.INSTRUCTIONS if width <= widest]
     if os.environ.get("JAXSP_TEST_OWN_BUILD"):
-        paths = [build.build_one(widest, tmp_path_factory.mktemp("native"))]
+        paths = [build.library_path(widest, tmp_path_factory.mktemp("native"))]
+        build.compile_library(widest, paths[0])
     return [library.declared(ctypes.CDLL(str(path))) for path in paths]
 
 
