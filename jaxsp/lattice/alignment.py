@@ -8,6 +8,12 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 
+def require_one(score: Array, paths: str) -> None:
+    """Raises ValueError if the score is that of a batch of paths."""
+    if np.ndim(score):
+        raise ValueError(f"This is a batch of {paths}; pick one with jax.tree.map first.")
+
+
 class Alignment(NamedTuple):
     """A path, padded to n + m steps so that it can leave ``jit`` and ``vmap``.
 
@@ -33,8 +39,7 @@ class Alignment(NamedTuple):
 
     def script(self) -> list[tuple[int, slice, slice]]:
         """The edit script: each step's edit, and the slices of x and of y that it consumes."""
-        if np.ndim(self.score):
-            raise ValueError("This is a batch of alignments; pick one with jax.tree.map first.")
+        require_one(self.score, "alignments")
         steps, (i, j) = [], (0, 0)
         for edit, end in zip(self.edits.tolist(), self.ends.tolist(), strict=True):
             if edit >= 0:

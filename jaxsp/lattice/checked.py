@@ -87,6 +87,11 @@ def batch_shape(batch: Checked, extras: Any = ()) -> tuple[int, ...]:
     return jnp.broadcast_shapes(*(leaf.shape[:rank] for leaf in jax.tree.leaves((batch, extras))))
 
 
+def float_type(*arrays: Array) -> Any:
+    """The floating type that holds them all, of at least 32 bits."""
+    return jnp.promote_types(jnp.result_type(float, *arrays), jnp.float32)
+
+
 def check(lattice: Lattice) -> Checked:
     """Validates one lattice, raising ValueError with the cause."""
     if not isinstance(lattice, Lattice):
@@ -97,8 +102,7 @@ def check(lattice: Lattice) -> Checked:
         _require_terms(f"Edit {index}", edit)
     machine = [w for w in (lattice.transitions, lattice.initial, lattice.final) if w is not None]
     weights = [w for edit in lattice.edits for term in edit.weights for w in weight_arrays(term)]
-    dtype = jnp.result_type(float, *map(jnp.asarray, machine + weights))
-    dtype = jnp.promote_types(dtype, jnp.float32)
+    dtype = float_type(*map(jnp.asarray, machine + weights))
     states = max(edit.target for edit in lattice.edits) + 1
     if machine and np.ndim(machine[0]):
         states = len(machine[0])

@@ -105,7 +105,7 @@ def log_of_scaled(value: Scaled) -> Array:
 
 def split_in_proportion(terms: Sequence[Scaled], flow: Array) -> list[Array]:
     largest = functools.reduce(_larger, [term.exponent for term in terms])
-    mantissas = [term.mantissa * _power_of_two(term.exponent - largest) for term in terms]
+    mantissas = [mantissas_at(term, largest) for term in terms]
     total = functools.reduce(jnp.add, mantissas)
     share = flow / jnp.where(total == 0, 1, total)
     return [mantissa * share for mantissa in mantissas]

@@ -17,8 +17,8 @@ from jaxsp.losses.utterances import (
     cleaned,
     for_each,
     kept_first,
-    log_softmax_at,
     loss_of,
+    normalisers,
 )
 
 _AXES = "frames, classes"
@@ -101,14 +101,15 @@ def _log_probs(
     labels, faults = utterance.labels_in_order(blank)
     classes = jnp.pad(labels, (1, 0), constant_values=blank)
     logits = cleaned(utterance.logits, utterance.is_frame)
-    return classes, log_softmax_at(logits, classes) + jnp.pad(faults, (1, 0))
+    most, rest = normalisers(logits)
+    return classes, (logits - most)[:, classes] - rest + jnp.pad(faults, (1, 0))
 
 
 def _lattice(utterance: Utterance, classes: Array, log_probs: Array) -> Lattice:
-    """`Lattice.ctc` with moving on to a label apart from writing it, which is twice as fast.
+    """The paths of `Lattice.ctc`, in a form that sweeps twice as fast.
 
-    One edit then reads the labels' scores in place of three. At cell (t, u), t frames are read
-    and u labels begun.
+    Advancing to the next label is an edit that reads no frame. So one edit reads the labels'
+    scores, where `Lattice.ctc` has three. At cell (t, u), t frames are read and u labels begun.
     """
     frames = jnp.pad(kept_first(utterance.is_frame), (1, 0))
     written = Table(frames, jnp.arange(len(classes)), log_probs)

@@ -15,6 +15,7 @@ from jaxsp.losses.utterances import (
     for_each,
     kept_first,
     loss_of,
+    normalisers,
 )
 
 
@@ -59,12 +60,8 @@ def _loss(utterance: Utterance, *, blank: int, zero_infinity: bool) -> Float[Arr
 
 
 def _normalisers(logits: Array, kept: Array) -> tuple[Float[Array, "T U+1 1"], ...]:
-    """Each cell's largest logit, and the log of its sum of exponentials after subtracting that."""
-
-    def of(part: Any) -> tuple[Array, Array]:
-        values = cleaned(logits[part], kept[part])
-        most = jax.lax.stop_gradient(values).max(axis=-1, keepdims=True)
-        return most, jnp.log(jnp.exp(values - most).sum(axis=-1, keepdims=True))
+    def of(part: Any) -> tuple[Array, ...]:
+        return normalisers(cleaned(logits[part], kept[part]))
 
     # On a CPU, XLA stores what it is about to reduce, so it is given one frame at a time.
     return jax.lax.platform_dependent(

@@ -98,11 +98,11 @@ def _within(values: Any, most: int) -> bool:
 
 def _check_lengths(given: Any, batch: tuple[int, ...], sizes: tuple[int, int]) -> Array:
     given = sizes if given is None else given
-    if isinstance(given, list) and jnp.asarray(given).ndim > 1:
-        given = ()  # in a batch of two, its rows could be either the series or the examples
+    # In a batch of two, a nested list's rows could be either the series or the examples.
+    is_ambiguous = isinstance(given, list) and jnp.asarray(given).ndim > 1
     if not isinstance(given, tuple):
         given = jnp.unstack(jnp.atleast_1d(jnp.asarray(given)), axis=-1)
-    if len(given) != 2:
+    if is_ambiguous or len(given) != 2:
         raise ValueError("lengths should be a tuple (x's, y's), or an array with a last axis of 2.")
     for length, size in zip(given, sizes, strict=True):
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(length))

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxsp.lattice import topologies
+from jaxsp.lattice.checked import float_type
 from jaxsp.lattice.dispatch.devices import on_its_mesh
 from jaxsp.lattice.totals import at_least_zero
 
@@ -86,15 +87,13 @@ def kept_first(kept: Bool[Array, " n"]) -> Int[Array, " n"]:
 
 def cleaned(values: Float[Array, "... V"], kept: Bool[Array, "..."]) -> Float[Array, "... V"]:
     """At least float32, with zeros for the padding, which may hold NaN."""
-    dtype = jnp.promote_types(jnp.result_type(float, values), jnp.float32)
-    return jnp.where(kept[..., None], values, 0).astype(dtype)
+    return jnp.where(kept[..., None], values, 0).astype(float_type(values))
 
 
-def log_softmax_at(
-    logits: Float[Array, "... V"], classes: Int[Array, " k"]
-) -> Float[Array, "... k"]:
-    shifted = logits - jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True)
-    return shifted[..., classes] - jnp.log(jnp.exp(shifted).sum(axis=-1, keepdims=True))
+def normalisers(logits: Float[Array, "... V"]) -> tuple[Float[Array, "... 1"], ...]:
+    """The log-softmax is ``logits - most - rest``. Adding the two first would lose digits."""
+    most = jax.lax.stop_gradient(logits).max(axis=-1, keepdims=True)
+    return most, jnp.log(jnp.exp(logits - most).sum(axis=-1, keepdims=True))
 
 
 def loss_of(log_likelihood: Array, zero_infinity: bool) -> Array:

@@ -15,7 +15,7 @@ from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.structure import Structure
 from jaxsp.structures import checks
 from jaxsp.structures.algebra import Algebra, Values, concatenate, where
-from jaxsp.structures.chart import Chart, jit_on_any_mesh
+from jaxsp.structures.chart import Chart, choices_in, jit_on_any_mesh
 from jaxsp.structures.fallback import any_in_batch
 
 IGNORED = -100  # PyTorch's ignore_index
@@ -100,7 +100,7 @@ class _ChainChart(Chart):
         return where(self.kept.any(), algebra.sum(last), algebra.ones())
 
     def decode(self, used: Bool[Array, "n states"]) -> tuple[Int[Array, " n"]]:
-        return (jnp.where(used.any(axis=1), used.argmax(axis=1), -1).astype(jnp.int32),)
+        return (choices_in(used, axis=1),)
 
     def score(self, *path: Array) -> Float[Array, ""]:
         (tags,), (emissions, transitions) = path, self.weights

@@ -78,7 +78,11 @@ class Chart(abc.ABC):
     def total_and_counts(self, best: bool) -> tuple[Float[Array, ""], Counts]:
         if best:
             return self.flows(Best(self))
-        return first_exact((*self.shortcuts, lambda chart: chart.flows(Counting(chart))), self)
+        return first_exact((*self.shortcuts, type(self).exact_counts), self)
+
+    def exact_counts(self) -> tuple[Float[Array, ""], Counts]:
+        """The log-partition and the expected counts, where no shortcut is precise enough."""
+        return self.flows(Counting(self))
 
     def best_paths(self, k: int) -> tuple[Float[Array, " k"], Bool[Array, "k ..."]]:
         """Their scores, and the entries of the first weights that each uses."""
@@ -109,6 +113,11 @@ class Chart(abc.ABC):
         probes = list(map(algebra.probe_for, self.weights))
         _, send_back, total = jax.vjp(probed, *probes, has_aux=True)
         return total, send_back(varying_like(algebra.source(total), probes))
+
+
+def choices_in(used: Bool[Array, "..."], axis: int) -> Int[Array, "..."]:
+    """The index along an axis that is used, or -1 where none is."""
+    return jnp.where(used.any(axis), used.argmax(axis), -1).astype(jnp.int32)
 
 
 def _or_nan(chart: Chart, value: Array) -> Array:

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int
 
+from jaxsp.lattice.checked import float_type
 from jaxsp.lattice.restrictions import check_known
 
 
 def as_log_weights(*given: Any) -> list[Array]:
     """Arrays of one floating type, of at least 32 bits."""
     arrays = list(map(jnp.asarray, given))
-    dtype = jnp.promote_types(jnp.result_type(float, *arrays), jnp.float32)
-    return [array.astype(dtype) for array in arrays]
+    return [array.astype(float_type(*arrays)) for array in arrays]
 
 
 def require_axes(name: str, array: Array, *axes: str) -> None:

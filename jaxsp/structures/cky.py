@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxsp.lattice.alignment import require_one
 from jaxsp.structures import checks
 from jaxsp.structures.algebra import Algebra, Values, concatenate
-from jaxsp.structures.chart import Chart
+from jaxsp.structures.chart import Chart, choices_in
 from jaxsp.structures.widths import over_widths, pushed, shifted
 
 
@@ -28,8 +29,7 @@ class Bracketing(NamedTuple):
 
     def spans(self) -> list[tuple[int, int, int]]:
         """Each span's first word, last word and label. A parent comes before its children."""
-        if np.ndim(self.score):
-            raise ValueError("This is a batch of trees; pick one with jax.tree.map first.")
+        require_one(self.score, "trees")
         labels = np.asarray(self.labels)
         spans = sorted(np.argwhere(labels >= 0).tolist(), key=lambda span: (span[0], -span[1]))
         return [(first, last, int(labels[first, last])) for first, last in spans]
@@ -88,7 +88,7 @@ class TreeChart(Chart):
     path = Bracketing
 
     def decode(self, used: Bool[Array, "n n labels"]) -> tuple[Int[Array, "n n"]]:
-        return (jnp.where(used.any(axis=2), used.argmax(axis=2), -1).astype(jnp.int32),)
+        return (choices_in(used, axis=2),)
 
     def score(self, *path: Array) -> Float[Array, ""]:
         (labels,), scores = path, self.weights[0]

@@ -14,8 +14,7 @@ from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.totals import at_least_zero
 from jaxsp.structures import checks, matrix_tree
 from jaxsp.structures.algebra import Algebra, Values, concatenate, where
-from jaxsp.structures.chart import Chart, Counts, jit_on_any_mesh
-from jaxsp.structures.fallback import first_exact
+from jaxsp.structures.chart import Chart, Counts, choices_in, jit_on_any_mesh
 from jaxsp.structures.widths import by_width, over_widths, pushed, shifted
 
 
@@ -71,14 +70,15 @@ class _ArcChart(Chart):
 
     @property
     def first(self) -> int:
-        """The algorithms find trees over the nodes from this one on, whose top may be any of them.
+        """The first node of the graph that the algorithms search.
 
-        With a single root, that top is the root's dependent. Otherwise it is the root itself.
+        With a single root it is 1: they find a tree of words, and attach its top to node 0.
+        Otherwise it is 0, and node 0 is the top.
         """
         return int(self.single_root and len(self.kept) > 1)
 
     def decode(self, used: Bool[Array, "n n"]) -> tuple[Int[Array, " n"]]:
-        return (jnp.where(used.any(axis=0), used.argmax(axis=0), -1).astype(jnp.int32),)
+        return (choices_in(used, axis=0),)
 
     def score(self, *path: Array) -> Float[Array, ""]:
         heads = jnp.where(self.is_word, path[0], 0)
@@ -134,9 +134,17 @@ class _ProjectiveChart(_ArcChart):
         return where(last >= 0, algebra.sum(trees), algebra.ones())
 
 
+def _differentiated(total_of: Any, chart: "_SpanningChart") -> tuple[Float[Array, ""], Counts]:
+    total, counts = jax.value_and_grad(lambda w: total_of(chart.graph(w)))(*chart.weights)
+    # Division makes this gradient a difference, which may round to just below zero.
+    return total, (jnp.where(total == -np.inf, 0, at_least_zero(counts)),)
+
+
 @jax.tree_util.register_dataclass
 @dataclasses.dataclass(frozen=True)
 class _SpanningChart(_ArcChart):
+    shortcuts = tuple(functools.partial(_differentiated, way) for way in matrix_tree.QUICK_TOTALS)
+
     def inside(self, algebra: Algebra, *weights: Values) -> Values:
         raise ValueError(
             "Non-projective trees have no polynomial algorithm in a custom semiring, since the "
@@ -162,13 +170,15 @@ class _SpanningChart(_ArcChart):
         return self.total_and_counts(best)[0]
 
     def total_and_counts(self, best: bool) -> tuple[Float[Array, ""], Counts]:
-        if best:
-            scores, used = jax.lax.stop_gradient(self).best_paths(1)
-            counts = (used[0] & jnp.isfinite(scores[0])).astype(scores.dtype)
-            score = jnp.sum(self.weights[0], where=used[0])
-            return jnp.where(jnp.isfinite(scores[0]), score, scores[0]), (counts,)
-        ways = [functools.partial(_differentiated, total) for total in matrix_tree.TOTALS]
-        return first_exact(ways, self)
+        if not best:
+            return super().total_and_counts(best)
+        scores, used = jax.lax.stop_gradient(self).best_paths(1)
+        counts = (used[0] & jnp.isfinite(scores[0])).astype(scores.dtype)
+        score = jnp.sum(self.weights[0], where=used[0])
+        return jnp.where(jnp.isfinite(scores[0]), score, scores[0]), (counts,)
+
+    def exact_counts(self) -> tuple[Float[Array, ""], Counts]:
+        return _differentiated(matrix_tree.exact_total, self)
 
     def best_paths(self, k: int) -> tuple[Float[Array, " k"], Bool[Array, "k n n"]]:
         scores, heads = matrix_tree.best_trees(self.graph(*self.weights), k)
@@ -177,12 +187,6 @@ class _SpanningChart(_ArcChart):
     def random_path(self, key: PRNGKeyArray) -> tuple[Float[Array, ""], Bool[Array, "n n"]]:
         total, heads = matrix_tree.random_tree(self.graph(*self.weights), key)
         return total, self.used(heads)
-
-
-def _differentiated(total_of: Any, chart: _SpanningChart) -> tuple[Float[Array, ""], Counts]:
-    total, counts = jax.value_and_grad(lambda w: total_of(chart.graph(w)))(*chart.weights)
-    # Division makes this gradient a difference, which may round to just below zero.
-    return total, (jnp.where(total == -np.inf, 0, at_least_zero(counts)),)
 
 
 @inference.check_structure.register(DependencyTree)

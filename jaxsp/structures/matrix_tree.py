@@ -102,7 +102,7 @@ def _eliminate(arithmetic: _Arithmetic, graph: Graph) -> tuple[Array, _Removal]:
 
 
 def _levelled(graph: Graph) -> tuple[Graph, Float[Array, ""]]:
-    """Shifts each node's best choice to zero. Every tree loses the same amount, which it gives."""
+    """The graph with each node's best choice at zero, and the score that every tree lost."""
     best_arcs, tops = jax.lax.stop_gradient((graph.arcs.max(axis=0), graph.tops))
     # A tree has one top, so the tops can all move until just one node prefers to be it.
     leads = jnp.where(tops == -np.inf, -np.inf, tops - best_arcs)
@@ -154,8 +154,11 @@ def _by_plain_elimination(graph: Graph) -> Float[Array, ""]:
     return plain_floats.log(total) + shift + jnp.where(exact, 0, np.nan)
 
 
-def _by_elimination_in_logs(graph: Graph) -> Float[Array, ""]:
-    """It removes √n nodes at a time, so that the gradient stores that many graphs and not n."""
+def exact_total(graph: Graph) -> Float[Array, ""]:
+    """The log of the sum over trees, by elimination in logarithms.
+
+    It removes √n nodes at a time, so that the gradient stores that many graphs and not n.
+    """
 
     @jax.checkpoint
     def step(graph: Graph, node: Array) -> tuple[Graph, None]:
@@ -170,8 +173,8 @@ def _by_elimination_in_logs(graph: Graph) -> Float[Array, ""]:
     return jax.lax.scan(block, varying_like(graph, graph), nodes)[0].tops[0] + shift
 
 
-# Each gives the log of the sum over trees, several times as fast as the next, or NaN if inexact.
-TOTALS = _by_factorisation, _by_plain_elimination, _by_elimination_in_logs
+# Each gives `exact_total` several times as fast, or NaN if it may be inexact. The first is faster.
+QUICK_TOTALS = _by_factorisation, _by_plain_elimination
 
 
 def tops(heads: Int[Array, " n"]) -> Int[Array, " n"]:

@@ -9,11 +9,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from jaxsp.lattice import inference, restrictions
+from jaxsp.lattice.alignment import require_one
 from jaxsp.lattice.structure import Structure
 from jaxsp.structures import checks
 from jaxsp.structures.algebra import Algebra, Values, concatenate, where
 from jaxsp.structures.chain import TAGS_TO_RECOMPUTE
 from jaxsp.structures.chart import Chart, jit_on_any_mesh
+from jaxsp.structures.widths import pushed
 
 
 @jax.tree_util.register_dataclass
@@ -56,8 +58,7 @@ class Segmentation(NamedTuple):
 
     def segments(self) -> list[tuple[int, int, int]]:
         """Each segment's start, its stop (one past its last position) and its tag."""
-        if np.ndim(self.score):
-            raise ValueError("This is a batch of segmentations; pick one with jax.tree.map first.")
+        require_one(self.score, "segmentations")
         tags = np.asarray(self.tags)
         starts = np.flatnonzero(self.starts).tolist()
         stops = [*starts[1:], int(np.sum(tags >= 0))]
@@ -83,7 +84,7 @@ class _SegmentChart(Chart):
             """``entering[w]`` sums the ways to begin a segment w positions back."""
             ended = algebra.sum(algebra.weigh(entering, ending))
             following = algebra.through(ended, transitions)
-            return concatenate([following[None], entering[:-1]]), ended
+            return pushed(entering, following), ended
 
         first = concatenate([algebra.ones(1, tags), algebra.zeros(widths - 1, tags)])
         _, ended = algebra.scan(step, first, _by_end(scores), tags >= TAGS_TO_RECOMPUTE)

@@ -53,10 +53,8 @@ class _SpanChart(TreeChart):
         sentences = cky(algebra, spans[0], spans, combine, algebra.zeros())
         return where(self.length > 0, sentences[self.length - 1], algebra.ones())
 
-    def total_and_counts(self, best: bool) -> tuple[Float[Array, ""], Counts]:
+    def exact_counts(self) -> tuple[Float[Array, ""], Counts]:
         """Summing each span's labels beforehand halves the time when there are many."""
-        if best:
-            return super().total_and_counts(best)
         shares, scale = rescaled(self.weights[0])
         sums = jnp.where(scale == -np.inf, 1, shares.sum(axis=2))[:, :, None]
         unlabelled = dataclasses.replace(self, weights=(jnp.log(sums) + scale[:, :, None],))
