@@ -1,1 +1,1 @@
-"""CPUs, forks, switches, budgets and progress bars."""
+"""CPUs, forks, switches, budgets, progress bars, and helpers for pytrees and shard_map."""

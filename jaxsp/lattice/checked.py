@@ -9,12 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice.edit import Edit, Span
 from jaxsp.lattice.structure import Lattice
 from jaxsp.lattice.terms import Axis, Term, map_arrays, weight_arrays
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Checked:
     """A `Lattice` after `check`. Its floating-point leaves are exactly its log-weights."""

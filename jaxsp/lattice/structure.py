@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Sequence
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import topologies
 from jaxsp.lattice.edit import Edit
 from jaxsp.lattice.terms import Compare, OnX, OnY, Table, Term
@@ -19,7 +19,7 @@ class Structure:
     """Log-weights for a set of paths, as a pytree. `jaxsp.structures` says how to add a kind."""
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Lattice(Structure):
     """Log-weights for every alignment of one pair of sequences. Use ``vmap`` for many pairs.

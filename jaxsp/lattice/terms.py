@@ -8,9 +8,10 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int
+
+from jaxsp._runtime.pytrees import pytree_dataclass
 
 Axis = Literal["x", "y", "table"]
 
@@ -19,7 +20,7 @@ def _array(axis: Axis, *, weight: bool) -> Any:
     return dataclasses.field(metadata={"axis": axis, "weight": weight})
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class OnX:
     """Adds ``score[i]`` to an edit that ends at cell (i, j)."""
@@ -27,7 +28,7 @@ class OnX:
     score: Float[ArrayLike, "#n+1"] = _array("x", weight=True)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class OnY:
     """Adds ``score[j]`` to an edit that ends at cell (i, j)."""
@@ -35,7 +36,7 @@ class OnY:
     score: Float[ArrayLike, "#m+1"] = _array("y", weight=True)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Compare:
     """Adds ``equal[i]`` where ``x_code[i] == y_code[j]``, and ``unequal[i]`` elsewhere."""
@@ -46,7 +47,7 @@ class Compare:
     unequal: Float[ArrayLike, "#n+1"] = _array("x", weight=True)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Table:
     """Adds ``table[x_code[i], y_code[j]]``. A code outside the table gives NaN."""
@@ -64,7 +65,7 @@ class Table:
         return cls(jnp.arange(rows, dtype=jnp.int32), jnp.arange(columns, dtype=jnp.int32), scores)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Probe(Table):
     """A table of zeros, added to an edit only for its gradient. The kernel never reads it."""

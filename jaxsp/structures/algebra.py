@@ -10,11 +10,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp._runtime.varying import varying_like
 from jaxsp.lattice.semirings import Semiring, Value, sum_first_axis
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Values:
     """An array of a semiring's values. Count axes from the left: an algebra may add a last one."""

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.structure import Structure
 from jaxsp.structures import checks
@@ -23,7 +24,7 @@ IGNORED = -100  # PyTorch's ignore_index
 TAGS_TO_RECOMPUTE = 24
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Chain(Structure):
     """Log-weights for every tagging of one sequence: a linear-chain CRF, or an HMM.
@@ -75,7 +76,7 @@ def _has_earlier(kept: Bool[Array, " n"]) -> Bool[Array, " n"]:
     return kept & (jnp.arange(len(kept)) > jnp.argmax(kept))
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _ChainChart(Chart):
     """Its weights are the emissions, which include ``initial`` and ``final``, and transitions."""

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.structure import Structure
 from jaxsp.lattice.totals import at_least_zero
@@ -18,7 +19,7 @@ from jaxsp.structures.chart import Chart, Counts, choices_in, jit_on_any_mesh
 from jaxsp.structures.widths import by_width, over_widths, pushed, shifted
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class DependencyTree(Structure):
     """Log-weights for every dependency tree of a sentence. Node 0 is the root, and words follow.
@@ -92,7 +93,7 @@ class _ArcChart(Chart):
         return few_roots & jnp.all(matrix_tree.tops(heads) == 0)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _ProjectiveChart(_ArcChart):
     def is_tree(self, heads: Int[Array, " n"]) -> Bool[Array, ""]:
@@ -140,7 +141,7 @@ def _differentiated(total_of: Any, chart: "_SpanningChart") -> tuple[Float[Array
     return total, (jnp.where(total == -np.inf, 0, at_least_zero(counts)),)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _SpanningChart(_ArcChart):
     shortcuts = tuple(functools.partial(_differentiated, way) for way in matrix_tree.QUICK_TOTALS)

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.semirings import MAX
 from jaxsp.lattice.structure import Structure
@@ -20,7 +21,7 @@ from jaxsp.structures.plain_floats import Rescaled, if_tight, log, product, resc
 from jaxsp.structures.widths import by_width
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class Grammar(Structure):
     """Log-weights for every parse of a sentence. With log-probabilities it is a PCFG.
@@ -75,7 +76,7 @@ def _upper_bound(chart: Chart, slack: Array, *weights: Array) -> Float[Array, ""
     return jnp.where(chart.length > 0, total, -np.inf)
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _GrammarChart(TreeChart):
     """Its weights are the spans, with the emissions on their diagonal, the rules and the root."""

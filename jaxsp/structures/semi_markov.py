@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.alignment import require_one
 from jaxsp.lattice.structure import Structure
@@ -18,7 +19,7 @@ from jaxsp.structures.chart import Chart, jit_on_any_mesh
 from jaxsp.structures.widths import pushed
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class SemiMarkov(Structure):
     """Log-weights for every way to cut a sequence into tagged segments: a semi-Markov CRF.
@@ -71,7 +72,7 @@ def _by_end(scores: Values) -> Values:
     return scores[jnp.maximum(lasts - widths, 0), widths]
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _SegmentChart(Chart):
     path = Segmentation

@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
+from jaxsp._runtime.pytrees import pytree_dataclass
 from jaxsp.lattice import inference, restrictions
 from jaxsp.lattice.structure import Structure
 from jaxsp.structures import checks
@@ -19,7 +19,7 @@ from jaxsp.structures.plain_floats import rescaled
 from jaxsp.structures.widths import by_width
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class SpanTree(Structure):
     """Log-weights for every labelled binary tree over a sentence: a tree CRF.
@@ -41,7 +41,7 @@ class SpanTree(Structure):
     length: Int[ArrayLike, ""] | None = None
 
 
-@jax.tree_util.register_dataclass
+@pytree_dataclass
 @dataclasses.dataclass(frozen=True)
 class _SpanChart(TreeChart):
     def inside(self, algebra: Algebra, *weights: Values) -> Values:
