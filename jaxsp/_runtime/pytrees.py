@@ -13,8 +13,8 @@ def pytree_dataclass(cls: Class) -> Class:
     """Registers a dataclass. Fields with ``metadata={"static": True}`` are not leaves.
 
     JAX's own ``register_dataclass`` gives equal tree structures to two classes whose fields are
-    alike (JAX 0.10.2). Their hashes differ, so ``jit`` runs the other class's program only in the
-    rare process where those collide.
+    alike (JAX 0.10.2). Their hashes differ, but the cache of ``jit`` does not always notice: for
+    about one pair of classes in fifty, depending on the process, it runs the other's program.
     """
     fields = dataclasses.fields(cls)
     static = [field.name for field in fields if field.metadata.get("static")]

@@ -161,7 +161,7 @@ def _sum(chart: Chart, semiring: Semiring) -> Value:
 
 @expectations.mean_score.register(Chart)
 def _mean_score(p: Chart, q: Chart) -> tuple[Array, Array, Array]:
-    alike = jax.tree.structure(p) == jax.tree.structure(q) and all(
+    alike = len({jax.tree.structure(p), jax.tree.structure(q)}) == 1 and all(
         a.shape[-b.ndim :] == b.shape[-a.ndim :] for a, b in zip(p.weights, q.weights, strict=True)
     )
     if not alike:
