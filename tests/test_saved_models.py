@@ -68,6 +68,28 @@ def test_an_index_answers_as_it_did_and_can_still_be_added_to(tmp_path):
         assert added["cluster_id"] == found[0]["cluster_id"]
 
 
+def test_an_index_of_format_2_takes_decisions_and_begins_a_feed(tmp_path):
+    path, saved = shutil.copy(FORMATS[1] / "index.jaxsp", tmp_path), ANSWERS[FORMATS[1]]["index"]
+    with jaxsp.Index.load(path, kind="rows") as index:
+        index.backup(tmp_path / "copy")
+        since, feed = index.revision, index.changes(by_row=True)
+        assert [line["id"] for line in feed if line["change"] == "added"] == [
+            row["id"] for row in saved["clusters"]
+        ]
+        with pytest.raises(ValueError, match=f"from revision {since} to"):
+            index.changes(0, by_row=True)
+        index.add([saved["queries"][0] | {"id": "new"}], source="mail")
+        index.decide("take out", "new", source="mail")
+        index.save(path)
+    for file in (path, tmp_path / "copy"):
+        with jaxsp.Index.load(file, kind="rows") as index:
+            assert index.clusters()[: len(saved["clusters"])] == saved["clusters"]
+    changes = [
+        line["change"] for line in jaxsp.Index.load(path, kind="rows").changes(since, by_row=True)
+    ]
+    assert changes == ["added", "new cluster", "moved"]
+
+
 def test_a_model_with_conventions():
     saved = ANSWERS[FORMATS[1]]["index"]
     linker = jaxsp.Linker(["name", "day"], model=FORMATS[1] / "dedupe.jaxsp")
@@ -105,6 +127,20 @@ def test_an_index_that_counts_chance(tmp_path):
         found = index.search(saved["queries"], threshold=0, explain=True)
     assert [match["id"] for match in found] == saved["ids"]
     np.testing.assert_allclose([match["log_odds"] for match in found], saved["log_odds"], atol=1e-2)
+
+
+def test_an_index_with_alternatives_rules_a_decision_and_a_feed(tmp_path):
+    saved = json.loads((FORMATS[3] / "master.json").read_text("utf-8"))
+    with jaxsp.Index.load(shutil.copy(FORMATS[3] / "master.jaxsp", tmp_path), kind="rows") as index:
+        assert (index.clusters(), index.labels()) == (saved["clusters"], saved["labels"])
+        assert index.changes(0, by_row=True) == saved["feed"]
+        found = index.search(saved["queries"], screening=True, threshold=0.5)
+        row = {"id": "copy", "name": "Pell Ansgar Works", "town": "Brexley", "tax": None}
+        (copy,) = index.add([row], source="crm")
+        together = [row for row in index.clusters() if row["cluster_id"] == copy["cluster_id"]]
+    assert [[match["source"], match["id"]] for match in found] == saved["found"]
+    np.testing.assert_allclose([m["probability"] for m in found], saved["probabilities"], 1e-3)
+    assert [row["source"] for row in together].count("crm") == 1  # by one_per="source"
 
 
 @pytest.mark.parametrize("path", [FOLDER / "link.jaxsp", FOLDER / "dedupe.jaxsp"])

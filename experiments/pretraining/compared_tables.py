@@ -10,8 +10,8 @@ import scipy.sparse
 from experiments.data.table_suite import Job, pairs_within
 from experiments.pretraining.training_tables import TrainingTable
 from jaxsp.linking import pipeline
+from jaxsp.linking.columns.reading import read_values
 from jaxsp.linking.columns.records import Records
-from jaxsp.linking.columns.values import read_values
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model.link_model import LinkModel, counted_model
 from jaxsp.linking.model.prior import Facts

@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from jaxsp._io.signals import before_dying
+
 _Path = str | os.PathLike[str]
 
 
@@ -36,7 +38,7 @@ def replacing(path: _Path) -> Iterator[BinaryIO]:
     target = target.resolve()
     partial = target.with_name(f".{secrets.token_hex(8)}.partial")
     try:
-        with _naming(path):
+        with _naming(path), before_dying(lambda: partial.unlink(missing_ok=True)):
             with partial.open("xb") as file:
                 yield file
                 file.flush()

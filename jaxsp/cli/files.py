@@ -32,10 +32,10 @@ class Reader:
         from jaxsp.cli.reading import read_table
         from jaxsp.linking.tables.headers import MissingColumn
 
-        errors = []
+        errors, named = [], [name for columns in headers for name in columns]
         for columns in headers:
             try:
-                return read_table(path, columns, self.encoding, self.separator)
+                return read_table(path, columns, self.encoding, self.separator, named)
             except MissingColumn as error:
                 errors.append(error)
         raise ValueError(f"{errors[0]} {advice}")

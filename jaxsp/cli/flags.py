@@ -54,6 +54,14 @@ def _kinds(texts: list[str]) -> dict[str, str]:
     return _by_column(texts, "--kind COLUMN=KIND")
 
 
+def _separators(texts: list[str]) -> dict[str, str]:
+    return _by_column(texts, "--alternatives COLUMN=SEPARATOR")
+
+
+def _rules(texts: list[str]) -> list[list[tuple[str, str]]]:
+    return [each_both_sides(text.split("+")) for text in texts]
+
+
 def _functions(texts: list[str]) -> dict[str, Any]:
     found = {}
     for column, name in _by_column(texts, "--compare COLUMN=MODULE:FUNCTION").items():
@@ -82,6 +90,8 @@ _SYNTAX: dict[Form, _Syntax] = {
     "compared columns": _Syntax(list[str], "COLUMN"),
     "values": _Syntax(list[str], "VALUE"),
     "kind by column": _Syntax(list[str], "COLUMN=KIND", _kinds),
+    "text by column": _Syntax(list[str], "COLUMN=SEPARATOR", _separators),
+    "rules": _Syntax(list[str], "COLUMN[+COLUMN]", _rules),
     "function by column": _Syntax(list[str], "COLUMN=MODULE:FUNCTION", _functions),
     "file of pairs": _Syntax(Path, read=Reader.read_pairs),
     "file of truth": _Syntax(Path, read=Reader.read_truth),

@@ -1,8 +1,9 @@
-"""The commands for a saved index."""
+"""The commands that build and read a saved index."""
 
 import contextlib
 import sys
-from collections.abc import Iterator
+import warnings
+from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,33 +11,46 @@ import typer
 
 import jaxsp
 from jaxsp._io.atomic import check_outputs
+from jaxsp.cli.consolidation import Consolidation
 from jaxsp.cli.files import Reader, Writer
 from jaxsp.cli.flags import Flags, as_options, each_both_sides, input_files, with_flags
-from jaxsp.cli.table_options import Every, File, Keep, On, Quiet, RecordsFile, most_matches
+from jaxsp.cli.table_options import Every, File, On, Quiet, most_matches
 from jaxsp.linking.options import (
     DedupeOptions,
-    LinkerOptions,
+    IndexerOptions,
+    IndexOptions,
     LinkOptions,
-    TrainingOptions,
     declared,
 )
 
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="A file from `jaxsp index`.")]
-Source = Annotated[str | None, typer.Option(help="The rows' source, if the index has sources.")]
-Changes = Annotated[File, typer.Option(help="A file to write the merges and splits to.")]
 
 
-def _read(path: Path, on: list[tuple[Any, Any]], reader: Reader) -> Any:
+def read_rows(path: Path, on: list[tuple[Any, Any]], reader: Reader) -> Any:
     """The table may use either name of a column, and lack some."""
     left, right = ([str(name) for name in side] for side in zip(*on, strict=True))
     return reader.read(path, right, left, *([name] for name in right + left))
 
 
-def _open(path: Path, flags: Flags) -> "jaxsp.Index":
+def columns_of(opened: "jaxsp.Index") -> list[tuple[Any, Any]]:
+    return [*opened.on, *(names for rule in opened.same_if for names in rule)]
+
+
+def open_index(path: Path, flags: Flags) -> "jaxsp.Index":
     return jaxsp.Index.load(path, kind="arrow", compare=as_options(flags, Reader())["compare"])
 
 
-@with_flags(DedupeOptions, *declared(LinkerOptions), "labels", "threshold", "save_model")
+def _warn_of_replacing(path: Path) -> None:
+    with contextlib.suppress(OSError, ValueError), jaxsp.Index.load(path) as old:
+        if old.revision:
+            warnings.warn(
+                f"This replaces {path}, an index at revision {old.revision}, with its labels, its "
+                "cluster ids and its feed. To keep those, use `jaxsp add` and `jaxsp refit`.",
+                stacklevel=2,
+            )
+
+
+@with_flags(DedupeOptions, *declared(IndexerOptions), *declared(IndexOptions), "save_model")
 def index(
     reader: Reader,
     tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help="The rows to index.")],
@@ -54,14 +68,16 @@ def index(
     if len(set(sources)) != len(sources) or len(sources) != len(tables):
         raise ValueError("Each table needs a different name. Give --source once for each.")
     save_model = flags.pop("save_model")
-    check_outputs([output, save_model], [*tables, *input_files(flags)])
+    check_outputs([output, save_model, flags["report"]], [*tables, *input_files(flags)])
+    _warn_of_replacing(output)
     columns, options = each_both_sides(on), as_options(flags, reader)
-    labels, threshold = options.pop("labels"), options.pop("threshold")
+    of_index = {name: options.pop(name) for name in declared(IndexOptions)}
     linker = jaxsp.Linker(columns, verbose=not quiet, **options)
-    read = [_read(path, columns, reader) for path in tables]
+    ruled = [names for rule in options["same_if"] or () for names in rule]
+    read = [read_rows(path, [*columns, *ruled], reader) for path in tables]
     given = dict(zip(sources, read, strict=True)) if source or len(read) > 1 else read[0]
     build = linker.fit_index if options["model"] is None else linker.index
-    built = build(given, labels=labels, threshold=threshold)
+    built = build(given, **of_index)
     built.save(output)
     if save_model is not None:
         linker.save(save_model)
@@ -69,7 +85,15 @@ def index(
         print(f"{len(built):,} rows are in {output}.", file=sys.stderr)
 
 
-@with_flags(LinkOptions, "top", "threshold", "explain", "compare")
+def _one_query(where: list[str]) -> dict[str, Any]:
+    """A column that comes again has alternatives."""
+    values = defaultdict(list)
+    for column, value in (part.split("=", 1) for part in where):
+        values[column].append(value)
+    return {column: found if found[1:] else found[0] for column, found in values.items()}
+
+
+@with_flags(LinkOptions, "top", "threshold", "explain", "screening", "compare")
 def search(
     reader: Reader,
     writer: Writer,
@@ -88,99 +112,72 @@ def search(
     if (queries is None) == (where is None) or not all("=" in part for part in where or []):
         raise ValueError("Give either a table of queries, or --where COLUMN=VALUE.")
     check_outputs([writer.output], [path, queries])
-    with _open(path, flags) as opened:
+    with open_index(path, flags) as opened:
         if queries is None:
-            asked = pa.Table.from_pylist([dict(part.split("=", 1) for part in where or [])])
+            asked = pa.Table.from_pylist([_one_query(where or [])])
         else:
-            asked = _read(queries, opened.on, reader)
+            asked = read_rows(queries, columns_of(opened), reader)
         top = most_matches(flags["top"], every)
-        found = opened.search(asked, top, threshold=flags["threshold"], explain=flags["explain"])
+        wanted = {name: flags[name] for name in ("threshold", "explain", "screening")}
+        found = opened.search(asked, top, **wanted)
     writer.write(found)
-
-
-@contextlib.contextmanager
-def _changing(path: Path, changes: File, quiet: bool, flags: Flags) -> Iterator["jaxsp.Index"]:
-    """Opens an index. After the block, saves it and reports its merges and splits."""
-    with _open(path, flags) as opened:
-        since = opened.revision
-        yield opened
-        found = opened.changes(since)
-        opened.save(path)
-    if changes is not None:
-        Writer(changes, exact=True).write(found)
-    if not quiet:
-        merges = found["change"].to_pylist().count("merge")
-        splits = len(found) - merges
-        print(f"Saved {path}. Merges: {merges:,}. Splits: {splits:,}.", file=sys.stderr)
-
-
-@with_flags(LinkOptions, "compare")
-def add(
-    reader: Reader,
-    writer: Writer,
-    path: IndexFile,
-    table: Annotated[File, typer.Argument(metavar="[TABLE]", help="The rows to add.")] = None,
-    source: Source = None,
-    update: Annotated[
-        bool, typer.Option("--update", help="Replace the rows that have these ids.")
-    ] = False,
-    labels: Annotated[File, typer.Option(help="Rows of left_id,right_id,label to keep.")] = None,
-    changes: Changes = None,
-    quiet: Quiet = False,
-    **flags: Any,
-) -> None:
-    """Add rows or labels to an index, and write the rows' cluster ids."""
-    if table is None and labels is None:
-        raise ValueError("Give a table of rows to add, or --labels.")
-    check_outputs([writer.output, changes], [path, table, labels])
-    added = None
-    with _changing(path, changes, quiet, flags) as opened:
-        if table is not None:
-            change = opened.update if update else opened.add
-            added = change(_read(table, opened.on, reader), source=source)
-        if labels is not None:
-            opened.label(reader.read_pairs(labels))
-            added = added and opened.clusters(added["id"], source=source).select(added.column_names)
-    if added is not None:
-        writer.write(added)
-
-
-@with_flags(LinkOptions, "compare")
-def remove(
-    path: IndexFile,
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The rows to erase.")],
-    source: Source = None,
-    changes: Changes = None,
-    quiet: Quiet = False,
-    **flags: Any,
-) -> None:
-    """Erase rows from an index."""
-    check_outputs([changes], [path])
-    with _changing(path, changes, quiet, flags) as opened:
-        opened.remove(ids, source=source)
-
-
-@with_flags(LinkOptions, *declared(TrainingOptions), "compare")
-def refit(path: IndexFile, changes: Changes = None, quiet: Quiet = False, **flags: Any) -> None:
-    """Train an index's model again on its rows and labels, keeping its cluster ids."""
-    check_outputs([changes], [path, *input_files(flags)])
-    training = {name: value for name, value in flags.items() if name != "compare"}
-    with _changing(path, changes, quiet, flags) as opened:
-        opened.refit(verbose=not quiet, **as_options(training, Reader()))
 
 
 @with_flags(LinkOptions, "compare")
 def clusters(
     writer: Writer,
+    consolidation: Consolidation,
     path: IndexFile,
-    records: RecordsFile = None,
-    keep: Keep = "commonest",
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="VALUE", help="A further value that --records passes over."),
+    ] = None,
     **flags: Any,
 ) -> None:
     """Write an index's rows with their cluster ids."""
-    check_outputs([writer.output, records], [path])
-    with _open(path, flags) as opened:
+    check_outputs([writer.output, consolidation.records], [path])
+    with open_index(path, flags) as opened:
         found = opened.clusters()
-    if records is not None:
-        writer.write(jaxsp.consolidate(found, keep), records)
+    consolidation.write(found, writer, missing)
     writer.write(found)
+
+
+@with_flags(LinkOptions, "compare")
+def labels(writer: Writer, path: IndexFile, **flags: Any) -> None:
+    """Write an index's labels, with the names of its decisions."""
+    check_outputs([writer.output], [path])
+    with open_index(path, flags) as opened:
+        found = opened.labels()
+    writer.write(found)
+
+
+@with_flags(LinkOptions, "compare")
+def changes(
+    writer: Writer,
+    path: IndexFile,
+    since: Annotated[
+        int | None, typer.Option(help="The last revision that you have.", show_default="none")
+    ] = None,
+    by_row: Annotated[
+        bool,
+        typer.Option("--by-row", help="Every change to a row or a cluster, to keep a copy by."),
+    ] = False,
+    **flags: Any,
+) -> None:
+    """Write an index's merges and splits, or its whole feed of changes."""
+    check_outputs([writer.output], [path])
+    with open_index(path, flags) as opened:
+        found = opened.changes(since, by_row=by_row)
+    writer.write(found)
+
+
+@with_flags(LinkOptions, "compare")
+def backup(
+    path: IndexFile,
+    copy: Annotated[Path, typer.Argument(metavar="COPY", help="The file to write.")],
+    **flags: Any,
+) -> None:
+    """Copy an index safely, even while it is being changed."""
+    check_outputs([copy], [path])
+    with open_index(path, flags) as opened:
+        opened.backup(copy)

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 import typer
 
 from jaxsp import __version__
+from jaxsp._io.signals import STOPS
+from jaxsp.cli.change_commands import add, decide, refit, remove, withdraw
 from jaxsp.cli.flags import with_groups_expanded
-from jaxsp.cli.index_commands import add, clusters, index, refit, remove, search
+from jaxsp.cli.index_commands import backup, changes, clusters, index, labels, search
 from jaxsp.cli.pair_commands import costs, evaluate, explain, mine, score, suggest, train
 from jaxsp.cli.process import keep_compiled_programs, limit_threads, repair_compiled_programs
 from jaxsp.cli.table_commands import dedupe, link
@@ -23,7 +25,8 @@ app = typer.Typer(
 )
 _PANELS: dict[str, list] = {
     "Tables": [link, dedupe],
-    "A saved index": [index, search, add, remove, refit, clusters],
+    "A saved index": [index, search, clusters, changes, labels, backup],
+    "Changing an index": [add, remove, decide, withdraw, refit],
     "Pairs of strings": [train, score, evaluate, explain, suggest, mine, costs],
 }
 for panel, commands in _PANELS.items():
@@ -90,5 +93,7 @@ def main() -> None:
     if {"-h", "--help"}.isdisjoint(sys.argv) and sys.argv[1:]:
         limit_threads()
     # Being told to stop unwinds like Ctrl-C, which removes a file that is half written.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    for stop in STOPS:
+        if signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     sys.exit(run(sys.argv[1:]))

@@ -12,23 +12,32 @@ import pyarrow as pa
 from jaxsp.cli.delimited import delimited_rows, open_text
 from jaxsp.linking.tables.arrow import takeable, with_pandas_index
 from jaxsp.linking.tables.frames import Frame
-from jaxsp.linking.tables.headers import require_named
+from jaxsp.linking.tables.headers import positions_of, require_named
 
 JSON_LINES, PARQUET = (".jsonl", ".ndjson"), (".parquet", ".pq")
 _ROWS_AT_ONCE = 50_000
 
 
 def read_table(
-    path: Path, columns: Sequence[str], encoding: str, separator: str | None = None
+    path: Path,
+    columns: Sequence[str],
+    encoding: str,
+    separator: str | None = None,
+    named: Sequence[str] = (),
 ) -> Frame:
-    """It must have ``columns``. Parquet keeps its types, and all other cells are text as typed."""
+    """It must have ``columns``. Parquet keeps its types, and all other cells are text as typed.
+
+    The ``named`` columns of JSON Lines may also hold lists of alternatives.
+    """
     suffix = path.suffix.lower()
     if suffix in (".xls", ".ods", ".json", ".gz", ".zip"):
         raise ValueError(f"{path} is a {suffix} file. Save it as CSV, xlsx, Parquet or JSON Lines.")
     if suffix in PARQUET:
         table = _parquet(path)
     elif suffix in JSON_LINES:
-        table = _json_lines(path, encoding)
+        table = _json_lines(
+            path, encoding, [part for name in named for part in (name, *name.split("+"))]
+        )
     elif suffix in (".xlsx", ".xlsm"):
         from jaxsp.cli.workbooks import workbook_rows
 
@@ -90,7 +99,8 @@ def _parquet(path: Path) -> pa.Table:
         raise ValueError(f"{path} is not a Parquet file, or is damaged ({error}).") from error
 
 
-def _json_lines(path: Path, encoding: str) -> pa.Table:
+def _json_lines(path: Path, encoding: str, lists: Sequence[str]) -> pa.Table:
+    """Nested cells become JSON text, apart from plain lists in those columns."""
     as_typed = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda name: None)
     columns: dict[str, list[Any]] = {}
     count = 0
@@ -105,7 +115,8 @@ def _json_lines(path: Path, encoding: str) -> pa.Table:
             if not isinstance(record, dict):
                 raise ValueError(f"{path}, line {number}: expected one JSON object on each line.")
             for name, value in record.items():
-                if not isinstance(value, str | None):
+                is_list = isinstance(value, list) and all(isinstance(v, str | None) for v in value)
+                if not (isinstance(value, str | None) or (is_list and positions_of(name, lists))):
                     value = json.dumps(json.loads(line)[name], ensure_ascii=False)
                 cells = columns.setdefault(name, [])
                 cells += [None] * (count - len(cells)) + [value]
@@ -113,4 +124,11 @@ def _json_lines(path: Path, encoding: str) -> pa.Table:
     if not count:
         raise ValueError(f"{path} is empty.")
     padded = {name: cells + [None] * (count - len(cells)) for name, cells in columns.items()}
-    return pa.table({name: pa.array(cells, pa.large_string()) for name, cells in padded.items()})
+    return pa.table({name: _array(cells) for name, cells in padded.items()})
+
+
+def _array(cells: list[Any]) -> pa.Array:
+    if list not in set(map(type, cells)):
+        return pa.array(cells, pa.large_string())
+    lists = [[cell] if isinstance(cell, str) else cell for cell in cells]
+    return pa.array(lists, pa.large_list(pa.large_string()))

@@ -1,7 +1,7 @@
 """What the commands for tables share, beyond the options of linking."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -15,12 +15,6 @@ On = Annotated[
 ]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress and no summary.")]
 Every = Annotated[bool, typer.Option("--all", help="Every match above the threshold.")]
-RecordsFile = Annotated[
-    File, typer.Option("--records", help="A file to write one record for each cluster to.")
-]
-Keep = Annotated[
-    Literal["commonest", "longest"], typer.Option(help="The value of each column for --records.")
-]
 
 
 def most_matches(top: int, every: bool) -> int | None:

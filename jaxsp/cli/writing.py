@@ -16,6 +16,7 @@ import pyarrow as pa
 from jaxsp._io.atomic import replacing
 from jaxsp._io.inputs import string_cells
 from jaxsp.cli.reading import JSON_LINES, PARQUET
+from jaxsp.linking.tables.arrow import is_list
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.headers import distinct_names
 
@@ -59,6 +60,18 @@ def _rows(table: pa.Table, as_text: bool, exact: bool = True) -> Iterator[Sequen
         yield from zip(*(_plain(*one, as_text, exact) for one in named), strict=True)
 
 
+def _json_lines(table: pa.Table) -> Iterator[str]:
+    """A list stays one, so that it is read again as alternatives."""
+    rows, are_lists = _rows(table, as_text=False), list(map(is_list, table.schema.types))
+    names = distinct_names(next(rows))
+    for row in rows:
+        cells = (
+            json.loads(cell) if cell and listed else cell
+            for cell, listed in zip(row, are_lists, strict=True)
+        )
+        yield json.dumps(dict(zip(names, cells, strict=True)), ensure_ascii=False) + "\n"
+
+
 def write_table(path: Path | None, table: pa.Table, exact: bool) -> None:
     """All at once or not at all. Without a path, as CSV to standard output."""
     suffix = path.suffix.lower() if path else ""
@@ -75,12 +88,8 @@ def write_table(path: Path | None, table: pa.Table, exact: bool) -> None:
 
             write_workbook(file, _rows(table, as_text=False), len(table))
         elif suffix in JSON_LINES:
-            rows = _rows(table, as_text=False)
-            names = distinct_names(next(rows))
-            for row in rows:
-                text.write(
-                    json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False) + "\n"
-                )
+            for line in _json_lines(table):
+                text.write(line)
         else:
             # With "\n" alone as the line ending, Python before 3.13 leaves a lone "\r" unquoted.
             writer = csv.writer(text, delimiter="\t" if suffix == ".tsv" else ",")

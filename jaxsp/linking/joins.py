@@ -1,17 +1,29 @@
 """Linking two tables, and finding the duplicates in one."""
 
+import dataclasses
 from typing import Any, Unpack
+
+import numpy as np
 
 from jaxsp._io.atomic import check_outputs
 from jaxsp.linking import pipeline
+from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide import output
 from jaxsp.linking.decide.clusters import cluster_rows
-from jaxsp.linking.decide.links import checked_threshold, decide_by_id, require_one_to_one
+from jaxsp.linking.decide.links import (
+    checked_threshold,
+    decide_by_id,
+    is_lenient,
+    most_matches,
+    require_one_to_one,
+)
+from jaxsp.linking.decide.take_outs import are_take_outs, may_be_take_outs
 from jaxsp.linking.model.saving import save_model
 from jaxsp.linking.options import DedupeOptions, LinkOptions, ReviewOptions, with_options
 from jaxsp.linking.review.outcome import Clustered, Linked
 from jaxsp.linking.review.summary import summarise
 from jaxsp.linking.settings import Settings
+from jaxsp.linking.tables.contradictions import require_consistent
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import read_id_labels, read_id_pairs
 from jaxsp.linking.tables.truth import read_truth
@@ -42,10 +54,12 @@ def link(left: Any, right: Any, on: Any, **options: Unpack[LinkOptions]) -> Any:
     frames = Frame.of(left, "The left table"), Frame.of(right, "The right table")
     if frames[0].kind != frames[1].kind:
         raise TypeError(f"Give tables of one kind, not {frames[0].kind} and {frames[1].kind}.")
-    top, one_to_one = options["top"], options["one_to_one"]
+    top, one_to_one = most_matches(options["top"], options["screening"]), options["one_to_one"]
     threshold = checked_threshold(top, options["threshold"], options["how"])
     if one_to_one and top != 1:
-        raise ValueError("One-to-one links allow one link for each row, so top must be 1.")
+        raise ValueError(
+            "One-to-one links allow one link for each row, so top must be 1, with no screening."
+        )
     settings = _checked_settings(on, options)
 
     tables, ids = pipeline.read_tables(frames, settings)
@@ -57,11 +71,16 @@ def link(left: Any, right: Any, on: Any, **options: Unpack[LinkOptions]) -> Any:
         candidates = read_id_pairs(candidates, "candidates", ids)
 
     scored = pipeline.run(pipeline.prepare(tables, False, labels, settings), settings, candidates)
-    links = decide_by_id(scored, ids, threshold, top, one_to_one)
     if options["save_model"] is not None:
         save_model(options["save_model"], scored.model)
+    if options["screening"]:
+        scored = pipeline.without_rivals(scored)
+    lenient = is_lenient(options["threshold"], options["screening"])
+    if top is None and candidates is None:
+        scored = pipeline.with_every_match(scored, threshold, lenient, settings)
+    links = decide_by_id(scored, ids, threshold, top, one_to_one, lenient)
     outcome = Linked(threshold, top, one_to_one, links.pairs)
-    summarise(scored, outcome, ids, truth, settings, options["report"])
+    summarise(scored, outcome, ids, truth, settings.columns.on, settings.verbose, options["report"])
     return output.table_of_links(scored, links, ids, options["how"], options["explain"])
 
 
@@ -89,16 +108,37 @@ def dedupe(table: Any, on: Any, **options: Unpack[DedupeOptions]) -> Any:
     labels = read_id_labels(options["labels"], "labels", ids)
     truth = read_truth(options["truth"], options["complete_truth"], ids)
 
-    scored = pipeline.run(pipeline.prepare(tables, True, labels, settings), settings)
+    prepared = pipeline.prepare(tables, True, labels, settings)
+    records = prepared.records
+    require_consistent(labels, ids[0].texts, records.sources[records.of_row[0]])
+    scored = _without_training_on_decisions(prepared, settings, threshold)
     cluster, probability = cluster_rows(scored, threshold, settings.verbose)
     if options["save_model"] is not None:
         save_model(options["save_model"], scored.model)
     outcome = Clustered(threshold, cluster, probability)
-    summarise(scored, outcome, ids, truth, settings, options["report"])
+    summarise(scored, outcome, ids, truth, settings.columns.on, settings.verbose, options["report"])
     clusters = output.table_of_clusters(frame, cluster, probability)
     if not options["return_pairs"]:
         return clusters
     return clusters, output.table_of_pairs(scored, ids[0], cluster, threshold, options["explain"])
+
+
+def _without_training_on_decisions(
+    prepared: pipeline.Prepared, settings: Settings, threshold: float
+) -> Scored:
+    """A decision must change only its own clusters, and training on it would change others."""
+    labels = prepared.labels
+
+    def trained_on(chosen: np.ndarray) -> Scored:
+        return pipeline.run(prepared._replace(labels=labels.take(chosen)), settings)
+
+    plain, suspected = labels.decision_names == "", may_be_take_outs(labels)
+    scored = trained_on(plain & ~suspected)
+    if suspected.any() and prepared.rounds:
+        taken_out = are_take_outs(labels, cluster_rows(scored, threshold)[0])
+        if np.any(suspected & ~taken_out):
+            scored = trained_on(plain & ~taken_out)
+    return dataclasses.replace(scored, labels=labels)
 
 
 def _checked_settings(on: Any, options: ReviewOptions) -> Settings:

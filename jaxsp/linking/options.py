@@ -34,6 +34,8 @@ Form = Literal[
     "compared columns",
     "values",
     "kind by column",
+    "text by column",
+    "rules",
     "function by column",
     "file of pairs",
     "file of truth",
@@ -97,6 +99,33 @@ class ColumnOptions(_ModelOption, total=False):
             "Further values that mean missing, in any compared column.",
             "Give a list, or a dictionary from column to list.",
             form="values",
+        ),
+    ]
+    alternatives: Annotated[
+        Any,
+        Option(
+            "What separates the alternatives in a column's cells, such as aliases. A cell that is "
+            "a list needs no separator.",
+            "Give a dictionary from column to separator.",
+            form="text by column",
+        ),
+    ]
+    same_if: Annotated[
+        Any,
+        Option(
+            "A rule: rows that agree exactly on this column, or on all of these, are one entity. "
+            "A placeholder fires no rule.",
+            'Give a list of rules, such as ["tax_id", ("email", "born")].',
+            form="rules",
+        ),
+    ]
+    same_if_limit: Annotated[
+        int,
+        # Few things are written in more ways, and a default value fills far more rows.
+        Option(
+            "A value in more different rows than this is a placeholder. With 0, only markers "
+            "such as n/a are.",
+            default=20,
         ),
     ]
     swappable: Annotated[
@@ -171,7 +200,14 @@ class _LabelsOption(TypedDict, total=False):
     ]
 
 
-class ReviewOptions(LinkerOptions, _LabelsOption, total=False):
+class _ReportOption(TypedDict, total=False):
+    report: Annotated[
+        FilePath | None,
+        Option("An HTML page to write, to review the result and label pairs.", form="output file"),
+    ]
+
+
+class ReviewOptions(LinkerOptions, _LabelsOption, _ReportOption, total=False):
     """All that `link` and `dedupe` share. To a `Linker`'s options it adds labels and reports."""
 
     explain: Annotated[
@@ -191,10 +227,6 @@ class ReviewOptions(LinkerOptions, _LabelsOption, total=False):
     ]
     complete_truth: Annotated[
         bool, Option("The truth has every match, so any other link is wrong.", default=False)
-    ]
-    report: Annotated[
-        FilePath | None,
-        Option("An HTML page to write, to review the result and label pairs.", form="output file"),
     ]
     save_model: Annotated[
         FilePath | None, Option("A file to save the model in.", form="output file")
@@ -218,6 +250,15 @@ class JoinOptions(ColumnOptions, total=False):
         float | None,
         Option("The least probability of a match: by default 0.5, but 0 if top is above 1."),
     ]
+    screening: Annotated[
+        bool,
+        Option(
+            "Ask who each row might be. Each entity is scored apart from the others, and all that "
+            "reach the threshold are given, unless top is above 1. By default, a pair that lacks "
+            "a compared value needs only 0.1.",
+            default=False,
+        ),
+    ]
     how: Annotated[
         Literal["inner", "left", "outer"],
         Option("left keeps unlinked left rows, and outer those of both tables.", default="inner"),
@@ -230,11 +271,22 @@ class _MergingOption(TypedDict, total=False):
     ]
 
 
-class ClusterOptions(ColumnOptions, _MergingOption, total=False):
+class _OnePerOption(TypedDict, total=False):
+    one_per: Annotated[
+        str | None,
+        Option("No cluster has two rows with one value of this column, such as their source."),
+    ]
+
+
+class ClusterOptions(ColumnOptions, _MergingOption, _OnePerOption, total=False):
     """How one table is clustered."""
 
 
-class IndexOptions(_LabelsOption, _MergingOption, total=False):
+class IndexerOptions(LinkerOptions, _OnePerOption, total=False):
+    """What a `Linker` takes."""
+
+
+class IndexOptions(_LabelsOption, _MergingOption, _ReportOption, total=False):
     """How a `Linker` clusters the table that it indexes."""
 
 

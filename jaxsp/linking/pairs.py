@@ -1,5 +1,7 @@
 """Arrays of pairs of numbers, such as rows or records."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import scipy.sparse
 from jaxtyping import Bool, Int
@@ -49,9 +51,18 @@ def ranks_within(groups: Int[np.ndarray, " items"]) -> Int[np.ndarray, " items"]
     return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
-def ragged_entries(
-    starts: Int[np.ndarray, " lists"], sizes: Int[np.ndarray, " lists"]
-) -> tuple[Int[np.ndarray, " entries"], Int[np.ndarray, " entries"]]:
-    """The places of some lists' entries in a flat array, and which of the lists each is in."""
-    owners = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
-    return np.arange(len(owners)) + (starts - np.cumsum(sizes) + sizes)[owners], owners
+def members_by_size(group: Int[np.ndarray, " items"]) -> Iterator[Int[np.ndarray, "groups size"]]:
+    """The groups of each size above one."""
+    order, sizes = np.argsort(group, kind="stable"), np.bincount(group)
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes > 1]):
+        yield order[starts[sizes == size, None] + np.arange(size)]
+
+
+def pairs_in_groups(group: Int[np.ndarray, " items"]) -> Pairs:
+    """Every two items of one group, in the order of `members_by_size`."""
+    found = [np.zeros((0, 2), int)]
+    for members in members_by_size(group):
+        places = np.stack(np.triu_indices(members.shape[1], 1), axis=1)
+        found.append(members[:, places].reshape(-1, 2))
+    return np.concatenate(found)

@@ -10,10 +10,11 @@ import numpy as np
 from jaxsp._runtime.progress import progress
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.names import Table
+from jaxsp.linking.columns.reading import read_values
 from jaxsp.linking.columns.records import Records
-from jaxsp.linking.columns.values import read_values
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import Scored, score
+from jaxsp.linking.decide.links import Links, are_given
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel, counted_model
 from jaxsp.linking.model.prior import Weights, read_prior, width_of
@@ -26,6 +27,8 @@ from jaxsp.linking.search.candidates import (
     warn_of_unblocked,
 )
 from jaxsp.linking.search.long_values import worth_aligning
+from jaxsp.linking.search.same_keys import pairs_with_one_key, with_rules
+from jaxsp.linking.search.widening import CROWDED, WIDENING, sought_threshold
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import Ids, Labels, read_ids
@@ -85,7 +88,11 @@ def prepare(
         saved_formats = [column.format for column in model.columns] if model else []
         values, formats = read_values(tables, settings.columns, saved_formats, settings.knowledge)
         sizes = [len(table.frame) for table in tables]
-        records = Records.of(values, [sum(sizes)] if one_table else sizes, labels.rows)
+        records = (
+            Records.of(values, [sum(sizes)])
+            if one_table
+            else Records.of(values, sizes, labels.rows)
+        )
         return with_model(records, formats, labels, settings, model)
 
 
@@ -107,6 +114,7 @@ def with_model(
     model: LinkModel | None,
 ) -> Prepared:
     """Without a link model, it starts one from a matcher: the ``model`` option, or the prior."""
+    records = with_rules(records, settings.columns.rule_names, settings.columns.same_if_limit)
     if model is not None:
         return Prepared(records, formats, given_model(model, records, settings), labels, [])
     crf, rounds = read_prior(settings.options["model"] or settings.options["prior"])
@@ -187,6 +195,9 @@ def train_and_score(
     prepared: Prepared, pairs: Pairs, settings: Settings, given: bool = False
 ) -> Scored:
     trained = train(prepared, pairs, settings, given)
+    if prepared.records.rules.names and not given:
+        ruled = pairs_with_one_key(prepared.records)
+        trained = trained._replace(pairs=distinct_pairs(np.vstack([trained.pairs, ruled]))[0])
     with progress(settings.verbose, "Scoring", len(trained.pairs)) as advance:
         return score(*trained, prepared.labels, advance)
 
@@ -199,3 +210,26 @@ def run(prepared: Prepared, settings: Settings, candidates: Pairs | None = None)
     pairs, places = distinct_pairs(prepared.records.pairs_of(rows))
     scored = train_and_score(prepared, pairs, settings, given=True)
     return dataclasses.replace(scored, given=(rows, places))
+
+
+def without_rivals(scored: Scored) -> Scored:
+    found = score(scored.model.without_rivals(), scored.comparisons, scored.pairs, scored.labels)
+    return dataclasses.replace(found, given=scored.given)
+
+
+def with_every_match(scored: Scored, threshold: float, lenient: bool, settings: Settings) -> Scored:
+    """For two tables. Searches again for the left records whose candidates mostly match."""
+    records, neighbours = scored.records, settings.neighbours(len(scored.records.of_row[0]))
+    if len(records.right) <= neighbours or settings.options["neighbours"] is not None:
+        return scored
+    index = functools.cache(lambda: invert(records, False))
+    threshold = sought_threshold(threshold, neighbours)
+    while True:
+        given = are_given(Links(scored.pairs, scored.log_odds), records, threshold, lenient)
+        matches = np.bincount(scored.pairs[given, 0])
+        if not len(crowded := np.flatnonzero(matches >= CROWDED * neighbours)):
+            return scored
+        neighbours *= WIDENING
+        more = neighbours_of(crowded, records, index(), scored.model.spellings, neighbours)
+        pairs = distinct_pairs(np.vstack([scored.pairs, more]))[0]
+        scored = score(scored.model, scored.comparisons, pairs, scored.labels)

@@ -16,11 +16,14 @@ class Settings(NamedTuple):
     columns: Columns
     knowledge: Knowledge
     options: LinkerOptions
+    top: int | None = None  # how many matches of a row are wanted
 
     @classmethod
     def of(cls, on: Any, given: Mapping[str, Any]) -> "Settings":
         options = defaults(LinkerOptions) | dict(given)
-        columns = Columns.of(on, options["block"], options["block_any"])
+        blocks = options["block"], options["block_any"]
+        rules = options["same_if"], options["same_if_limit"], given.get("one_per")
+        columns = Columns.of(on, *blocks, *rules)
         shapes_search = columns.block or columns.block_any or options["neighbours"] is not None
         if shapes_search and given.get("candidates") is not None:
             raise ValueError(
@@ -30,7 +33,7 @@ class Settings(NamedTuple):
             require_count("neighbours", options["neighbours"])
         if options["spelling"] not in (choices := get_args(SpellingChoice)):
             raise ValueError(f"spelling must be one of {choices}, but is {options['spelling']!r}.")
-        return cls(columns, Knowledge.of(columns, options), options)
+        return cls(columns, Knowledge.of(columns, options), options, given.get("top"))
 
     @property
     def verbose(self) -> bool:
@@ -43,4 +46,4 @@ class Settings(NamedTuple):
 
     def neighbours(self, rows: int) -> int:
         """How many candidates each of that many left rows gets."""
-        return self.options["neighbours"] or default_neighbours(rows)
+        return self.options["neighbours"] or max(default_neighbours(rows), self.top or 0)

@@ -8,9 +8,10 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from jaxsp.linking.columns.records import Records
+from jaxsp.linking.columns.same_if import Rules
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.compare.scored import Scored, fired_rules, raised_by_rules
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import distinct_pairs, groups_of, unordered
@@ -51,7 +52,7 @@ def connected_groups(links: DataFrame, records: int, keep: Keep) -> DataFrame:
 
 
 def _cluster_groups(
-    model: LinkModel, threshold: float, members: pa.Table, scored: pa.Table
+    model: LinkModel, rules: Rules, threshold: float, members: pa.Table, scored: pa.Table
 ) -> pa.Table:
     """Takes whole groups, and all their records' pairs. Other records in those are only rivals."""
     members, count = members.sort_by("record"), len(members)
@@ -64,12 +65,14 @@ def _cluster_groups(
     scores[places] = scored["score"].to_numpy()
 
     # The records outside get no values, and one row each.
-    values = Values.from_json(members["content"].to_pylist(), model.formats)
     outside = len(every) - count
-    places, blocks = (np.pad(array, ((0, outside), (0, 0))) for array in values[1:])
+    values = Values.from_json(members["content"].to_pylist(), model.formats).padded(outside)
     rows = np.pad(members["rows"].to_numpy(), (0, outside), constant_values=1)
-    records = Records(values.columns, places, blocks, [np.repeat(np.arange(len(every)), rows)])
-    log_odds = model.log_odds(pairs, scores)
+    # Under one_per, only one of a record's rows can be in its cluster.
+    every_row = values.sources == 0
+    record_of_row = np.repeat(np.arange(len(every)), np.where(every_row, rows, 1))
+    records = Records(*values, [record_of_row], rules)
+    log_odds = raised_by_rules(model.log_odds(pairs, scores), fired_rules(records, pairs, scores))
     found = Scored(model, records, Comparisons(model, records), pairs, scores, log_odds)
     cluster, probability = cluster_rows(found, threshold, outside=np.arange(len(every)) >= count)
 
@@ -77,14 +80,20 @@ def _cluster_groups(
     size = np.bincount(cluster)[cluster[firsts]]
     _, least, number = np.unique(cluster[firsts], return_index=True, return_inverse=True)
     result = {"cluster": inside[least[number]], "size": size, "probability": probability[firsts]}
-    return pa.table({"record": inside, **result}).filter(size > 1)
+    return pa.table({"record": inside, **result, "every_row": every_row[:count]}).filter(size > 1)
 
 
 def cluster_records(
-    table: KeyedTable, scored: DataFrame, model: LinkModel, threshold: float, keep: Keep
+    table: KeyedTable,
+    scored: DataFrame,
+    model: LinkModel,
+    rules: Rules,
+    threshold: float,
+    keep: Keep,
 ) -> DataFrame:
     """Rows of record, cluster, size and probability, for the records whose rows are not alone.
 
+    Unless ``every_row`` is set, only the record's row with the least id is in the cluster.
     ``scored`` has each pair in both orders. A cluster is named by its least record.
     """
     links = scored.where(reaches(threshold)).where("left <= right")
@@ -94,6 +103,6 @@ def cluster_records(
     return map_partitions(
         [members, pairs],
         partitions_for(table.record_count),
-        functools.partial(_cluster_groups, model, threshold),
-        "record long, cluster long, size long, probability double",
+        functools.partial(_cluster_groups, model, rules, threshold),
+        "record long, cluster long, size long, probability double, every_row boolean",
     )

@@ -7,16 +7,19 @@ from typing import Any, Unpack
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from jaxsp.linking.decide.links import checked_threshold
+from jaxsp.linking.decide.links import checked_threshold, is_lenient, most_matches
 from jaxsp.linking.decide.output import ADDED_COLUMNS
+from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.options import ClusterOptions, JoinOptions, with_options
+from jaxsp.linking.search.widening import CROWDED, WIDENING, sought_threshold
 from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.headers import distinct_names, position_of
 from jaxsp.linking.tables.labels import PAIR_COLUMNS
 from jaxsp.spark.candidates import find_candidates
 from jaxsp.spark.clusters import cluster_records
 from jaxsp.spark.records import Keep, KeyedTable, named, read_tables
-from jaxsp.spark.scored import SIDES, reaches, score_pairs
+from jaxsp.spark.rules import pairs_with_one_key, raised_by_rules
+from jaxsp.spark.scored import SIDES, only_given, score_pairs
 from jaxsp.spark.workers import partitions_for
 
 
@@ -30,8 +33,9 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
 
     The work is done at once, and the result is persisted: ``unpersist()`` frees it.
     """
-    top, candidates = options["top"], options["candidates"]
+    top, candidates = most_matches(options["top"], options["screening"]), options["candidates"]
     threshold = checked_threshold(top, options["threshold"], options["how"])
+    lenient = is_lenient(options["threshold"], options["screening"])
     _require_data_frames(left=left, right=right)
     if candidates is not None:
         _require_data_frames(candidates=candidates)
@@ -43,18 +47,20 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
             table.rows.select(F.col("record").alias(side), F.col("id").alias(f"{side}_id"))
             for side, table in zip(SIDES, tables, strict=True)
         )
+        model = model.without_rivals() if options["screening"] else model
+        ruled = pairs_with_one_key(tables, settings)[0]
         if candidates is None:
-            pairs = find_candidates(tables, model, settings.neighbours(tables[0].row_count))
-        else:
-            given = keep(_given_pairs(candidates, lefts, rights))
-            pairs = given.select(*SIDES).repartition("left").distinct()
-        links = score_pairs(pairs, tables, model).where(reaches(threshold))
-        if candidates is None:
+            links = _searched_links(
+                tables, model, ruled, settings, threshold, lenient, top is None, keep
+            )
             # Equal rows are one record until here, and only the first few of them can be chosen.
             links = links.join(_first(rights, "right", ["right_id"], top), "right")
             links = _first(links, "left", [F.desc("log_odds"), "right_id"], top).join(lefts, "left")
         else:
-            links = links.join(given, list(SIDES))
+            given = keep(_given_pairs(candidates, lefts, rights))
+            pairs = given.select(*SIDES).repartition("left").distinct()
+            links = raised_by_rules(score_pairs(pairs, tables, model), ruled)
+            links = only_given(links, tables, threshold, lenient).join(given, list(SIDES))
             links = _first(links, "left_id", [F.desc("log_odds"), "right_id"], top)
         return _computed(_table_of_links(links, tables, options["how"]))
 
@@ -71,13 +77,48 @@ def dedupe(table: DataFrame, on: Any, **options: Unpack[ClusterOptions]) -> Data
     with _keeping() as keep:
         (keyed,), model = read_tables({"The table": table}, settings, keep)
         near = find_candidates([keyed], model, settings.neighbours(keyed.row_count) + 1)
+        ruled, rules = pairs_with_one_key([keyed], settings)
+        near = near if ruled is None else near.union(ruled)
         pairs = near.where("left != right").select(F.least(*SIDES), F.greatest(*SIDES))
         copies = keyed.records.where("rows > 1").select("record", "record")
         partitions = partitions_for(keyed.record_count)
         pairs = pairs.union(copies).toDF(*SIDES).repartition(partitions, "left").distinct()
-        scored = _computed(keep(score_pairs(pairs, [keyed], model)))
-        clusters = cluster_records(keyed, scored, model, threshold, keep)
+        scored = _computed(keep(raised_by_rules(score_pairs(pairs, [keyed], model), ruled)))
+        clusters = cluster_records(keyed, scored, model, rules, threshold, keep)
         return _computed(_table_of_clusters(clusters, keyed))
+
+
+def _searched_links(
+    tables: Sequence[KeyedTable],
+    model: LinkModel,
+    ruled: DataFrame | None,
+    settings: Settings,
+    threshold: float,
+    lenient: bool,
+    wants_all: bool,
+    keep: Keep,
+) -> DataFrame:
+    """If all are wanted, it searches again for the left records whose candidates mostly match."""
+    left, right = tables
+    neighbours, is_given = settings.neighbours(left.row_count), settings.options["neighbours"]
+    widens = wants_all and not is_given and right.record_count > neighbours
+    sought = sought_threshold(threshold, neighbours) if widens else threshold
+    pairs = find_candidates(tables, model, neighbours)
+    pairs = pairs if ruled is None else pairs.union(ruled).distinct()
+    while True:
+        pairs = keep(pairs) if widens else pairs
+        links = raised_by_rules(score_pairs(pairs, tables, model), ruled)
+        links = only_given(links, tables, threshold, lenient)
+        if not widens:
+            return links
+        matches = only_given(keep(links), tables, sought, lenient).groupBy("left").count()
+        crowded = matches.where(F.col("count") >= CROWDED * neighbours)
+        if crowded.isEmpty():
+            return links
+        neighbours *= WIDENING
+        records = left.records.join(crowded.select(F.col("left").alias("record")), "record")
+        more = find_candidates([left._replace(records=records), right], model, neighbours)
+        pairs = pairs.union(more).distinct()
 
 
 def _require_data_frames(**given: Any) -> None:
@@ -150,6 +191,7 @@ def _table_of_clusters(clusters: DataFrame, table: KeyedTable) -> DataFrame:
     clusters = clusters.join(table.records.select("record", "least_id"), "record")
     cluster_id = F.min("least_id").over(Window.partitionBy("cluster"))
     found = clusters.withColumn("cluster_id", cluster_id).join(table.rows, "record")
+    found = found.where(F.col("every_row") | (F.col("id") == F.col("least_id")))
     # The user's columns are numbered meanwhile, so that none clashes with those above.
     header = table.source.columns
     numbered = [f"column {k}" for k in range(len(header))]

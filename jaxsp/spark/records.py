@@ -3,19 +3,29 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from jaxsp._io.inputs import RowError
 from jaxsp.linking.columns import kinds, missing
+from jaxsp.linking.columns.column import sample_of
 from jaxsp.linking.columns.kinds import ColumnFormat
-from jaxsp.linking.columns.names import ColumnNames, Columns
-from jaxsp.linking.columns.values import needs_sample, read_column, sample_of, values_of
+from jaxsp.linking.columns.knowledge import Knowledge
+from jaxsp.linking.columns.names import ColumnNames, Columns, Table
+from jaxsp.linking.columns.reading import (
+    known_format,
+    needs_sample,
+    read_cells,
+    sources_of,
+    values_of,
+    without_missing,
+)
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.settings import Settings
-from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.cells import Cells
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import Several, parts_of, position_of
 from jaxsp.spark.workers import map_tables
@@ -44,46 +54,71 @@ def named(name: str) -> Column:
     return F.col("`" + name.replace("`", "``") + "`")
 
 
-def _column(name: str | Several) -> Column:
-    if not isinstance(name, Several):
-        return named(name)
-    return F.concat_ws(" ", *(named(part).cast("string") for part in name))
+def _parts(name: Any) -> Sequence[str]:
+    return name if isinstance(name, Several) else [name]
+
+
+def _cells(table: pa.Table, name: Any, separator: str, lists: bool) -> Cells:
+    """``table`` has a column for each of the name's parts."""
+    frame = Frame(table.rename_columns(list(_parts(name))), "A batch")
+    return Table(frame, [name], 0).cells(0, separator, lists)
 
 
 def _format(
-    tables: Sequence[DataFrame], names: ColumnNames, known: ColumnFormat | None
+    tables: Sequence[DataFrame], k: int, columns: Columns, saved: LinkModel, knowledge: Knowledge
 ) -> tuple[ColumnFormat, list[kinds.Convention]]:
     """From a bounded sample, which is all of the tables that the driver ever sees."""
+    known, separator = known_format(k, saved.formats, knowledge)
 
-    def sample(table: DataFrame, name: str) -> list[str]:
+    def sample(table: DataFrame, name: Any) -> list[str]:
         if not needs_sample(known):
             return []
-        values = table.select(_column(name).alias("value")).distinct()
-        rows = values.orderBy(F.xxhash64("value")).limit(kinds.SAMPLE).collect()
-        return sample_of([cell_text(row.value) or "" for row in rows])
+        parts = list(map(named, _parts(name)))
+        values = table.select(*parts).distinct()
+        rows = values.orderBy(F.xxhash64(*parts)).limit(kinds.SAMPLE).collect()
+        found = Frame.of([row.asDict() for row in rows], "A sample").table
+        return sample_of(_cells(found, name, separator, lists=True).texts) if rows else []
 
-    return kinds.column_format(list(map(sample, tables, names)), range(len(tables)), known)
+    samples = list(map(sample, tables, columns.all[k]))
+    format, conventions = kinds.column_format(samples, range(len(tables)), known)
+    format = missing.with_markers(format, knowledge.missing.get(k, ()))
+    return format._replace(separator=separator), conventions
 
 
 def _keyed_rows(
-    tables: Sequence[DataFrame], ids: ColumnNames, columns: Columns, model: LinkModel
+    tables: Sequence[DataFrame],
+    ids: ColumnNames,
+    columns: Columns,
+    model: LinkModel,
+    knowledge: Knowledge,
 ) -> list[DataFrame]:
-    known = {k: column.format for k, column in enumerate(model.columns)}
-    formats = [_format(tables, names, known.get(k)) for k, names in enumerate(columns.all)]
+    formats = [_format(tables, k, columns, model, knowledge) for k in range(len(columns.all))]
 
     def keyed(side: int) -> DataFrame:
-        def read(table: pa.Table) -> pa.Table:
-            frame, found = Frame(table, "A batch"), []
-            for k, (form, conventions) in enumerate(formats):
-                try:
-                    column, at = read_column([frame.texts(str(k))], form, [conventions[side]])
-                except RowError as error:
-                    where = f"Id {table['id'][error.row]}: in column {columns.all[k][side]!r}"
-                    raise ValueError(f"{where}, {error.problem}") from None
-                found.append((column, at * ~missing.are_missing(column.strings, form)[at]))
-            return pa.table({"id": table["id"], "content": values_of(found, columns).to_json()})
+        names = [pair[side] for pair in columns.all]
+        needed = [part for name in [*names, columns.one_per] if name for part in _parts(name)]
+        places = {name: str(k) for k, name in enumerate(dict.fromkeys(needed))}
 
-        compared = [_column(names[side]).alias(str(k)) for k, names in enumerate(columns.all)]
+        def read(table: pa.Table) -> pa.Table:
+            found, written, sources = [], {}, np.zeros(len(table), np.int64)
+            for k, (form, conventions) in enumerate(formats):
+                parts = table.select([places[part] for part in _parts(names[k])])
+                cells = _cells(parts, names[k], form.separator, lists=k not in columns.blocking)
+                written[k] = [cells]
+                try:
+                    found.append(
+                        without_missing(read_cells([cells], form, [conventions[side]]), form)
+                    )
+                except RowError as error:
+                    where = f"Id {table['id'][error.row]}: in column {names[k]!r}"
+                    raise ValueError(f"{where}, {error.problem}") from None
+            if columns.one_per is not None:
+                parts = table.select([places[part] for part in _parts(columns.one_per)])
+                sources = sources_of(_cells(parts, columns.one_per, "", lists=False).texts)
+            contents = values_of(found, written, columns, sources).to_json()
+            return pa.table({"id": table["id"], "content": contents})
+
+        compared = [named(name).alias(place) for name, place in places.items()]
         chosen = tables[side].select(named(ids[side]).alias("id"), *compared)
         schema = f"id {chosen.dtypes[0][1]}, content string"
         return map_tables(chosen, read, schema).withColumn("record", F.xxhash64("content"))
@@ -122,13 +157,17 @@ def read_tables(
 
     if (path := settings.options["model"]) is None:
         raise TypeError("Spark does not train, so give model, a file from save_model.")
-    columns = Columns(*(list(map(as_spelt, names)) for names in settings.columns))
+    on, block, block_any, same_if, limit, one_per = settings.columns
+    spelt = [list(map(as_spelt, names)) for names in (on, block, block_any, *same_if)]
+    one_per = one_per and as_spelt((one_per, one_per))[0]
+    columns = Columns(spelt[0], spelt[1], spelt[2], spelt[3:], limit, one_per)
     ids = as_spelt(("id", "id") if settings.options["id"] is None else settings.id_names)
     model = saving.load_model(path, columns.compared_names, one_table=len(titled) == 1)
     if model is None:
         raise ValueError(f"{path} holds a matcher. Spark needs a file from save_model.")
     model, tables = model.knowing(settings.knowledge), list(titled.values())
-    keyed = zip(tables, ids, _keyed_rows(tables, ids, columns, model), titled, strict=False)
+    keyed_rows = _keyed_rows(tables, ids, columns, model, settings.knowledge)
+    keyed = zip(tables, ids, keyed_rows, titled, strict=False)
     found = [
         _with_records(table, name, keep(rows), title, keep) for table, name, rows, title in keyed
     ]

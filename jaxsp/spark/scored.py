@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.compare.comparisons import Comparisons
-from jaxsp.linking.decide.links import least_log_odds
+from jaxsp.linking.decide.links import IF_INCOMPLETE, least_log_odds
 from jaxsp.linking.model.formulas import best_rivals, in_context
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.spark.records import KeyedTable
@@ -33,6 +33,21 @@ def reaches(threshold: float) -> Column:
     return F.col("log_odds") >= least_log_odds(threshold)
 
 
+def only_given(
+    scored: DataFrame, tables: Sequence[KeyedTable], threshold: float, lenient: bool
+) -> DataFrame:
+    """As `are_given` does on one machine."""
+    if not lenient:
+        return scored.where(reaches(threshold))
+    found = scored.where(reaches(min(threshold, IF_INCOMPLETE)))
+    values = F.from_json(F.get_json_object("content", "$[0]"), "array<string>")
+    for side, table in zip(SIDES, tables, strict=True):
+        lacks = table.records.select("record", F.array_contains(values, ""))
+        found = found.join(lacks.toDF(side, f"{side}_lacks"), side)
+    kept = reaches(threshold) | F.col("left_lacks") | F.col("right_lacks")
+    return found.where(kept).select(*scored.columns)
+
+
 def _scores(model: LinkModel, table: pa.Table) -> pa.Table:
     """Leaves out the pairs that share no block."""
     numbers = []
@@ -45,7 +60,7 @@ def _scores(model: LinkModel, table: pa.Table) -> pa.Table:
         contents += table[f"{side}_content"].take(firsts).to_pylist()
     records = Records.one_for_each_row(Values.from_json(contents, model.formats))
     pairs = np.stack(numbers, axis=1)
-    kept = records.share_a_block(pairs)
+    kept = records.may_match(pairs)
     scores = Comparisons(model, records).scores(model, pairs[kept])
     return table.select(SIDES).filter(kept).append_column("score", pa.array(scores))
 

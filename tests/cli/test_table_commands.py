@@ -1,10 +1,13 @@
 import io
+import json
 import shlex
+import signal
 
 import openpyxl
 import pandas as pd
 import pytest
 
+from jaxsp import Index
 from jaxsp.cli import writing
 from jaxsp.cli.main import run
 
@@ -110,7 +113,8 @@ def test_an_index_is_built_searched_and_changed(jaxsp, tmp_path):
     rows("index left.csv --on firm:name -o firms")
     assert rows("search firms right.csv") == [["0", "1e5", "1"], ["2", "007", "0"]]
     assert rows("search firms --where name=acme --top 2")[0] == ["0", "007", "0"]
-    assert rows("add firms new.csv --labels labels.csv --changes c.csv") == [["a", "0"], ["b", "1"]]
+    added = rows("add firms new.csv --labels labels.csv --changes c.csv")
+    assert [row[:2] for row in added] == [["a", "0"], ["b", "1"]]
     assert pd.read_csv("c.csv").to_numpy().tolist() == [[2, 2, 1, "merge", 1]]
     assert "already in the index" in jaxsp("add firms new.csv")[2]
     rows("remove firms 007")
@@ -123,3 +127,72 @@ def test_an_index_is_built_searched_and_changed(jaxsp, tmp_path):
     assert len(pd.read_csv("r.csv")) == 2
     rows("index left.csv new.csv --on name -o both")
     assert rows("clusters both")[2] == ["new", "a", "0"]
+
+
+def test_rules_decisions_and_the_feed_are_flags_too(jaxsp, tmp_path):
+    def table(line):
+        status, output, said = jaxsp(line)
+        assert status == 0, said
+        return pd.read_csv(io.StringIO(output), dtype=str) if output else None
+
+    crm = "id,name,tax,seen\n1,Acme Tools;Apex Works,,2020-01-05\n2,Zed Bakery,41-7,2020-01-05\n"
+    (tmp_path / "crm.csv").write_text(crm)
+    rows = [
+        {"id": "1", "name": ["Orbit Labs", "Apex Works"], "tax": None, "seen": "2024-03-01"},
+        {"id": "2", "name": "Crumbs", "tax": ["88-1", "41-7"], "seen": "2019-03-01"},
+    ]
+    (tmp_path / "shop.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    rules = "--alternatives 'name=;' --same-if tax --one-per source"
+    table(f"index crm.csv --source crm --on name {rules} -o firms --report built.html")
+    added = table("add firms shop.jsonl --source shop --upsert --report added.html")
+    assert added["cluster_id"].tolist() == ["0", "1"]
+    assert all(
+        "Zed Bakery" in (tmp_path / f"{name}.html").read_text() for name in ("built", "added")
+    )
+    assert table("search firms --where 'name=apex works' --screening")["cluster_id"].tolist() == [
+        "0"
+    ]
+    table("clusters firms --records r.csv --keep latest:seen --keep tax=source:shop --provenance")
+    records = pd.read_csv("r.csv")
+    assert records["name_from_source"].tolist() == ["shop", "crm"]
+    assert records["tax_from_source"][1] == "shop"
+
+    table("clusters firms -o all.jsonl")
+    lines = map(json.loads, (tmp_path / "all.jsonl").read_text().splitlines())
+    assert [line["name"] for line in lines][2] == rows[0]["name"]
+    assert len(table("search firms --where name=crumbs --where 'name=orbit labs' --screening")) == 2
+
+    name = jaxsp("decide firms take-out 2 --source shop")[1].strip()
+    assert table("labels firms")["decision"].tolist() == [name]
+    assert table("changes firms --since 1 --by-row")["change"].tolist() == ["new cluster", "moved"]
+    table("backup firms copy")
+    table(f"withdraw firms '{name}'")
+    assert [table(f"clusters {file}")["cluster_id"].nunique() for file in ("firms", "copy")] == [
+        2,
+        3,
+    ]
+
+
+def test_add_says_what_became_of_rows_after_its_labels_and_a_rebuild_is_warned_of(jaxsp, tmp_path):
+    (tmp_path / "old.csv").write_text("id,name\n1,Acme Tools\n2,Zed Bakery\n")
+    (tmp_path / "new.csv").write_text("id,name\n3,Acme Tools\n4,Zed Bakery\n")
+    (tmp_path / "labels.csv").write_text("left_id,right_id,label\n1,3,0\n")
+    assert "replaces" not in jaxsp("index old.csv --on name -o firms")[2]
+    _, output, said = jaxsp("add firms new.csv --labels labels.csv")
+    added = pd.read_csv(io.StringIO(output))
+    assert added["status"].tolist() == ["began", "joined"] and "Began: 1. Joined: 1." in said
+    assert added["probability"].isna().tolist() == [True, False]
+    assert "replaces firms, an index at revision 2" in jaxsp("index old.csv --on name -o firms")[2]
+
+
+def test_an_interrupt_during_the_commit_says_what_was_saved(jaxsp, tmp_path, monkeypatch):
+    def interrupted(index, path, save=Index.save):
+        signal.raise_signal(signal.SIGINT)
+        save(index, path)
+
+    (tmp_path / "new.csv").write_text("id,name\na,Orbit\n")
+    jaxsp("index left.csv --on name -o firms")
+    monkeypatch.setattr(Index, "save", interrupted)
+    status, _, said = jaxsp("add firms new.csv --quiet")
+    assert status == 130 and "Saved firms as revision 1" in said
+    assert "added,a," in jaxsp(said.split("`")[1].removeprefix("jaxsp"))[1]

@@ -15,7 +15,7 @@ import pytest
 
 import jaxsp
 from jaxsp import Index, Linker
-from jaxsp.linking.index import index as index_module
+from jaxsp.linking.index import row_changes
 from tests.conftest import ON, id_pairs
 
 COLUMNS = ["name", "address", "town"]
@@ -48,6 +48,10 @@ def small(names, **options):
 
 def cluster_ids(index):
     return index.clusters()["cluster_id"].tolist()
+
+
+def placed(added):
+    return [(row["id"], row["cluster_id"]) for row in added]
 
 
 def test_it_clusters_as_dedupe_does_and_keeps_the_rows(linker, table):
@@ -115,7 +119,8 @@ def test_a_saved_index_gives_back_its_kind_of_table_and_its_types(convert, tmp_p
         found = index.clusters()
         assert type(found) is type(convert(rows))
         assert pl.DataFrame(found).select(list(rows)).rows() == pl.from_pandas(rows).rows()
-        index.add({"ID": "007", "name": "orbit", "note": 1.5})
+        with pytest.warns(UserWarning, match="'id' .* kept as text"):
+            index.add({"ID": "007", "name": "orbit", "note": 1.5})
         found = pl.DataFrame(index.clusters())
     assert found["id"].to_list() == [str(2**60 + 1), "5", "007"]
     assert found["note"].to_list() == [None, None, 1.5]
@@ -128,7 +133,7 @@ def test_labels_merge_split_cover_copies_and_last(tmp_path):
     assert cluster_ids(index) == [1, 0, 1, 0]
     index.save(tmp_path / "index")
     index = Index.load(tmp_path / "index")
-    assert index.add([{"name": "ACME TOOLS"}]) == [{"id": 4, "cluster_id": 1}]
+    assert placed(index.add([{"name": "ACME TOOLS"}])) == [(4, 1)]
     assert index.labels().to_numpy().tolist() == [[0, 1, 0], [0, 2, 1]]
     index.label([(0, 2, 0)])
     assert cluster_ids(index) == [1, 0, 2, 0, 1]
@@ -143,7 +148,7 @@ def test_blank_rows_stay_apart_and_an_id_is_never_used_again():
     assert [row["cluster_id"] for row in index.add([{"name": ""}, {"name": "acme"}])] == [3, 1]
     index.remove([3, 1, 4])
     assert index.search({"name": "acme"}, threshold=0) == []
-    assert index.add({"name": "acme"}) == [{"id": 5, "cluster_id": 4}]
+    assert placed(index.add({"name": "acme"})) == [(5, 4)]
 
 
 def test_three_sources_resolve_through_one_index():
@@ -151,7 +156,7 @@ def test_three_sources_resolve_through_one_index():
     shop = pd.DataFrame({"id": [1, 2], "name": ["zed bakery", "Orbit Labs"], "spent": [3, 4]})
     index = Linker("name").fit_index({"crm": crm, "shop": shop})
     added = index.add({"id": 1, "name": "ORBIT LABS"}, source="mail")
-    assert added == [{"source": "mail", "id": 1, "cluster_id": 2}]
+    assert placed(added) == [(1, 2)] and added[0]["source"] == "mail"
     label = {"left_source": "crm", "left_id": 1, "right_source": "mail", "right_id": 1, "label": 1}
     index.label([label])
     assert index.labels().to_dict("records") == [label]
@@ -174,14 +179,14 @@ def test_the_model_carries_its_conventions(tmp_path):
 
 
 def test_a_change_that_is_interrupted_or_not_saved_leaves_no_trace(saved, table, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     before = saved.read_bytes()
     with Index.load(saved) as index:
         index.add(table[300:310])
         clusters = index.clusters()
-        monkeypatch.setattr(index_module, "recluster", interrupt)
+        monkeypatch.setattr(row_changes, "recluster", interrupt)
         with pytest.raises(KeyboardInterrupt):
             index.add(table[310:])
         pd.testing.assert_frame_equal(index.clusters(), clusters)

@@ -9,6 +9,7 @@ import jaxsp
 from jaxsp.cli.main import app
 
 COLUMNS = "id model kinds missing swappable must_agree compare block block_any neighbours"
+COLUMNS += " alternatives same_if"
 OF_LINKER = dict.fromkeys(COLUMNS.split()) | {"prior": "pretrained", "verbose": False}
 OF_BOTH = OF_LINKER | dict.fromkeys(["labels", "truth", "report", "save_model"])
 OF_BOTH |= {"explain": False, "complete_truth": False}
@@ -16,16 +17,18 @@ OF_LINK = {"candidates": None, "top": 1, "threshold": None, "one_to_one": False,
 
 SHARED_FLAGS = (
     "on output id labels model save-model kind missing swappable must-agree compare block "
-    "block-any neighbours threshold spelling encoding separator quiet"
+    "block-any neighbours threshold spelling encoding separator quiet alternatives same-if "
+    "same-if-limit"
 )
 REVIEW_FLAGS = "explain truth complete-truth report exact"
 PAIR_FLAGS = "left right corpus no-spelling encoding separator"
 FLAGS = {
-    "link": f"{SHARED_FLAGS} {REVIEW_FLAGS} candidates top all one-to-one how",
-    "dedupe": f"{SHARED_FLAGS} {REVIEW_FLAGS} pairs records keep",
-    "index": f"{SHARED_FLAGS} source",
-    "search": "where output top all threshold explain compare encoding separator exact",
-    "add": "output source update labels changes compare encoding separator exact quiet",
+    "link": f"{SHARED_FLAGS} {REVIEW_FLAGS} candidates top all one-to-one how screening",
+    "dedupe": f"{SHARED_FLAGS} {REVIEW_FLAGS} pairs records keep provenance one-per",
+    "index": f"{SHARED_FLAGS} source one-per report",
+    "search": "where output top all threshold explain screening compare encoding separator exact",
+    "add": "output source update upsert labels changes report compare encoding separator exact "
+    "quiet",
     "remove": "source changes compare quiet",
     "refit": "model spelling changes compare quiet",
     "score": f"{PAIR_FLAGS} model output exact",
@@ -35,7 +38,12 @@ FLAGS = {
     "mine": "output left right cluster text negatives-per-match encoding separator exact",
     "costs": "model output exact",
     "explain": "model no-spelling",
-    "clusters": "output records keep compare exact",
+    "clusters": "output records keep provenance missing compare exact",
+    "changes": "output since by-row compare exact",
+    "labels": "output compare exact",
+    "backup": "compare",
+    "decide": "source changes compare quiet",
+    "withdraw": "labels changes compare quiet",
 }
 
 

@@ -180,3 +180,21 @@ def test_a_verdict_on_a_cluster_holds_in_the_next_run(show, action, clusters):
         page.get_by_label(f"Tick row {row}").check()
     page.get_by_role("button", name=action).first.click()
     assert jaxsp.dedupe(table, "name", labels=downloaded(page))["cluster_id"].tolist() == clusters
+
+
+def test_decisions_on_an_index_page_replace_those_that_the_index_keeps(show):
+    def decided(row, action):
+        _, page = show(lambda report: index.report(report, since=0))
+        page.click("[data-view=clusters]")
+        scope = page.get_by_role("row").filter(has_text=row) if row else page
+        scope.get_by_role("button", name=action).click()
+        index.label(downloaded(page))
+        return [found["cluster_id"] for found in index.clusters()]
+
+    rows = [{"id": k, "name": "Northumberland Maritime Engineering"[k:]} for k in range(3)]
+    index = jaxsp.Linker("name").fit_index({"crm": [*rows[:2], {"id": 9, "name": "Zed Bakery"}]})
+    index.add(rows[2] | {"id": 0}, source="shop")
+    assert decided("", "Confirm") == [0, 0, 1, 0]
+    assert decided("crm 0", "Take out") == [2, 0, 1, 0]
+    names = [label["decision"] for label in index.labels()]
+    assert sorted(names) == ["confirm crm 0", "take out crm 0", "take out crm 0"]

@@ -70,7 +70,7 @@ def test_tight_clusters_do_not_merge_on_a_middling_mean_but_loose_ones_do(width,
     for sizes in [(a, b) for a in range(3, 9) for b in range(a, a + 5)]:
         side = np.repeat([0, 1], sizes)
         likely = expit(np.where(side[:, None] == side, within, 0.6))[None]
-        groups = Groups(np.arange(len(side))[None], likely, likely < 0, likely < 0)
+        groups = Groups(np.arange(len(side))[None], likely, likely < 0)
         assert (
             len(np.unique(merge(head, groups, np.ones((1, len(side))), 0.5).clusters)) == clusters
         )

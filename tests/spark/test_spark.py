@@ -11,6 +11,7 @@ from scipy import sparse
 
 import jaxsp
 from tests.conftest import ON, id_pairs
+from tests.linking.planted import LEFT, RIGHT
 from tests.respelt import f1, name_tables
 
 pytestmark = pytest.mark.integration
@@ -215,3 +216,56 @@ def test_spellings_serve_spark(spark, small_partitions, tmp_path):
         assert id_pairs(link(spark, left, right, "name", model=tmp_path / script)) == id_pairs(
             local
         )
+
+
+@pytest.mark.filterwarnings("ignore:.*placeholders")
+def test_alternatives_and_rules_are_as_on_one_machine(spark, tmp_path):
+    from jaxsp.spark import dedupe
+
+    people = pd.concat([RIGHT[:60], LEFT[:60], RIGHT[:5]], ignore_index=True)
+    table = people[["address"]].assign(
+        id=range(len(people)),
+        name=[[name, RIGHT["name"][100 + k % 60]] for k, name in enumerate(people["name"])],
+        source=["crm"] * 60 + ["shop"] * 60 + ["crm"] * 5,
+        tax="",
+    )
+    table.loc[[20, 81], "tax"], table.loc[[22, 83], "tax"] = ["41-7", "5-2;41-7"], "00000"
+    table.loc[[24, 85, 26, 87], "tax"] = "78-0511207"
+    table = table.drop([80, 21])
+    on, model = ["name", "address"], tmp_path / "model"
+    rules = {"same_if": "tax", "same_if_limit": 3, "alternatives": {"tax": ";"}}
+
+    def clusters(found):
+        return {frozenset(ids) for _, ids in found.groupby("cluster_id")["id"]}
+
+    expected = clusters(jaxsp.dedupe(table, on, save_model=model, one_per="source", **rules))
+    found = dedupe(spark.createDataFrame(table), on, model=model, one_per="source", **rules)
+    assert clusters(found.toPandas()) == expected and {20, 81} in expected and {120} in expected
+    left, right = table.query("source == 'shop'"), table[:59]
+    found = link(spark, left, right, on, model=model, **rules)
+    assert (
+        id_pairs(found) == id_pairs(jaxsp.link(left, right, on, model=model, **rules)) >= {(81, 20)}
+    )
+
+
+def test_screening_is_lenient_where_a_value_is_missing(spark, tmp_path):
+    on, model = ["name", "address", "city"], tmp_path / "model"
+    left, right = (table[on].reset_index(names="id") for table in (LEFT, RIGHT))
+    jaxsp.link(left, right, on, save_model=model)
+    left.loc[::2, ["address", "city"]] = ""
+    right["name"] = [[name, "zed bakery"] for name in right["name"]]
+    expected = jaxsp.link(left, right, on, model=model, screening=True)
+    assert expected["probability"].min() < 0.5
+    found = link(spark, left, right, on, model=model, screening=True)
+    assert len(id_pairs(found) ^ id_pairs(expected)) <= 0.01 * len(expected)
+
+
+def test_screening_is_not_capped(spark, tmp_path):
+    names = [*RIGHT["name"], *(f"ivan petrenko {name[:2]}" for name in RIGHT["name"][:90])]
+    left, right = (
+        pd.DataFrame({"name": x}).reset_index(names="id") for x in (["ivan petrenko"], names)
+    )
+    jaxsp.Linker("name").fit(right[: len(RIGHT)]).save(tmp_path / "model")
+    options = {"model": tmp_path / "model", "screening": True, "threshold": 0.1}
+    expected = id_pairs(jaxsp.link(left, right, "name", **options))
+    assert len(expected) > 60 and id_pairs(link(spark, left, right, "name", **options)) == expected

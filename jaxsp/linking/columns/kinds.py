@@ -32,6 +32,7 @@ class ColumnFormat(NamedTuple):
             date is plain text, and initials are no search terms.
         rank: Its place in the order that records are sorted and searched by, which does not depend
             on the order that the columns were named in.
+        separator: What stands between the alternatives in a cell of text, if anything does.
     """
 
     kind: Kind
@@ -39,6 +40,7 @@ class ColumnFormat(NamedTuple):
     missing: tuple[str, ...] = ()  # values that mean missing, in their standard spelling
     legacy: bool = False
     rank: int = 0
+    separator: str = ""
 
 
 def standard(text: str, kind: Kind, convention: Convention = None) -> tuple[str, complex]:

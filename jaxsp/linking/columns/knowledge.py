@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
 from jaxsp.linking.columns.kinds import Kind
-from jaxsp.linking.columns.names import Columns
+from jaxsp.linking.columns.names import ColumnNames, Columns
 from jaxsp.linking.options import ColumnOptions
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.headers import listed, positions_of
@@ -13,7 +13,7 @@ Comparison = Callable[[list[str], list[str]], Any]  # a number for each pair of 
 
 
 class Knowledge(NamedTuple):
-    """As for `jaxsp.link`, with each column as its place among the compared ones."""
+    """As for `jaxsp.link`, with each column as its place in `Columns.all`."""
 
     kinds: Mapping[int, Kind] = {}
     missing: Mapping[int, Sequence[str]] = {}
@@ -21,38 +21,42 @@ class Knowledge(NamedTuple):
     must_agree: Sequence[int] = ()
     compare: Mapping[int, Comparison] = {}
     may_swap: bool = True
+    separators: Mapping[int, str] = {}
 
     @classmethod
     def of(cls, columns: Columns, options: ColumnOptions) -> "Knowledge":
-        def place(name: Any, option: str) -> int:
-            for side in zip(*columns.on, strict=True):
-                if found := positions_of(name, side):
-                    return found[0]
-            compared = listed(columns.compared_names)
-            raise ValueError(f"{option} names {name!r}, but the compared columns are {compared}.")
+        compared, described = dict(enumerate(columns.on)), columns.described
 
-        def by_place(given: Any, option: str) -> dict[int, Any]:
-            if not isinstance(given, Mapping | None):
+        def place(name: Any, option: str, among: dict[int, ColumnNames] = compared) -> int:
+            for side in zip(*among.values(), strict=True):
+                if found := positions_of(name, side):
+                    return list(among)[found[0]]
+            known = listed(columns.compared_names)
+            raise ValueError(f"{option} names {name!r}, but the compared columns are {known}.")
+
+        def by_place(option: str, among: dict[int, ColumnNames]) -> dict[int, Any]:
+            if not isinstance(given := options.get(option), Mapping | None):
                 raise TypeError(f"{option} must be a dictionary, with columns as its keys.")
-            return {place(name, option): value for name, value in (given or {}).items()}
+            return {place(name, option, among): value for name, value in (given or {}).items()}
 
         def swappable(names: Any) -> Any:
             return tuple(sorted(place(name, "swappable") for name in _as_list(names)))
 
         if isinstance(missing := options.get("missing"), Mapping):
-            markers = by_place(missing, "missing")
+            markers = by_place("missing", described)
         else:
-            markers = dict.fromkeys(range(len(columns.on)), missing)
+            markers = dict.fromkeys(described, missing)
         may_swap = _as_list(options.get("swappable")) != ["off"]
         pairs = _as_list(options.get("swappable")) if may_swap else []
         pairs = [pairs] if pairs and isinstance(pairs[0], str) else pairs
         found = cls(
-            by_place(options.get("kinds"), "kinds"),
+            by_place("kinds", described),
             {k: [str(cell_text(v)) for v in _as_list(values)] for k, values in markers.items()},
             list(map(swappable, pairs)),
             [place(name, "must_agree") for name in _as_list(options.get("must_agree"))],
-            by_place(options.get("compare"), "compare"),
+            by_place("compare", compared),
             may_swap,
+            by_place("alternatives", described),
         )
         found._check()
         return found
@@ -65,6 +69,10 @@ class Knowledge(NamedTuple):
             raise ValueError("swappable takes pairs of two different columns, or 'off'.")
         if not all(map(callable, self.compare.values())):
             raise TypeError("compare takes, for a column, a function of two lists of its values.")
+        if not all(isinstance(text, str) and text for text in self.separators.values()):
+            raise ValueError(
+                "alternatives takes, for a column, the text between them, such as ';'."
+            )
 
 
 NO_KNOWLEDGE = Knowledge()

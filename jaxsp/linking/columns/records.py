@@ -1,13 +1,16 @@
 """Rows with equal values are one record, so copies add no work and take no candidate's place."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
 
-from jaxsp.linking.columns.values import Blocks, Column, Values, in_order
-from jaxsp.linking.pairs import NO_PAIRS, Pairs, ragged_entries
+from jaxsp.linking.columns.column import Column, in_order
+from jaxsp.linking.columns.same_if import NO_RULES, Rules
+from jaxsp.linking.columns.values import Blocks, Values
+from jaxsp.linking.pairs import NO_PAIRS, Pairs
+from jaxsp.linking.ragged import Ragged, ragged_entries
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,25 +18,28 @@ class Records:
     """The left table's records come first. A pair is two record numbers, the lower first.
 
     Attributes:
-        values: Each record's place in each column's strings.
+        values: Each record's place in each column's strings. It and the next are as in `Values`.
         of_row: For each table, the record of each row.
     """
 
     columns: list[Column]
     values: Int[np.ndarray, "records columns"]
     blocks: Blocks
+    alternatives: Mapping[int, Ragged]
+    keys: Ragged
+    sources: Int[np.ndarray, " records"]
     of_row: list[Int[np.ndarray, " rows"]]
+    rules: Rules = NO_RULES
 
     @classmethod
     def of(cls, values: Values, sizes: Sequence[int], labelled: Pairs = NO_PAIRS) -> "Records":
         """``sizes`` counts the rows of the one table, or of the left and the right.
 
-        A label on a row covers its copies. But a second labelled copy gets a separate record,
-        since the two rows' labels may differ. So does a labelled blank row.
+        ``labelled`` is for two tables. A label on a row covers its copies, but a second labelled
+        copy gets a separate record, since their labels may differ. So does a labelled blank row.
         """
         record = np.repeat(range(len(sizes)), sizes)
-        blocks = (np.unique(block, return_inverse=True)[1] for block in values.blocks.T)
-        for part in (*values.places.T[in_order(values.columns)], *blocks):
+        for part in _what_tells_rows_apart(values):
             first, record = _split_by(record, part)
         rows = np.unique(labelled + np.array([0, len(record) - sizes[-1]]))
         filled = rows[values.places[rows].max(axis=1) > 0]
@@ -43,7 +49,7 @@ class Records:
             apart[separate] = separate + 1
             first, record = _split_by(record, apart)
         of_row = np.split(record.astype(np.int32), sizes[:-1])
-        return cls(values.columns, values.places[first], values.blocks[first], of_row)
+        return cls(*values.take(first), of_row)
 
     @classmethod
     def one_for_each_row(cls, values: Values) -> "Records":
@@ -69,11 +75,27 @@ class Records:
         return self.left if self.one_table else range(len(self.left), len(self))
 
     def part(self, records: slice | Int[np.ndarray, " chosen"]) -> Values:
-        return Values(self.columns, self.values[records], self.blocks[records])
+        every = self.values, self.blocks, self.alternatives, self.keys, self.sources
+        return Values(self.columns, *every).take(records)
 
-    def share_a_block(self, pairs: Pairs) -> Bool[np.ndarray, " pairs"]:
+    def entries(self, k: int, span: range) -> tuple[np.ndarray, np.ndarray]:
+        """All of these records' values in a column, and the place in the span of each's record."""
+        if k not in self.alternatives:
+            return self.values[span.start : span.stop, k], np.arange(len(span))
+        values = self.alternatives[k].take(slice(span.start, span.stop))
+        return values.items, values.owners
+
+    def may_match(self, pairs: Pairs) -> Bool[np.ndarray, " pairs"]:
+        """Whether they share a block, and are not of one source."""
         left, right = self.blocks[pairs[:, 0]], self.blocks[pairs[:, 1]]
-        return np.asarray(((left == right) & (left > 0)).any(axis=1))
+        return ((left == right) & (left > 0)).any(axis=1) & ~self.share_a_source(pairs)
+
+    def share_a_source(self, pairs: Pairs) -> Bool[np.ndarray, " pairs"]:
+        left, right = self.sources[pairs.T]
+        return (left == right) & (left > 0)
+
+    def fired_rules(self, pairs: Pairs) -> Bool[np.ndarray, "pairs rules"]:
+        return self.rules.fired(self.keys, pairs)
 
     def pairs_of(self, rows: Pairs) -> Pairs:
         return np.sort(np.stack([self.of_row[0][rows[:, 0]], self.of_row[-1][rows[:, 1]]], 1), 1)
@@ -95,6 +117,18 @@ class Records:
             )
         places, owners = ragged_entries((np.cumsum(counts) - counts)[records], sizes)
         return np.argsort(of_row, kind="stable")[places], owners
+
+
+def _what_tells_rows_apart(values: Values) -> Iterator[Int[np.ndarray, " rows"]]:
+    """Arrays of small numbers, in the order that records are sorted by."""
+    order = in_order(values.columns)
+    yield from values.places.T[order]
+    yield from (values.alternatives[k].numbered() for k in order if k in values.alternatives)
+    yield from (np.unique(block, return_inverse=True)[1] for block in values.blocks.T)
+    if len(values.keys.items):
+        yield values.keys.numbered()
+    if values.sources.any():
+        yield np.unique(values.sources, return_inverse=True)[1]
 
 
 def _split_by(record: np.ndarray, part: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

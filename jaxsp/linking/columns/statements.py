@@ -37,8 +37,6 @@ class Statements(NamedTuple):
         clear: Whether its numerals, or its compass points, hold more than a lone letter, which
             could be an initial.
         rest: A hash of the first letters of its other words.
-        initials: As one word's id: of all its words, and of all but linking words and legal forms.
-        acronym: The id of its one word, if that is all it has besides those; or 0.
     """
 
     numerals: Sets
@@ -46,8 +44,14 @@ class Statements(NamedTuple):
     compass: Sets
     clear: Bool[np.ndarray, "strings 2"]
     rest: Int[np.ndarray, " strings"]
-    initials: Int[np.ndarray, "strings 2"]
-    acronym: Int[np.ndarray, " strings"]
+
+
+class Initials(NamedTuple):
+    """Each is a word's id, or 0. Plain words are all but linking words and legal forms."""
+
+    of_all: Int[np.ndarray, " strings"]
+    of_plain: Int[np.ndarray, " strings"]
+    acronym: Int[np.ndarray, " strings"]  # its plain word, if it has only one
 
 
 @functools.cache
@@ -71,57 +75,67 @@ def _known_words() -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
 
 
 def _bits(hashes: np.ndarray) -> np.ndarray:
-    places = [(hashes >> shift & 63).astype(np.uint64) for shift in (0, 8, 16)]
-    return 1 << places[0] | 1 << places[1] | 1 << places[2]
+    bits = hashes.view(np.uint32).astype(np.uint64)
+    return 1 << (bits & 63) | 1 << (bits >> 8 & 63) | 1 << (bits >> 16 & 63)
+
+
+class _Runs:
+    """A pool's runs. Each string has one that starts it, and then one for each word."""
+
+    def __init__(self, pool: WordPool) -> None:
+        first_runs = pool.arrays["first_runs"][: len(pool.lengths) + 1]
+        self._firsts, self.words = first_runs[:-1], first_runs[1:] - first_runs[:-1] - 1
+        self.word, self.size, self.flags, run_size = (
+            pool.arrays[name][: first_runs[-1]]
+            for name in ("word", "word_size", "word_flags", "run_size")
+        )
+        self.begins = run_size.cumsum(dtype=np.int64) - run_size
+        known = _known_words()[0]
+        self.place = known[:-1].searchsorted(self.word)
+        self.is_known = known[self.place] == self.word
+
+    def any_of(self, values: np.ndarray) -> np.ndarray:
+        return np.bitwise_or.reduceat(values, self._firsts)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, self._firsts, dtype=np.int32)
 
 
 def statements_of(pool: WordPool) -> Statements:
-    count, runs = len(pool.lengths), pool.arrays["first_runs"][: len(pool.lengths) + 1]
-    word, size, flags, run_size = (
-        pool.arrays[name][: runs[-1]] for name in ("word", "word_size", "word_flags", "run_size")
-    )
-    begins = np.cumsum(run_size, dtype=np.int64) - run_size
-    first, last = pool.arrays["code"][begins], pool.arrays["code"][begins + np.maximum(size, 1) - 1]
-
-    ids, of_numbers, of_points, links = _known_words()
-    place = np.searchsorted(ids[:-1], word)
-    is_known = ids[place] == word
-    starts_with_digit = flags & Flag.DIGIT.value > 0
+    runs, code, (_, of_numbers, of_points, _) = _Runs(pool), pool.arrays["code"], _known_words()
+    first, last = code[runs.begins], code[runs.begins + np.maximum(runs.size, 1) - 1]
+    starts_with_digit = runs.flags & Flag.DIGIT.value > 0
     is_whole_number = starts_with_digit & (last >= ord("0")) & (last <= ord("9"))
-    numeral = np.where(is_whole_number, word, of_numbers[place] * is_known)
-    is_amount, point = starts_with_digit & ~is_whole_number, of_points[place] * is_known
-    is_other = (size > 0) & (numeral == 0) & ~is_amount & (point == 0)
-
-    def any_of(values: np.ndarray) -> np.ndarray:
-        return np.bitwise_or.reduceat(values, runs[:-1])
-
-    def total(values: np.ndarray) -> np.ndarray:
-        return np.add.reduceat(values, runs[:-1], dtype=np.int32)
-
-    def initials(counted: np.ndarray) -> np.ndarray:
-        kept = counted | (size == 0)  # the run that starts each string parts it from the last
-        hashes = hash_words(first[kept], np.where(counted[kept], Kind.LETTER, Kind.NONE))
-        found = np.append(hashes, np.int32(0))[np.flatnonzero(~counted[kept]) + 1]
-        return found * (total(counted) >= _LEAST_INITIALS)
-
-    is_plain = (size > 0) & ~(links[place] & is_known) & ~look_up(word)[1]
-    of_all, of_plain = initials(size > 0), initials(is_plain)
-    # With stops between its letters, an acronym is its own initials.
-    is_dotted = ~any_of(is_plain & (size > 1))
-    acronym = np.where(is_dotted, of_plain, total(word * is_plain) * (total(is_plain) == 1))
-    is_clear = (size > 1) | is_whole_number
+    numeral = np.where(is_whole_number, runs.word, of_numbers[runs.place] * runs.is_known)
+    is_amount, point = starts_with_digit & ~is_whole_number, of_points[runs.place] * runs.is_known
+    is_other = (runs.size > 0) & (numeral == 0) & ~is_amount & (point == 0)
+    is_clear = (runs.size > 1) | is_whole_number
     return Statements(
-        numerals=any_of(_bits(numeral) * (numeral != 0)),
-        amounts=any_of(_bits(word) * is_amount),
-        compass=any_of(point),
-        clear=np.stack([any_of((said != 0) & is_clear) for said in (numeral, point)], axis=1),
-        rest=total(mix(0, first) * is_other),
-        initials=np.stack([of_all, of_plain], axis=1) * ~is_dotted.reshape(count, 1),
-        acronym=acronym,
+        numerals=runs.any_of(_bits(numeral) * (numeral != 0)),
+        amounts=runs.any_of(_bits(runs.word) * is_amount),
+        compass=runs.any_of(point),
+        clear=np.array([runs.any_of((said != 0) & is_clear) for said in (numeral, point)]).T,
+        rest=runs.total(mix(0, first) * is_other),
     )
 
 
-def signs(said: Statements, ids: Pairs) -> Bool[np.ndarray, "pairs signs"]:
+def initials_of(pool: WordPool) -> Initials:
+    runs, links = _Runs(pool), _known_words()[3]
+    is_plain = (runs.size > 0) & ~(links[runs.place] & runs.is_known) & ~look_up(runs.word)[1]
+    plain_words = runs.total(is_plain)
+    of_all = of_plain = pool.arrays["initials"] * (runs.words >= _LEAST_INITIALS)
+    if plain_words.sum() < runs.words.sum():
+        kept = is_plain | (runs.size == 0)  # the run that starts each string parts it from the last
+        kinds = np.where(is_plain[kept], Kind.LETTER, Kind.NONE)
+        hashes = np.append(hash_words(pool.arrays["code"][runs.begins[kept]], kinds), np.int32(0))
+        of_plain = hashes[np.flatnonzero(~is_plain[kept]) + 1] * (plain_words >= _LEAST_INITIALS)
+    # With stops between its letters, an acronym is its own initials.
+    is_dotted = ~runs.any_of(is_plain & (runs.size > 1))
+    acronym = np.where(is_dotted, of_plain, runs.total(runs.word * is_plain) * (plain_words == 1))
+    return Initials(of_all * ~is_dotted, of_plain * ~is_dotted, acronym)
+
+
+def signs(said: Statements, initials: Initials, ids: Pairs) -> Bool[np.ndarray, "pairs signs"]:
     """`SIGNS`. Most count only where the other words begin alike, as in a numbered series."""
     left, right = ids.T
 
@@ -133,8 +147,9 @@ def signs(said: Statements, ids: Pairs) -> Bool[np.ndarray, "pairs signs"]:
         return (in_left != in_right) & np.where(in_left, clear[left], clear[right])
 
     def abbreviates(short: np.ndarray, long: np.ndarray) -> np.ndarray:
-        acronym = said.acronym[short]
-        return (acronym != 0) & (said.initials[long] == acronym[:, None]).any(axis=1)
+        acronym = initials.acronym[short]
+        is_either = (initials.of_all[long] == acronym) | (initials.of_plain[long] == acronym)
+        return (acronym != 0) & is_either
 
     alike = said.rest[left] == said.rest[right]
     found = {
@@ -145,4 +160,4 @@ def signs(said: Statements, ids: Pairs) -> Bool[np.ndarray, "pairs signs"]:
         "compass point added": alike & added(said.compass, said.clear[:, 1]),
         "acronym": abbreviates(left, right) | abbreviates(right, left),
     }
-    return np.stack([found[name] for name in SIGNS], axis=1)
+    return np.array([found[name] for name in SIGNS]).T

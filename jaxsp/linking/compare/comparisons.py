@@ -7,20 +7,23 @@ from jaxtyping import Bool, Float, Int, UInt8
 
 from jaxsp._runtime.progress import Advance, no_progress
 from jaxsp.linking.columns import kinds
+from jaxsp.linking.columns.column import joined_columns
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.statements import SIGNS, signs
-from jaxsp.linking.columns.values import joined_columns
+from jaxsp.linking.compare.alternatives import best_alternatives
 from jaxsp.linking.compare.observations import custom_comparison, levels, nearness
 from jaxsp.linking.model.counts import counts_in
 from jaxsp.linking.model.formulas import CLASHES, EQUAL, ONE_EDIT, OVERLAPS, RETIRED, SLIP, Observed
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, pair_keys, unordered
+from jaxsp.linking.ragged import Ragged
 from jaxsp.matching import comparers
 from jaxsp.matching.comparers import MISSING_LOG_ODDS, word_comparer
 from jaxsp.matching.scoring import Scorer
 from jaxsp.models.spelling.evidence import spelling_scorer
 
 FORBIDDEN = 2 * MISSING_LOG_ODDS  # the score of a pair that conflicts where it must agree
+LEAST_ALLOWED = (FORBIDDEN + MISSING_LOG_ODDS) / 2  # rivals move log-odds far less than this
 _SWAP_GAIN = 0.5  # in the two columns' cosines: more than chance gives, and less than one match
 _SHARED = 1.5  # a value with a count this high, which is an estimate, belongs to several things
 _LITTLE = 0.25  # of the cosine and the words covered together. One shared word of two gives more
@@ -44,6 +47,8 @@ class _Cache(NamedTuple):
     signs: UInt8[np.ndarray, "pairs columns"]  # one in each bit
     custom: Float[np.ndarray, "pairs comparisons"]
     swapped: Bool[np.ndarray, "pairs swappable"]
+    chosen: Int[np.ndarray, "pairs 2 listed"]  # in each column that has alternatives
+    tries: Float[np.ndarray, "pairs listed"]
 
 
 class Comparisons:
@@ -56,6 +61,7 @@ class Comparisons:
     def __init__(self, model: LinkModel, records: Records) -> None:
         self.records, self._model = records, model
         self.columns, self._values = list(records.columns), records.values
+        self._alternatives = dict(records.alternatives)
         if model.swappable:
             self._join_swappable_columns()
         self.scorers = [
@@ -81,6 +87,10 @@ class Comparisons:
     def swapped(self, pairs: Pairs) -> Bool[np.ndarray, "pairs swappable"]:
         places = self._places(pairs)
         return self._cache.swapped[places]
+
+    def tries(self, pairs: Pairs) -> Float[np.ndarray, "pairs columns"]:
+        """How many pairs of alternatives were tried. A column's odds are divided by this."""
+        return self._tries_at(self._places(pairs))
 
     def scores(
         self, model: LinkModel, pairs: Pairs, advance: Advance = no_progress
@@ -113,18 +123,25 @@ class Comparisons:
                 near[:, k] = nearness(column, values[:, :, k])
             # An acronym counts by this value's share of the things that have those initials.
             if len(rows := np.flatnonzero(features["acronym"][:, k])):
-                acronyms = column.statements.acronym[values[rows, :, k]].sum(axis=1)
+                acronyms = column.initials.acronym[values[rows, :, k]].sum(axis=1)
                 shares = count[rows, k] / counts_in(counted.initials_counts, acronyms)
                 features["acronym"][rows, k] = np.minimum(shares, 1)
         for k, found in zip(self._model.compare, self._cache.custom[places].T, strict=True):
             centre, spread = model.columns[k].own_scale or (0, 1)
             custom[:, k] = np.nan_to_num((found - centre) / spread)
+        if self._alternatives:
+            count *= self._tries_at(places)  # each try is a further chance to agree
         overlaps, clashes, retired = (
             np.moveaxis(np.stack([features[name] for name in names]), 0, 2)
             for names in (OVERLAPS, CLASHES, RETIRED)
         )
         seen = Observed(present, level, count, near, overlaps, clashes, custom, retired)
         return self._cache.log_odds.take(places, 0), seen
+
+    def _tries_at(self, places: Places) -> Float[np.ndarray, "pairs columns"]:
+        tries = np.ones((len(places), len(self.columns)), np.float32)
+        tries[:, list(self._alternatives)] = self._cache.tries[places]
+        return tries
 
     def _features_at(self, places: Places) -> dict[str, Float[np.ndarray, "pairs columns"]]:
         """The overlaps and clashes, by name."""
@@ -149,9 +166,13 @@ class Comparisons:
             joined, places = joined_columns([self.columns[k] for k in group])
             for k, new_places in zip(group, places, strict=True):
                 self.columns[k], self._values[:, k] = joined, new_places[self._values[:, k]]
+                if (values := self._alternatives.get(k)) is not None:
+                    self._alternatives[k] = Ragged(values.starts, new_places[values.items])
 
     def _values_at(self, pairs: Pairs, places: Places) -> ValuePairs:
         values = self._values[pairs]
+        if self._alternatives:
+            values[:, :, list(self._alternatives)] = self._cache.chosen[places]
         for k, columns in enumerate(self._model.swappable):
             _swap(values, self._cache.swapped[places, k], columns)
         return values
@@ -166,6 +187,8 @@ class Comparisons:
             np.empty(shape, np.uint8),
             np.empty((len(keys), len(self._model.compare)), np.float32),
             np.empty((len(keys), len(self._model.swappable)), bool),
+            np.empty((len(keys), 2, len(self._alternatives)), np.int32),
+            np.empty((len(keys), len(self._alternatives)), np.float32),
         )
 
     def _places(self, pairs: Pairs, advance: Advance = no_progress) -> Places:
@@ -179,14 +202,18 @@ class Comparisons:
             for part in _parts(len(new), _PAIRS_AT_ONCE):
                 self._fill(_Cache(*(array[part] for array in found)), pairs[new[part]])
                 advance(len(new[part]))
-            at = np.searchsorted(known, found.keys)
-            both = zip(self._cache, found, strict=True)
-            self._cache = _Cache(*(np.insert(old, at, added, axis=0) for old, added in both))
+            self._cache = _merged(self._cache, found) if len(known) else found
         return np.searchsorted(self._cache.keys, keys)
 
     def _fill(self, entries: _Cache, pairs: Pairs) -> None:
         values = self._values[pairs]
         custom = dict(zip(self._model.compare, entries.custom.T, strict=True))
+        for at, (k, listed) in enumerate(self._alternatives.items()):
+            best = best_alternatives(
+                self.columns[k], self.scorers[k], listed, pairs, values[..., k]
+            )
+            entries.chosen[..., at], entries.tries[:, at] = best
+            values[..., k] = entries.chosen[..., at]
         for k, (a, b) in enumerate(self._model.swappable):
             entries.swapped[:, k] = self._agree_if_swapped(values, a, b)
             _swap(values, entries.swapped[:, k], (a, b))
@@ -197,11 +224,14 @@ class Comparisons:
             entries.measured[:, k] = np.round(255 * measured).astype(np.uint8).take(places, 0)
             slips = measured[:, _ONE_SLIP] > 0
             entries.levels[:, k] = levels(column, distinct, log_odds, slips)[places]
-            found = signs(column.statements, distinct) & (column.kind in kinds.WORDS)
+            found = signs(column.statements, column.initials, distinct) & (
+                column.kind in kinds.WORDS
+            )
             entries.signs[:, k] = np.packbits(found, axis=1, bitorder="little")[places, 0]
             if k in custom:
                 function, name = self._model.compare[k], self._model.columns[k].name
                 custom[k][:] = custom_comparison(function, name, column, distinct)[places]
+        entries.log_odds[:, list(self._alternatives)] -= np.log(entries.tries)
 
     def _agree_if_swapped(self, values: ValuePairs, a: int, b: int) -> Bool[np.ndarray, " pairs"]:
         def cosines(left: int, right: int, rows: np.ndarray | slice) -> np.ndarray:
@@ -224,6 +254,11 @@ def broken_rules(
     is_text = np.array([column.format.kind in kinds.WORDS for column in model.columns])
     conflicts = seen.present & ~seen.equal & ((log_odds < 0) | ~is_text)
     return conflicts & [column.must_agree for column in model.columns]
+
+
+def _merged(cache: _Cache, added: _Cache) -> _Cache:
+    at = np.searchsorted(cache.keys, added.keys)
+    return _Cache(*(np.insert(old, at, new, axis=0) for old, new in zip(cache, added, strict=True)))
 
 
 def _swap(values: ValuePairs, rows: Bool[np.ndarray, " pairs"], columns: tuple[int, int]) -> None:

@@ -3,10 +3,11 @@
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
+from jaxsp.linking.columns.column import Column
 from jaxsp.linking.columns.knowledge import Comparison
-from jaxsp.linking.columns.values import Column
 from jaxsp.linking.model.formulas import BANDS, EQUAL, ONE_EDIT
-from jaxsp.linking.pairs import Pairs, ragged_entries
+from jaxsp.linking.pairs import Pairs
+from jaxsp.linking.ragged import ragged_entries
 
 # The distances at which nearness has fallen to 1/e: a share of a number, years, and kilometres.
 _SCALES = {"number": (0.02, 0.25), "date": (0.02, 0.25), "coordinates": (0.1, 2.0)}
@@ -16,7 +17,7 @@ _LOG_ODDS_EDGES = (-5, -3, -1, 1, 3)
 _DISTANCE_EDGES = (25, 10, 4, 1.5, 0.5)
 
 
-def _distances(column: Column, ids: Pairs) -> Float[np.ndarray, " pairs"]:
+def distances(column: Column, ids: Pairs) -> Float[np.ndarray, " pairs"]:
     """Infinite where a value has no size."""
     a, b = column.sizes[ids.T]
     distance = abs(a - b)
@@ -31,7 +32,7 @@ def _distances(column: Column, ids: Pairs) -> Float[np.ndarray, " pairs"]:
 def nearness(column: Column, ids: Pairs) -> Float[np.ndarray, "pairs 2"]:
     if column.kind not in _SCALES:
         return np.zeros((len(ids), 2), np.float32)
-    return np.exp(-_distances(column, ids)[:, None] / _SCALES[column.kind]).astype(np.float32)
+    return np.exp(-distances(column, ids)[:, None] / _SCALES[column.kind]).astype(np.float32)
 
 
 def _are_one_edit_apart(column: Column, ids: Pairs) -> Bool[np.ndarray, " pairs"]:
@@ -48,7 +49,7 @@ def _are_one_edit_apart(column: Column, ids: Pairs) -> Bool[np.ndarray, " pairs"
 def _bands_of_dates(column: Column, ids: Pairs) -> Int[np.ndarray, " pairs"]:
     """How many parts agree; above those a few days apart, a day, and day and month exchanged."""
     one, other = column.date_parts[ids.T]
-    days = 365 * _distances(column, ids)
+    days = 365 * distances(column, ids)
     exchanged = (one == other[:, [0, 2, 1]]).all(axis=1) & (one[:, 1] != one[:, 2])
     parts = np.sum((one == other) & (one >= 0), axis=1)
     return np.select([exchanged, days < 1.5, days < 7.5], [5, 4, 3], parts)
@@ -61,7 +62,7 @@ def levels(
     if column.kind == "date":
         found = _bands_of_dates(column, ids)
     elif column.kind in _SCALES:
-        found = np.digitize(_distances(column, ids) / _SCALES[column.kind][0], _DISTANCE_EDGES)
+        found = np.digitize(distances(column, ids) / _SCALES[column.kind][0], _DISTANCE_EDGES)
     else:
         found = np.digitize(log_odds, _LOG_ODDS_EDGES)
     # Near sizes say more than a slip does.

@@ -12,13 +12,16 @@ from scipy.special import expit, logit
 
 from jaxsp._io.inputs import require_count
 from jaxsp.linking.columns.records import Records
-from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.compare.scored import BY_RULE, Scored
 from jaxsp.linking.pairs import Pairs, is_among, pair_keys, ranks_within
 from jaxsp.linking.tables.headers import listed
 from jaxsp.linking.tables.labels import Ids, Labels
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MAX_LINKS = 10**8
+# Screening's default for a pair that lacks a value, since an equal name alone often stays under
+# 0.5. On a generated list, halving this found 1% more hits for over twice the false alarms.
+IF_INCOMPLETE = 0.1
 # The log-odds of a confirmed match, and of those that it implies for copies of its rows.
 _CONFIRMED, _OF_LEFT_COPY, _OF_RIGHT_COPY = np.inf, 2e4, 1e4
 
@@ -48,13 +51,31 @@ def checked_threshold(top: int | None, threshold: float | None, how: str = "inne
     return threshold
 
 
+def most_matches(top: int | None, screening: bool) -> int | None:
+    """Screening must hide no match, so there the default of one means all."""
+    return None if screening and top == 1 else top
+
+
 def least_log_odds(threshold: float) -> float:
-    """A pair with nothing to compare reaches no threshold, not even zero."""
-    return max(float(logit(threshold)), MISSING_LOG_ODDS / 2)
+    """A pair with nothing to compare reaches no threshold, and one joined by a rule every one."""
+    return min(max(float(logit(threshold)), MISSING_LOG_ODDS / 2), BY_RULE / 2)
 
 
 def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
     return log_odds >= np.float64(least_log_odds(threshold))
+
+
+def is_lenient(threshold: float | None, screening: bool) -> bool:
+    return screening and threshold is None
+
+
+def are_given(links: Links, records: Records, threshold: float, lenient: bool) -> np.ndarray:
+    """If ``lenient``, a missing value hides no likely match."""
+    found = reaches(links.log_odds, threshold)
+    if lenient:
+        incomplete = (records.values == 0).any(axis=1)[links.pairs].any(axis=1)
+        found |= incomplete & reaches(links.log_odds, IF_INCOMPLETE)
+    return found
 
 
 def best_links(links: Links, top: int | None, ties: np.ndarray | None = None) -> Links:
@@ -123,10 +144,13 @@ def _one_to_one(links: Links) -> Links:
     return links.take(chosen[left] == right)
 
 
-def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) -> Links:
+def decide(
+    scored: Scored, threshold: float, top: int | None, one_to_one: bool, lenient: bool = False
+) -> Links:
     """Pairs of rows. The user's labels overrule the model."""
-    records, (rows, answers, _) = scored.records, scored.labels
-    eligible, kept = reaches(scored.log_odds, threshold), None if one_to_one else top
+    records, (rows, answers, *_) = scored.records, scored.labels
+    eligible = are_given(Links(scored.pairs, scored.log_odds), records, threshold, lenient)
+    kept = None if one_to_one else top
     eligible[eligible] = ~is_among(scored.pairs[eligible], records.pairs_of(rows))
     certain = _labelled(records, rows[answers == 1], kept if scored.given is None else None)
     if scored.given is None:
@@ -141,7 +165,12 @@ def decide(scored: Scored, threshold: float, top: int | None, one_to_one: bool) 
 
 
 def decide_by_id(
-    scored: Scored, ids: Sequence[Ids], threshold: float, top: int | None, one_to_one: bool
+    scored: Scored,
+    ids: Sequence[Ids],
+    threshold: float,
+    top: int | None,
+    one_to_one: bool,
+    lenient: bool,
 ) -> Links:
     """`decide` on the rows in order of their ids, so that the lower id wins a tie."""
     orders = [table.order() for table in ids]
@@ -157,6 +186,6 @@ def decide_by_id(
         labels=scored.labels._replace(rows=renumbered(scored.labels.rows, ranks)),
         given=scored.given and (renumbered(scored.given[0], ranks), scored.given[1]),
     )
-    links = decide(in_order, threshold, top, one_to_one)
+    links = decide(in_order, threshold, top, one_to_one, lenient)
     links = links._replace(pairs=renumbered(links.pairs, orders))
     return links.take(np.argsort(links.pairs[:, 0], kind="stable"))

@@ -9,15 +9,14 @@ from scipy.special import expit, logit
 
 from jaxsp.linking.model.formulas import ENTRIES, Head
 
-_CONFIRMED, _MOST = 1e4, 1e3  # log-odds, so that labelled matches merge before all others
+_MOST = 1e3  # log-odds, which stand for infinite ones
 _SURE = 8.0  # log-odds are clipped to this before they are averaged or subtracted
 
 
 class Groups(NamedTuple):
     members: Int[np.ndarray, "groups size"]
     probabilities: Float[np.ndarray, "groups size size"]
-    confirmed: Bool[np.ndarray, "groups size size"]
-    refused: Bool[np.ndarray, "groups size size"]  # by a label or a rule
+    refused: Bool[np.ndarray, "groups size size"]  # by must_agree or one_per
 
 
 class Merged(NamedTuple):
@@ -39,7 +38,7 @@ class _Clusters:
     """Sums over the pairs between each two clusters, and within each."""
 
     def __init__(self, groups: Groups) -> None:
-        self.probabilities, self.confirmed = groups.probabilities.copy(), groups.confirmed.copy()
+        self.probabilities = groups.probabilities.copy()
         self.refused = groups.refused | np.eye(groups.members.shape[1], dtype=bool)
         self.between = np.clip(logit(self.probabilities), -_SURE, _SURE).astype(np.float32)
         self.best, self.apart = self.between.copy(), self.between == -_SURE
@@ -48,7 +47,7 @@ class _Clusters:
     def join(self, g: np.ndarray, a: np.ndarray, b: np.ndarray) -> None:
         self.within[g, a] += self.within[g, b] + self.between[g, a, b]
         self.sizes[g, a] += self.sizes[g, b]
-        for sums in (self.probabilities, self.between, self.confirmed, self.refused, self.apart):
+        for sums in (self.probabilities, self.between, self.refused, self.apart):
             sums[g, a] = sums[g, :, a] = sums[g, a] + sums[g, b]  # for booleans, their "or"
         self.best[g, a] = self.best[g, :, a] = np.maximum(self.best[g, a], self.best[g, b])
         self.refused[g, b] = self.refused[g, :, b] = True
@@ -75,26 +74,25 @@ class _Clusters:
         )
 
 
-def _priorities(log_odds: np.ndarray, confirmed: np.ndarray, refused: np.ndarray) -> np.ndarray:
-    found = np.where(confirmed, _CONFIRMED, np.clip(log_odds, -_MOST, _MOST))
-    return np.where(refused, -np.inf, found).astype(np.float32)
+def _priorities(log_odds: np.ndarray, refused: np.ndarray) -> np.ndarray:
+    return np.where(refused, -np.inf, np.clip(log_odds, -_MOST, _MOST)).astype(np.float32)
 
 
 def _merges(head: Head, groups: Groups, threshold: float) -> Iterator[_Merges]:
     """Merges each group's likeliest two clusters, while that is as likely as the threshold."""
     (count, size), state = groups.members.shape, _Clusters(groups)
-    priorities = _priorities(logit(state.probabilities), state.confirmed, state.refused)
+    priorities = _priorities(logit(state.probabilities), state.refused)
     for _ in range(size - 1):
         a, b = np.divmod(priorities.reshape(count, -1).argmax(axis=1), size)
         best = priorities[np.arange(count), a, b]
-        g = np.flatnonzero(best >= np.clip(logit(threshold), -_MOST, _CONFIRMED))
+        g = np.flatnonzero(best >= np.clip(logit(threshold), -_MOST, 2 * _MOST))
         if not len(g):
             break
         a, b = a[g], b[g]
         yield _Merges(g, a, b, state.mean(g, a, b), best[g])
         state.join(g, a, b)
         log_odds = state.log_odds(head, g[:, None], a[:, None], np.arange(size))
-        found = _priorities(log_odds, state.confirmed[g, a], state.refused[g, a])
+        found = _priorities(log_odds, state.refused[g, a])
         priorities[g, a] = priorities[g, :, a] = found
         priorities[g, b] = priorities[g, :, b] = -np.inf
 

@@ -15,7 +15,7 @@ from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.labels import PAIR_COLUMNS, Ids
 
 ADDED_COLUMNS = ("cluster_id", "cluster_size", "probability")  # by deduplication
-_LEAST_SHOWN = 0.05  # the probability from which a deduplication's pairs are given
+LEAST_SHOWN = 0.05  # the probability from which a deduplication's pairs are given
 
 Clusters = Int[np.ndarray, " rows"]
 # A left row, a right row and a place among the links. -1 stands for none.
@@ -56,7 +56,7 @@ def table_of_pairs(
     scored: Scored, ids: Ids, cluster: Clusters, threshold: float, explain: bool
 ) -> Any:
     """The likelier candidates within one table, and whether each is in one cluster."""
-    shown = reaches(scored.log_odds, min(threshold, _LEAST_SHOWN))
+    shown = reaches(scored.log_odds, min(threshold, LEAST_SHOWN))
     links = as_rows(scored.records, Links(scored.pairs, scored.log_odds).take(shown))
     # A record that is paired with itself gives each pair of its rows twice.
     record = scored.records.of_row[0][links.pairs]

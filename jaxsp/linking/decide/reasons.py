@@ -4,7 +4,7 @@ import numpy as np
 from jaxtyping import Float
 
 from jaxsp.linking.compare.comparisons import Comparisons, broken_rules
-from jaxsp.linking.compare.scored import Scored
+from jaxsp.linking.compare.scored import Scored, fired_rules, raised_by_rules
 from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals, in_context
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among
@@ -35,12 +35,16 @@ def reasons(
     taken = (scores - terms.baseline - whole.sum(axis=1))[:, None] * shares
     whole, if_common = whole + taken, if_common + taken
     total = in_context(head, scores, rivals)
-    found = {"log_odds": total, "from_baseline": scores - whole.sum(axis=1)}
+    fired = fired_rules(comparisons.records, pairs, scores)
+    found = {"log_odds": raised_by_rules(total, fired), "from_baseline": scores - whole.sum(axis=1)}
     for k, column in enumerate(model.columns):
         # Two compared columns can share a name, and one can be called "rivals".
         name = f"from_{column.name}"
         name += f"_{k + 1}" if {name, f"{name}_rarity"} & {*found, "from_rivals"} else ""
         found |= {name: if_common[:, k], f"{name}_rarity": whole[:, k] - if_common[:, k]}
+    first_fired = fired & (np.cumsum(fired, axis=1) == 1)
+    for rule, fires in zip(comparisons.records.rules.names, first_fired.T, strict=True):
+        found[f"from_same_if_{rule}"] = (found["log_odds"] - total) * fires
     found["from_rivals"] = total - scores
     for (one, other), swapped in zip(
         model.swapped_names, comparisons.swapped(distinct).T, strict=True

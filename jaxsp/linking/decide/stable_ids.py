@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 NO_CLUSTER = -1
 
@@ -18,22 +18,27 @@ class Change(NamedTuple):
 
 
 def carry_ids(
-    old: Int[np.ndarray, " rows"], groups: Int[np.ndarray, " rows"], unused: int
+    old: Int[np.ndarray, " rows"],
+    groups: Int[np.ndarray, " rows"],
+    unused: int,
+    updated: Bool[np.ndarray, " rows"] | None = None,
 ) -> tuple[Int[np.ndarray, " rows"], list[Change]]:
     """Ids for new groups of rows. An old id goes to the group with the most of its rows.
 
     A group that could take several takes that of the most rows, and then the oldest. A group that
-    takes none gets an id from ``unused`` on.
+    takes none gets an id from ``unused`` on. In a tie, the group with fewer ``updated`` rows wins.
 
     >>> ids, changes = carry_ids(np.array([4, 4, 4, 7, -1]), np.array([0, 0, 1, 0, 2]), unused=8)
     >>> ids.tolist(), [tuple(change) for change in changes]
     ([4, 4, 8, 4, 9], [(4, 8, 'split', 1), (7, 4, 'merge', 1)])
     """
     both = np.stack([old, groups], axis=1)[old != NO_CLUSTER]
-    overlaps, sizes = np.unique(both, return_counts=True, axis=0)
+    overlaps, places, sizes = np.unique(both, return_inverse=True, return_counts=True, axis=0)
+    newness = np.zeros(len(both)) if updated is None else updated[old != NO_CLUSTER]
+    order = np.lexsort((np.bincount(places.ravel(), newness), -sizes))
     id_of: dict[int, int] = {}
     kept: set[int] = set()
-    for old_id, group in overlaps[np.argsort(-sizes, kind="stable")].tolist():
+    for old_id, group in overlaps[order].tolist():
         if group not in id_of and old_id not in kept:
             id_of[group] = old_id
             kept.add(old_id)

@@ -33,7 +33,7 @@ def by_source(tables: Any) -> tuple[dict[Any, Frame], str]:
 def key_prefix(source: Any) -> str:
     if source is None:
         return ""
-    if not (isinstance(source, str) and source.strip() and SOURCE_MARK not in source):
+    if not (isinstance(source, str) and source.strip() and {SOURCE_MARK, "\0"}.isdisjoint(source)):
         raise ValueError(f"A source must be a name, but this is {source!r}.")
     return source.strip() + SOURCE_MARK
 
@@ -48,6 +48,9 @@ def new_rows(frame: Frame, id_names: Sequence[Any] | None, source: Any, first: i
         read = read_ids(frame, id_names[1] if frame.has(id_names[1]) else id_names[0])
         ids, keys = table[read.position], read.texts.to_pylist()
         table = table.remove_column(read.position)
+        # SQLite's JSON, through which ids are looked up, ends a string at this character.
+        if (row := next((k for k, key in enumerate(keys) if "\0" in key), None)) is not None:
+            raise ValueError(f"{frame.where(row)}: an id cannot hold a NUL, as {keys[row]!r} does.")
     names, columns = ["id", *table.column_names], [ids, *table.columns]
     if source is not None:
         names, columns = ["source", *names], [pa.repeat(source.strip(), len(frame)), *columns]

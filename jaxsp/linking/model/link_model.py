@@ -93,9 +93,13 @@ class LinkModel:
 
     def for_one_table(self) -> "LinkModel":
         """Drops the rival terms, since within one table a rival may be a further duplicate."""
-        if self.one_table:
-            return self
-        return dataclasses.replace(self.with_params(margin=[0, 0], rival=[0, 0]), one_table=True)
+        return (
+            self if self.one_table else dataclasses.replace(self.without_rivals(), one_table=True)
+        )
+
+    def without_rivals(self) -> "LinkModel":
+        """Scores each pair apart from the others."""
+        return self.with_params(margin=[0, 0], rival=[0, 0])
 
     def with_params(self, crfs: Sequence[Params] = (), **head: Any) -> "LinkModel":
         """With other CRFs, or with some of the head's parameters changed."""
@@ -127,6 +131,7 @@ class LinkModel:
             if k in knowledge.compare and not column.own_scale:
                 raise ValueError(f"{where} has no weight for a comparison. Fit anew with it.")
             format = missing.with_markers(column.format, knowledge.missing.get(k, ()))
+            format = format._replace(separator=knowledge.separators.get(k, format.separator))
             must_agree = column.must_agree or k in knowledge.must_agree
             model = model.with_column(k, format=format, must_agree=must_agree)
         swappable, may_swap = self._allowed_swaps(knowledge), self.may_swap and knowledge.may_swap
@@ -180,10 +185,11 @@ def counted_model(
 
     Value frequencies are counted in the right table only, so repeated queries do not lower rarity.
     """
-    right, columns = records.values[records.right.start :], []
+    columns = []
     for k, (name, column) in enumerate(zip(names, records.columns, strict=True)):
         # In one table, a value in a match is in two records.
-        counts = np.bincount(right[:, k], minlength=len(column.strings)) - records.one_table
+        ids = records.entries(k, records.right)[0]
+        counts = np.bincount(ids, minlength=len(column.strings)) - records.one_table
         words = Rarity.of(column.strings, column.pool)
         scale = (0.0, 1.0) if k in knowledge.compare else None
         tables = count_table(column.hashes[1:], counts[1:]), NO_COUNTS
@@ -192,5 +198,5 @@ def counted_model(
     head["smoothing"] += 1
     params = {"crfs": [crf] * len(names), "head": head}
     swappable = tuple(swapped_columns(records))
-    model = LinkModel(records.one_table, tuple(columns), len(right), params, swappable)
+    model = LinkModel(records.one_table, tuple(columns), len(records.right), params, swappable)
     return model.knowing(knowledge)

@@ -18,6 +18,7 @@ _KINDS = ["link model", "dedupe model"]
 _COLUMN_IN_VERSION_1 = {
     "legacy": True,
     "rank": 0,
+    "separator": "",
     "conventions": (None, None),
     "missing": (),
     "placeholders": (),
@@ -27,14 +28,20 @@ _COLUMN_IN_VERSION_1 = {
 
 
 def read_format(
-    kind: Any, conventions: Any, missing: Any, is_legacy: Any = True, rank: Any = 0
+    kind: Any,
+    conventions: Any,
+    missing: Any,
+    is_legacy: Any = True,
+    rank: Any = 0,
+    separator: Any = "",
 ) -> ColumnFormat:
-    """Files from before format 4 lack the last two."""
+    """Files from before format 4 lack the last three."""
     left, right = conventions
     known = {None, *get_args(get_args(Convention)[0])}
     if kind not in get_args(Kind) or not {left, right} <= known:
         raise ValueError("a column's format is not known")
-    return ColumnFormat(kind, (left, right), tuple(map(str, missing)), bool(is_legacy), int(rank))
+    markers = tuple(map(str, missing))
+    return ColumnFormat(kind, (left, right), markers, bool(is_legacy), int(rank), str(separator))
 
 
 def save_model(path: archive.Path, model: LinkModel) -> None:

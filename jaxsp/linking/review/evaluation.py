@@ -30,7 +30,7 @@ def evaluate_links(scored: Scored, truth: Truth | None, links: Pairs) -> Evaluat
     """``links`` are the output's pairs of rows."""
     if truth is None:
         return _without_truth(scored)
-    rows, answers, only_matches = truth.labels
+    rows, answers, only_matches, _ = truth.labels
     matches = rows[answers == 1]
     if truth.complete:
         scope, judged = "every link", np.ones(len(links), bool)
@@ -47,7 +47,7 @@ def evaluate_clusters(
 ) -> Evaluation:
     if truth is None:
         return _without_truth(scored)
-    rows, answers, only_matches = truth.labels
+    rows, answers, only_matches, _ = truth.labels
     matches, record = rows[answers == 1], scored.records.of_row[0]
     if not (truth.complete or only_matches):
         together = cluster[rows[:, 0]] == cluster[rows[:, 1]]
@@ -84,7 +84,7 @@ def evaluate_clusters(
 
 def _without_truth(scored: Scored) -> Evaluation:
     """The output obeys the labels, so they can judge only the search and the scores."""
-    figures, (rows, answers, _) = {"candidate pairs": f"{len(scored.pairs):,}"}, scored.labels
+    figures, (rows, answers, *_) = {"candidate pairs": f"{len(scored.pairs):,}"}, scored.labels
     if len(matches := rows[answers == 1]):
         figures["judged on"] = "the labels that it trained on, so optimistic"
         figures["candidate recall"] = _share(_candidates_among(scored, matches), len(matches))

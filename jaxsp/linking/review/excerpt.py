@@ -58,7 +58,7 @@ class Excerpts:
         doubt = abs(best_log_odds(self._scored) - cut)[self._record]
         if isinstance(self._outcome, Clustered):
             clusters = self._outcome.clusters
-            least = np.full(len(clusters), np.inf)
+            least = np.full(clusters.max(initial=0) + 1, np.inf)
             np.minimum.at(least, clusters, doubt)
             order = np.lexsort((clusters, least[clusters]))
             places = ranks_within(np.cumsum(np.diff(clusters[order], prepend=-1) != 0))

@@ -45,9 +45,10 @@ class Clustered(NamedTuple):
     threshold: float
     clusters: Int[np.ndarray, " rows"]
     probabilities: Float[np.ndarray, " rows"]
+    changed: Int[np.ndarray, " changed"] | None = None  # the rows to ask about, if not all
 
     def figures(self, scored: Scored) -> dict[str, str]:
-        sizes = np.bincount(self.clusters)
+        sizes = np.unique(self.clusters, return_counts=True)[1]
         return {
             "rows": f"{len(self.clusters):,}",
             "clusters": f"{len(sizes):,}",

@@ -19,7 +19,8 @@ from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.review import charts
 from jaxsp.linking.review.evaluation import Evaluation
 from jaxsp.linking.review.excerpt import Excerpts, best_log_odds
-from jaxsp.linking.review.outcome import Outcome, counts_by_threshold
+from jaxsp.linking.review.outcome import Clustered, Outcome, counts_by_threshold
+from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import parts_of
 from jaxsp.linking.tables.labels import Ids
 from jaxsp.linking.training.questions import choose_questions
@@ -37,6 +38,12 @@ def _as_json(value: Any) -> bytes:
     return text.replace("<", "\\u003c").encode("utf-8", "replace")
 
 
+def _places(frame: Frame, names: Sequence[Any]) -> list[int]:
+    """An index may hold a compared column under each of its two names."""
+    parts = (part for name in filter(frame.has, names) for part in parts_of(name, frame.columns))
+    return list(dict.fromkeys(map(frame.position, parts)))
+
+
 def _tables(ids: Sequence[Ids], on: Sequence[ColumnNames]) -> list[dict[str, Any]]:
     return [
         {
@@ -44,19 +51,18 @@ def _tables(ids: Sequence[Ids], on: Sequence[ColumnNames]) -> list[dict[str, Any
             "total": len(frame),
             "columns": list(map(str, frame.columns)),
             "idColumn": position,
-            "compared": [
-                list(map(frame.position, parts_of(names[side], frame.columns))) for names in on
-            ],
+            "compared": [_places(frame, [names[side]] if ids[1:] else names) for names in on],
         }
         for side, (frame, position, *_) in enumerate(ids)
     ]
 
 
-def _earlier_labels(scored: Scored, ids: Sequence[Ids]) -> list[tuple[str, str, int]] | None:
+def _earlier_labels(scored: Scored, ids: Sequence[Ids]) -> list[tuple[str, str, int, str]] | None:
     """None if they are too many for a page."""
-    rows, labels, _ = scored.labels
-    left, right = ids[0].texts.take(rows[:, 0]), ids[-1].texts.take(rows[:, 1])
-    found = list(zip(left.to_pylist(), right.to_pylist(), labels.tolist(), strict=True))
+    labels = scored.labels
+    left, right = ids[0].texts.take(labels.rows[:, 0]), ids[-1].texts.take(labels.rows[:, 1])
+    columns = left.to_pylist(), right.to_pylist(), labels.labels.tolist(), labels.decision_names
+    found = list(zip(*columns, strict=True))
     return found if len(_as_json(found)) <= LABEL_BYTES else None
 
 
@@ -97,12 +103,16 @@ def write_report(
 ) -> None:
     # Pairs near this cut count as doubtful. With a threshold of zero, it is at 0.5.
     cut = float(logit(np.clip(outcome.threshold or 0.5, 0.01, 0.99)))
-    questions = choose_questions(scored, cut, QUESTIONS)
+    about = outcome.changed if isinstance(outcome, Clustered) else None
+    questions = choose_questions(scored, cut, QUESTIONS, about)
     excerpts = Excerpts(scored, ids, outcome, scored.pairs[questions.places])
     run = {
         "key": _fingerprint(scored, ids),
         "tables": _tables(ids, on),
         "compared": [column.name for column in scored.model.columns],
+        "rules": list(scored.records.rules.names),
+        "withSources": ids[0].with_sources,
+        "ofAnIndex": ids[0].of_an_index,
         "threshold": float(outcome.threshold),
         "thresholds": counts_by_threshold(scored, outcome),
         "labels": _earlier_labels(scored, ids),

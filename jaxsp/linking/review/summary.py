@@ -4,12 +4,12 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.options import FilePath
 from jaxsp.linking.review.evaluation import evaluate_clusters, evaluate_links
 from jaxsp.linking.review.outcome import Linked, Outcome
 from jaxsp.linking.review.spellings import spelling_figures
-from jaxsp.linking.settings import Settings
 from jaxsp.linking.tables.labels import Ids
 from jaxsp.linking.tables.truth import Truth
 
@@ -19,10 +19,11 @@ def summarise(
     outcome: Outcome,
     ids: Sequence[Ids],
     truth: Truth | None,
-    settings: Settings,
+    on: Sequence[ColumnNames],
+    verbose: bool,
     report: FilePath | None,
 ) -> None:
-    if report is None and not settings.verbose:
+    if report is None and not verbose:
         return
     if isinstance(outcome, Linked):
         evaluation = evaluate_links(scored, truth, outcome.links)
@@ -36,17 +37,20 @@ def summarise(
 
         evaluation = evaluation._replace(figures=figures)
         try:
-            write_report(report, scored, ids, settings.columns.on, evaluation, outcome)
+            write_report(report, scored, ids, on, evaluation, outcome)
         except OSError as error:  # the result matters more
             warnings.warn(f"The report was not written: {error}", stacklevel=4)
-    if settings.verbose:
+    if verbose:
         print_figures(figures)
 
 
 def inferred_figures(scored: Scored) -> dict[str, str]:
     """What the model takes to be true of the tables."""
     swaps = "; ".join(f"{one} and {other}" for one, other in scored.model.swapped_names)
-    return ({"may be swapped": swaps} if swaps else {}) | spelling_figures(scored)
+    found = {"may be swapped": swaps} if swaps else {}
+    if scored.records.rules.names:
+        found["pairs by same_if"] = f"{scored.by_rule.sum():,}"
+    return found | spelling_figures(scored)
 
 
 def print_figures(figures: dict[str, str]) -> None:

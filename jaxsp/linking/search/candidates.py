@@ -20,7 +20,7 @@ from jaxsp.linking.columns.records import Records
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, unordered
 from jaxsp.linking.search.respelt import DRAWS, Widths, widths_of
-from jaxsp.linking.search.terms import rarity_weights, terms_of
+from jaxsp.linking.search.terms import rarity_weights, terms_of, vector_lengths
 from jaxsp.models.spelling.evidence import Spellings
 
 MOST_BITS = 24  # of a term's hash. A count for each takes 64 MB
@@ -63,10 +63,12 @@ def _with_weights(terms: Terms, weights: np.ndarray) -> scipy.sparse.csr_matrix:
     return scipy.sparse.csr_matrix(arrays, terms.shape)
 
 
-def as_postings(terms: Terms, counts: Counts, records: int, budget: int) -> scipy.sparse.csr_matrix:
-    """TF-IDF vectors of length one, without the terms whose counts pass the budget."""
+def as_postings(
+    terms: Terms, lengths: np.ndarray, counts: Counts, records: int, budget: int
+) -> scipy.sparse.csr_matrix:
+    """TF-IDF vectors of these lengths, without the terms whose counts pass the budget."""
     weights, rows = terms.data * rarity_weights(counts, records), rows_of(terms)
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
+    weights /= np.sqrt(np.bincount(rows, weights**2))[rows] / lengths[rows]
     return _with_weights(terms, weights * (counts <= budget))
 
 
@@ -138,7 +140,8 @@ def invert(records: Records, verbose: bool, may_grow: bool = False) -> InvertedI
         # Hashing twice takes less memory than holding the common terms until they are known.
         for _, part in _in_parts(records, right):
             terms = terms_of(part, bits)
-            parts.append(as_postings(terms, counts[terms.indices], len(right), budget))
+            lengths = vector_lengths(part, terms)
+            parts.append(as_postings(terms, lengths, counts[terms.indices], len(right), budget))
             advance(terms.shape[0])
         by_record = scipy.sparse.vstack(parts, "csr")
         parts.clear()
@@ -168,7 +171,7 @@ def neighbours_of(
         followed = as_queries(terms, index.counts[terms.indices], len(right), budget, widths)
         query, record = nearest(followed, index.postings, neighbours + records.one_table, widths).T
         pairs = np.stack([numbers[query], record + right.start], axis=1, dtype=np.int32)
-        found.append(pairs[records.share_a_block(pairs) & (pairs[:, 0] != pairs[:, 1])])
+        found.append(pairs[records.may_match(pairs) & (pairs[:, 0] != pairs[:, 1])])
         advance(len(numbers))
     return np.concatenate(found)
 
@@ -181,11 +184,11 @@ def find_candidates(
     verbose: bool,
 ) -> Pairs:
     """In one table, a record that stands for several rows is also paired with itself."""
-    left, blocked = np.arange(len(records.left)), records.blocks.max(axis=1) > 0
+    left = np.arange(len(records.left))
     with progress(verbose, "Finding candidates", len(left)) as advance:
         found = neighbours_of(left, records, index, spellings, neighbours, advance)
     if not records.one_table:
         return found
-    copied = np.flatnonzero((np.bincount(records.of_row[0]) > 1) & blocked)
-    pairs = distinct_pairs(unordered(found))[0]
-    return np.concatenate([pairs, np.stack([copied, copied], axis=1, dtype=np.int32)])
+    copied = np.flatnonzero(np.bincount(records.of_row[0]) > 1)
+    copies = np.stack([copied, copied], axis=1, dtype=np.int32)
+    return np.concatenate([distinct_pairs(unordered(found))[0], copies[records.may_match(copies)]])

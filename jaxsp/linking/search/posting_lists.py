@@ -15,7 +15,7 @@ from jaxsp.linking.columns.values import Values
 from jaxsp.linking.pairs import Pairs
 from jaxsp.linking.search.candidates import Terms, as_postings, as_queries, nearest
 from jaxsp.linking.search.respelt import Widths, widths_of
-from jaxsp.linking.search.terms import terms_of
+from jaxsp.linking.search.terms import terms_of, vector_lengths
 from jaxsp.models.spelling.evidence import Spellings
 
 TermCounts = Int[np.ndarray, " terms"]  # how many indexed records have each term
@@ -52,6 +52,7 @@ class RecordTerms(NamedTuple):
     terms: Int[np.ndarray, " terms"]
     matrix: Terms
     widths: Widths
+    values: Values
 
     @classmethod
     def of(cls, values: Values, bits: int, spellings: Sequence[Spellings] = ()) -> "RecordTerms":
@@ -60,7 +61,7 @@ class RecordTerms(NamedTuple):
         terms, columns = np.unique(hashed.indices, return_inverse=True)
         arrays = hashed.data, columns.astype(np.int32), hashed.indptr
         matrix = scipy.sparse.csr_array(arrays, (hashed.shape[0], len(terms)))
-        return cls(terms, matrix, widths_of(values, spellings))
+        return cls(terms, matrix, widths_of(values, spellings), values)
 
     def counts(self) -> TermCounts:
         """Among these records alone."""
@@ -70,7 +71,8 @@ class RecordTerms(NamedTuple):
         self, records: Int[np.ndarray, " records"], counts: TermCounts, indexed: int, budget: int
     ) -> PostingLists:
         """What these records, with these numbers, add to each term's list."""
-        by_term = as_postings(self.matrix, counts[self.matrix.indices], indexed, budget).T.tocsr()
+        lengths, counts = vector_lengths(self.values, self.matrix), counts[self.matrix.indices]
+        by_term = as_postings(self.matrix, lengths, counts, indexed, budget).T.tocsr()
         return PostingLists(by_term.indptr, records[by_term.indices], by_term.data)
 
     def queries(self, counts: TermCounts, indexed: int, budget: int) -> scipy.sparse.csr_matrix:

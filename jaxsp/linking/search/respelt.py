@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Int
 
-from jaxsp.linking.columns.values import Column, Values
+from jaxsp.linking.columns.column import Column
+from jaxsp.linking.columns.values import Values
 from jaxsp.models.spelling.evidence import Spellings
 from jaxsp.models.spelling.respelling import respellings
 from jaxsp.models.spelling.table import EditTable
@@ -50,6 +51,10 @@ def respellings_of(spellings: Spellings, column: Column, places: Places) -> Iter
 
 def widths_of(values: Values, spellings: Sequence[Spellings]) -> Widths:
     """For each query, how many times the usual number of neighbours it gets: 1 unless respelt."""
+    if values.alternatives:
+        (variants, owners), widths = values.variants(), np.ones(len(values.places), int)
+        np.maximum.at(widths, owners, widths_of(variants, spellings))
+        return widths
     respelt = np.zeros(len(values.places), bool)
     for of_column in zip(spellings, values.columns, values.places.T, strict=False):
         for _, rows in _tables_and_rows(*of_column):

@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse
 from jaxtyping import Float, Int
 
-from jaxsp.linking.columns.values import Column, Values, in_order
-from jaxsp.linking.pairs import ragged_entries, ranks_within
+from jaxsp.linking.columns.column import Column, in_order
+from jaxsp.linking.columns.values import Values
+from jaxsp.linking.pairs import ranks_within
+from jaxsp.linking.ragged import ragged_entries
 from jaxsp.linking.search.respelt import DRAWS, Respelt, respellings_of
 from jaxsp.models.spelling.evidence import Spellings
 from jaxsp.text.word_runs import mix
@@ -64,7 +66,7 @@ def _of_column(
 
 def _of_acronyms(column: Column, strings: Int[np.ndarray, " rows"]) -> _Terms:
     """Each value's initials without linking words or legal forms, as a word."""
-    initials = column.statements.initials[strings, 1]
+    initials = column.initials.of_plain[strings]
     owners = np.flatnonzero(initials)
     return _Terms(owners, initials[owners], np.ones(len(owners), np.float32))
 
@@ -92,6 +94,7 @@ def terms_of(
 
     Given each column's spellings, the rows are queries, and also get their respellings' terms.
     """
+    rows, (values, row_of) = len(values.places), values.variants()
     columns = [(values.columns[k], values.places[:, k]) for k in in_order(values.columns)]
     found = [_of_column(column.pool, strings) for column, strings in columns]
     parts = [terms for terms, _ in found]
@@ -103,17 +106,25 @@ def terms_of(
             parts.append(_of_two_columns(found[j][1], found[k][1], salt=3 + j + k))
     owners, hashes, weights = map(np.concatenate, zip(*parts, strict=True))
     # One sort orders the terms, and puts the heaviest copy of each last.
-    around = owners.astype(np.int64) << BITS + 8 | np.ceil(255 * weights).astype(np.int64)
+    around = row_of[owners].astype(np.int64) << BITS + 8 | np.ceil(255 * weights).astype(np.int64)
     keys = []
     for blocks in values.blocks.T:
         salted = mix((blocks % (2**31 - 1)).astype(np.int32)[owners], hashes) & 2**bits - 1
         keys.append((around | salted.astype(np.int64) << 8)[(blocks > 0)[owners]])
-    packed, rows = np.sort(np.concatenate(keys)), len(values.places)
+    packed = np.sort(np.concatenate(keys))
     packed = packed[np.diff(packed >> 8, append=-1) != 0]
     starts = np.searchsorted(packed, np.arange(rows + 1) << BITS + 8).astype(np.int32)
     terms = (packed >> 8 & 2**BITS - 1).astype(np.int32)
     weights = (packed & 255).astype(np.float32) / 255
     return scipy.sparse.csr_array((weights, terms, starts), (rows, 2**bits))
+
+
+def vector_lengths(values: Values, terms: scipy.sparse.csr_array) -> Float[np.ndarray, " rows"]:
+    """1, unless a row has alternatives. Then each gets about the weight that it would alone."""
+    if not values.alternatives:
+        return np.ones(len(values.places))
+    alone = terms_of(values._replace(alternatives={}))
+    return np.sqrt(np.diff(terms.indptr) / np.maximum(np.diff(alone.indptr), 1))
 
 
 def rarity_weights(counts: Int[np.ndarray, " terms"], records: int) -> Float[np.ndarray, " terms"]:

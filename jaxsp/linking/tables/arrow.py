@@ -1,6 +1,8 @@
 """Arrow tables, in which files are read and an index keeps its rows."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import numbers
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.cells import LISTS, cell_text
 from jaxsp.linking.tables.headers import distinct_names
 
 # "rows" is a list of dictionaries.
@@ -16,15 +18,32 @@ TABLE_KINDS = ("arrow", "pandas", "polars", "rows")
 
 
 def arrow_array(cells: Any, name: Any, table: str) -> Any:
-    """A column of mixed types, as pandas allows, becomes text."""
-    try:
-        return pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
-        texts = list(map(cell_text, cells))
+    """A column of mixed types, as pandas allows, becomes text, or lists if some cells are."""
+    with contextlib.suppress(pa.ArrowException, OverflowError):
+        array = pa.array(cells, from_pandas=True)
+        if not _has_misread(array.type, cells):
+            return array
+    if any(isinstance(cell, LISTS) for cell in cells):
+        lists = [list(cell) if isinstance(cell, LISTS) else [cell] for cell in cells]
+        absent = np.array([cell_text(cell) == "" for cell in cells])
+        lists = [[] if gone else items for items, gone in zip(lists, absent, strict=True)]
+        items = arrow_array([item for items in lists for item in items], name, table)
+        starts = pa.array(np.cumsum([0, *map(len, lists)]), pa.int32())
+        return pa.ListArray.from_arrays(starts, items, mask=pa.array(absent))
+    texts = list(map(cell_text, cells))
     if None in texts:
         found = type(list(cells)[texts.index(None)]).__name__
         raise ValueError(f"{table}: column {name!r} holds a {found}, which cannot be stored.")
     return pa.array([text or None for text in texts], pa.string())
+
+
+def _has_misread(dtype: pa.DataType, cells: Any) -> bool:
+    """Arrow reads a number among dates as a date, and text among lists as a list of letters."""
+    if getattr(cells, "dtype", object) != np.dtype(object):
+        return False
+    if pa.types.is_temporal(dtype):
+        return any(isinstance(cell, numbers.Number) and cell_text(cell) for cell in cells)
+    return pa.types.is_list(dtype) and any(isinstance(cell, str | bytes) for cell in cells)
 
 
 def table_of_rows(rows: Sequence[Any], name: str) -> pa.Table:
@@ -35,6 +54,10 @@ def table_of_rows(rows: Sequence[Any], name: str) -> pa.Table:
     return pa.table(arrays, list(map(str, columns)))
 
 
+def is_list(dtype: pa.DataType) -> bool:
+    return pa.types.is_list(dtype) or pa.types.is_large_list(dtype)
+
+
 def _without_views(dtype: pa.DataType) -> pa.DataType:
     if pa.types.is_string_view(dtype):
         return pa.large_string()
@@ -42,11 +65,31 @@ def _without_views(dtype: pa.DataType) -> pa.DataType:
         return pa.large_binary()
     if pa.types.is_dictionary(dtype):
         return pa.dictionary(dtype.index_type, _without_views(dtype.value_type), dtype.ordered)
+    return _with_parts(dtype, _without_views)
+
+
+def without_categories(dtype: pa.DataType) -> pa.DataType:
+    """An array of categories holds every category, even when its rows are gone."""
+    if pa.types.is_dictionary(dtype):
+        return without_categories(dtype.value_type)
+    return _with_parts(dtype, without_categories)
+
+
+def _with_parts(dtype: pa.DataType, changed: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
+    """A nested type, with the types within it changed."""
+
+    def field_of(field: pa.Field) -> pa.Field:
+        return field.with_type(changed(field.type))
+
     if pa.types.is_struct(dtype):
-        return pa.struct([field.with_type(_without_views(field.type)) for field in dtype])
-    if pa.types.is_list(dtype) or pa.types.is_large_list(dtype):
+        return pa.struct(list(map(field_of, dtype)))
+    if pa.types.is_map(dtype):
+        return pa.map_(field_of(dtype.key_field), field_of(dtype.item_field))
+    if pa.types.is_fixed_size_list(dtype):
+        return pa.list_(field_of(dtype.value_field), dtype.list_size)
+    if is_list(dtype):
         as_list = pa.list_ if pa.types.is_list(dtype) else pa.large_list
-        return as_list(dtype.value_field.with_type(_without_views(dtype.value_type)))
+        return as_list(field_of(dtype.value_field))
     return dtype
 
 

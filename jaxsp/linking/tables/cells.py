@@ -3,9 +3,27 @@
 import datetime
 import decimal
 import uuid
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Int
 
 from jaxsp._io.inputs import as_text
+
+LISTS = (list, tuple, set, frozenset, np.ndarray)  # the types of a cell that has alternatives
+MOST_ALTERNATIVES = 500  # in one cell. Comparing two cells compares every pair of theirs
+
+
+class Cells(NamedTuple):
+    """A column's texts, and the row of each. A row may have any number of them."""
+
+    texts: list[str]
+    owners: Int[np.ndarray, " texts"]
+    rows: int
+
+    @classmethod
+    def one_each(cls, texts: list[str]) -> "Cells":
+        return cls(texts, np.arange(len(texts)), len(texts))
 
 
 def cell_text(value: Any) -> str | None:
@@ -25,5 +43,19 @@ def cell_text(value: Any) -> str | None:
 
 def shown_text(value: Any) -> str:
     """For any cell, even a list."""
+    if isinstance(value, LISTS):
+        return "; ".join(map(shown_text, value))
     text = cell_text(value)
     return str(value) if text is None else text
+
+
+def alternatives_in(cell: Any, separator: str) -> list[Any]:
+    """The texts of a cell that may be a list. None stands for an item that cannot be text.
+
+    >>> alternatives_in("Acme; ACME Ltd", ";"), alternatives_in([415, None], "")
+    (['Acme', 'ACME Ltd'], ['415'])
+    """
+    texts = list(map(cell_text, cell if isinstance(cell, LISTS) else [cell]))
+    if separator and None not in texts:
+        texts = [part.strip() for text in texts for part in str(text).split(separator)]
+    return [text for text in texts if text != ""]

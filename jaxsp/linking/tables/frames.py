@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +15,7 @@ from narwhals.dependencies import is_pandas_dataframe, is_polars_dataframe
 
 from jaxsp._io.inputs import string_cells
 from jaxsp.linking.tables import arrow, headers
-from jaxsp.linking.tables.cells import cell_text
+from jaxsp.linking.tables.cells import LISTS, MOST_ALTERNATIVES, Cells, alternatives_in, cell_text
 
 
 def _in_memory(table: Any, name: str) -> Any:
@@ -114,7 +116,41 @@ class Frame:
         if len(parts := headers.parts_of(name, self.columns)) > 1:
             rows = zip(*map(self.texts, parts), strict=True)
             return [" ".join(filter(None, cells)) for cells in rows]
-        cells = string_cells(self.column(self.position(parts[0]))).tolist()
+        return self._as_texts(self._cells_of(parts[0]), name)
+
+    def alternatives(self, name: Any, separator: str) -> Cells:
+        """Like `texts`, but a cell may be a list, or hold several values with that separator."""
+        parts = headers.parts_of(name, self.columns)
+        columns = list(map(self._cells_of, parts))
+        types = {kind for cells in columns for kind in set(map(type, cells))}
+        if not separator and not any(issubclass(kind, LISTS) for kind in types):
+            return Cells.one_each(
+                self.texts(name) if parts[1:] else self._as_texts(columns[0], name)
+            )
+        texts: list[str] = []
+        sizes = []
+        for row, cells in enumerate(zip(*columns, strict=True)):
+            choices = [alternatives_in(cell, separator) or [""] for cell in cells]
+            sizes.append(math.prod(map(len, choices)))
+            if any(None in choice for choice in choices):
+                raise ValueError(
+                    f"{self.where(row)}: column {name!r} should hold text, numbers or dates, or "
+                    "plain lists of them."
+                )
+            if sizes[-1] > MOST_ALTERNATIVES:
+                raise ValueError(
+                    f"{self.where(row)}: column {name!r} has {sizes[-1]:,} alternatives, and the "
+                    f"limit is {MOST_ALTERNATIVES}."
+                )
+            texts += (" ".join(filter(None, words)) for words in itertools.product(*choices))
+        return Cells(texts, np.repeat(np.arange(len(sizes)), sizes), len(sizes))
+
+    def _cells_of(self, name: Any) -> list[Any]:
+        position = self.position(name)
+        is_arrow = isinstance(self.table, pa.Table)  # then Narwhals would only add time
+        return string_cells(self.table[position] if is_arrow else self.column(position)).tolist()
+
+    def _as_texts(self, cells: list[Any], name: Any) -> list[str]:
         texts: list[Any] = cells if set(map(type, cells)) <= {str} else list(map(cell_text, cells))
         if None in texts:
             row = texts.index(None)
@@ -156,7 +192,5 @@ class Frame:
         else:
             named = zip(self._data.iter_columns(), self.columns, strict=True)
             columns = [arrow.arrow_array(c.to_native(), name, self.name) for c, name in named]
-        plain = [
-            c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in columns
-        ]
+        plain = [column.cast(arrow.without_categories(column.type)) for column in columns]
         return arrow.table_of(list(map(str, self.columns)), plain)

@@ -1,7 +1,7 @@
 """Row ids, and tables of pairs of them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
@@ -14,9 +14,10 @@ from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import listed
 
+Decision = Literal["take out", "split", "join", "confirm"]
+
 PAIR_COLUMNS = ("left_id", "right_id")
-
-
+WITHDRAWN = -1  # the label "withdraw"
 SOURCE_MARK = "\x1f"  # between a row's source and its id
 
 
@@ -25,6 +26,7 @@ class Ids(NamedTuple):
     position: int | None  # of the column of ids; None if rows are numbered from zero
     texts: pa.Array
     with_sources: bool = False  # then each text begins with the row's source
+    of_an_index: bool = False  # which keeps its labels until they are withdrawn
 
     def column(self) -> Any:
         numbered = self.position is None
@@ -40,11 +42,25 @@ class Ids(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """Pairs of row numbers. With ``only_matches``, no row's other candidates are matches."""
+    """Pairs of row numbers.
+
+    Attributes:
+        only_matches: Whether no row's other candidates are matches.
+        decisions: For each pair, the name of the decision about clusters that it is part of, or "".
+    """
 
     rows: Pairs
     labels: Int[np.ndarray, " pairs"]
     only_matches: bool = False
+    decisions: np.ndarray | None = None
+
+    @property
+    def decision_names(self) -> np.ndarray:
+        return np.full(len(self.rows), "", object) if self.decisions is None else self.decisions
+
+    def take(self, places: np.ndarray) -> "Labels":
+        decisions = self.decision_names[places]
+        return Labels(self.rows[places], self.labels[places], self.only_matches, decisions)
 
 
 NO_LABELS = Labels(np.zeros((0, 2), np.int32), np.zeros(0, np.int32))
@@ -79,11 +95,14 @@ def as_frame(pairs: Any, name: str) -> Frame:
     if not is_list or (len(pairs) and isinstance(pairs[0], Mapping)):
         return Frame.of(pairs, name)
     widths = {len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in pairs} or {2}
-    if widths not in ({2}, {3}):
+    if widths not in ({2}, {3}, {4}, {5}):
         raise ValueError(
-            f"{name} must be rows of (left_id, right_id) or (left_id, right_id, label)."
+            f"{name} must be rows of (left_id, right_id) or (left_id, right_id, label). In an "
+            "index of several tables, each id follows its source."
         )
-    names = (*PAIR_COLUMNS, "label")[: widths.pop()]
+    width = widths.pop()
+    ids = PAIR_COLUMNS if width < 4 else ("left_source", "left_id", "right_source", "right_id")
+    names = (*ids, "label")[:width]
     columns = [
         pa.array([cell_text(row[k]) for row in pairs], pa.string()) for k in range(len(names))
     ]
@@ -133,6 +152,12 @@ def read_id_pairs(pairs: Any, name: str, ids: Sequence[Ids]) -> Pairs:
 
 
 def read_id_labels(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
+    found = read_labels_and_withdrawals(pairs, name, ids)
+    return found.take(found.labels != WITHDRAWN)
+
+
+def read_labels_and_withdrawals(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
+    """Each pair comes once for each decision that it is part of."""
     if pairs is None:
         return NO_LABELS
     frame = as_frame(pairs, name)
@@ -142,16 +167,31 @@ def read_id_labels(pairs: Any, name: str, ids: Sequence[Ids]) -> Labels:
             f"{frame.name} has no column 'label', but has {listed(frame.columns)}. Call the labels "
             "'label', or keep only left_id and right_id if every row is a match."
         )
-    try:
-        labels = read_labels(frame.texts("label") if labelled else [1] * len(rows), len(rows))[0]
-    except RowError as error:
-        raise ValueError(f"{frame.where(error.row)}: {error.problem}") from None
-    distinct, places = distinct_pairs(rows)
-    agreed = labels[np.unique(places, return_index=True)[1]]
-    if len(clashes := np.flatnonzero(labels != agreed[places])):
+    labels = _answers(frame) if labelled else np.ones(len(rows), np.int32)
+    decisions = np.full(len(rows), "", object)
+    if len(ids) == 1 and frame.has("decision"):
+        # A column of that name may also be the user's own.
+        kinds = tuple(f"{kind} " for kind in get_args(Decision))
+        names = (text.strip() for text in frame.texts("decision"))
+        decisions[:] = [text if text.startswith(kinds) else "" for text in names]
+    pair = 2 * distinct_pairs(rows)[1] + (labels == WITHDRAWN)
+    _, firsts, places = np.unique(pair, return_index=True, return_inverse=True)
+    if len(clashes := np.flatnonzero(labels != labels[firsts][places])):
         raise ValueError(
             f"{frame.where(int(clashes[0]))}: an earlier row gives this pair the other label."
         )
+    decision = np.unique(decisions.astype(str), return_inverse=True)[1]
+    kept = np.unique(places.astype(np.int64) << 32 | decision, return_index=True)[1]
     # In one table, a label that pairs a row with itself says nothing.
-    kept = (distinct[:, 0] != distinct[:, 1]) | (len(ids) == 2)
-    return Labels(distinct[kept], agreed[kept], not labelled)
+    kept = kept[(rows[kept, 0] != rows[kept, 1]) | (len(ids) == 2)]
+    return Labels(rows.astype(np.int32), labels, not labelled, decisions).take(kept)
+
+
+def _answers(frame: Frame) -> Int[np.ndarray, " pairs"]:
+    texts = np.array(frame.texts("label"), object)
+    withdrawn = np.array([text.strip().lower() == "withdraw" for text in texts], bool)
+    try:
+        labels = read_labels(np.where(withdrawn, "0", texts), len(texts))[0]
+    except RowError as error:
+        raise ValueError(f"{frame.where(error.row)}: {error.problem}") from None
+    return np.where(withdrawn, np.int32(WITHDRAWN), labels)

@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit, logit
 
+from jaxsp.linking.columns.column import Column
 from jaxsp.linking.columns.records import Records
-from jaxsp.linking.columns.values import Column
 from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.model import formulas
 from jaxsp.linking.model.counts import count_table
@@ -31,7 +31,7 @@ MOST_PARTNERED = 0.9  # of left rows, since the next table may have fewer partne
 
 
 def _tables(column: Column, counts: Float[np.ndarray, " strings"]) -> dict[str, np.ndarray]:
-    of_all, of_plain = column.statements.initials.T
+    of_all, of_plain, _ = column.initials
     initials, places = np.unique([of_all, of_plain * (of_plain != of_all)], return_inverse=True)
     with_initials = np.bincount(places.ravel(), np.tile(counts, 2)) * (initials != 0)
     return {
@@ -53,8 +53,8 @@ def with_things_counted(
         shares /= 1 + np.bincount(pairs.ravel(), others.repeat(2), len(records))
     smoothing, information = np.zeros((2, len(model.columns)))
     for k, column in enumerate(records.columns):
-        ids = records.values[records.right.start :, k]
-        counts = np.bincount(ids, shares, len(column.strings))
+        ids, owners = records.entries(k, records.right)
+        counts = np.bincount(ids, shares[owners], len(column.strings))
         model = model.with_column(k, **_tables(column, counts))
         counts, things = counts[1:], counts[1:].sum() + 1
         twos = counts * np.maximum(counts - 1, 0)

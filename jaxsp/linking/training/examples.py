@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.pairs import Pairs, groups_of, is_among, pair_keys
+from jaxsp.linking.tables.labels import Labels
 from jaxsp.matching.comparers import MISSING_LOG_ODDS
 
 MINED = 4  # non-matches for each match
@@ -111,14 +112,38 @@ def with_anchors(
     return _joined([examples, anchors])
 
 
-def from_labels(
-    records: Records, known: Pairs, labels: np.ndarray, pairs: Pairs, scores: np.ndarray
-) -> TrainingPairs:
+def fact_weights(
+    labels: Labels, known: Pairs, pairs: Pairs, log_odds: np.ndarray
+) -> Float[np.ndarray, " labels"]:
+    """For one table. The labels that state one fact share a weight of one.
+
+    A fact is a decision about clusters, or one row's like answers about the rows of one cluster.
+    ``known`` has the labels' records, and the scored pairs show the clusters.
+    """
+    cluster = groups_of(pairs[log_odds > 0], pairs.max() + 1)
+    degrees, each = np.bincount(labels.rows.ravel())[labels.rows], np.arange(len(known))
+    hub = degrees.argmax(axis=1)
+    plain = labels.decision_names == ""
+    decision = np.unique(labels.decision_names.astype(str), return_inverse=True)[1]
+    about = [decision, plain * (1 + labels.rows[each, hub]), plain * cluster[known[each, 1 - hub]]]
+    _, part, sizes = np.unique(
+        np.stack([*about, labels.labels], axis=1), axis=0, return_inverse=True, return_counts=True
+    )
+    weights = 1 / sizes[part.ravel()]
+    # A split has matches and non-matches, and each kind gets half.
+    return np.where(plain, weights, weights / np.bincount(decision, weights)[decision])
+
+
+def from_labels(records: Records, given: Labels, pairs: Pairs, scores: np.ndarray) -> TrainingPairs:
     """Non-matches are mined only if most of the labels are matches.
 
     In one table they never are, since a match's rivals may be further duplicates.
     """
-    if labels.mean() <= 0.5 or records.one_table:
+    known, labels = records.pairs_of(given.rows), given.labels
+    if records.one_table:
+        weights = fact_weights(given, records.of_row[0][given.rows], pairs, scores)
+        return _training_pairs(known, labels, 1.0)._replace(weights=weights)
+    if labels.mean() <= 0.5:
         return _training_pairs(known, labels, 1.0)
     unlabelled = np.where(is_among(pairs, known), MISSING_LOG_ODDS, scores)
     matches = _within_reach(records, known[labels == 1], pairs, scores)

@@ -97,7 +97,7 @@ def learn_from_labels(
     sampled = np.random.default_rng(0).permutation(len(records.left))[:ANCHORED]
     pairs = _around(candidates, np.append(known, sampled), len(records), known)
     scores = comparisons.scores(model, pairs)
-    examples = from_labels(records, known[comparable], labels.labels[comparable], pairs, scores)
+    examples = from_labels(records, labels.take(comparable), pairs, scores)
     examples = with_anchors(examples, sampled, pairs, model.log_odds(pairs, scores))
     if not len(examples.pairs):
         return model, comparisons

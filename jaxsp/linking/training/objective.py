@@ -75,6 +75,7 @@ class _ColumnPairs:
         values = unordered(comparisons.values(pairs)[:, :, k])
         self.rows = np.flatnonzero(values[:, 0] > 0)
         distinct, self.places = distinct_pairs(values[self.rows])
+        self.allowance = np.log(comparisons.tries(pairs)[self.rows, k])
         scorer = comparisons.scorers[k]
         self.pairs = scorer.comparer.differentiable(distinct)
         self.spelling = scorer.spelling and scorer.spelling.evidence(distinct)
@@ -84,7 +85,7 @@ class _ColumnPairs:
         found = self.pairs.similarities(crf)
         if self.spelling:
             found, self.by_crf = self.spelling.beside(found), ~self.spelling.wins(found)
-        return found[self.places]
+        return found[self.places] - self.allowance
 
     def gradient(self, crf: Params, slopes: np.ndarray) -> Vector:
         """From the loss's slope in each pair's log-odds, as `log_odds` last gave them."""

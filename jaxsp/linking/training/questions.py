@@ -60,9 +60,16 @@ def _information(log_odds: np.ndarray, variance: np.ndarray) -> np.ndarray:
     return likely * (1 - likely)
 
 
-def choose_questions(scored: Scored, cut: float, count: int) -> Questions:
-    """``cut`` is the threshold's log-odds. No record comes twice while others are left."""
+def choose_questions(
+    scored: Scored, cut: float, count: int, about: Int[np.ndarray, " rows"] | None = None
+) -> Questions:
+    """``cut`` is the threshold's log-odds. No record comes twice while others are left.
+
+    Each has one of the rows that they are ``about``, if those are given.
+    """
     open_ = _open_pairs(scored)
+    if about is not None:
+        open_ = open_[np.isin(scored.pairs[open_], scored.records.of_row[0][about]).any(axis=1)]
     if not len(open_):
         return Questions(open_, np.zeros(0))
     distance = abs(scored.log_odds[open_] - cut)

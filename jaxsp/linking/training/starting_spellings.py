@@ -26,7 +26,7 @@ _USUAL_LEAD, _USUAL_ROWS = 1.5, 10
 def script_counts(records: Records, k: int, span: range) -> dict[str, int]:
     """How many of these records have a value in each script, the commonest first."""
     scripts, script_of = records.columns[k].scripts
-    values = records.values[span.start : span.stop, k]
+    values = records.entries(k, span)[0]
     counts = np.bincount(script_of[values[values > 0]], minlength=len(scripts))
     return {scripts[at]: int(counts[at]) for at in np.argsort(-counts, kind="stable") if counts[at]}
 

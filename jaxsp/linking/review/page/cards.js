@@ -2,6 +2,7 @@
 
 const FULL_BAR = 10; // log-odds
 const FORBIDDEN = -500; // a share below this comes from a rule, or from having nothing to compare
+const CERTAIN = 300; // and one above this from a rule of same_if
 
 const signed = (value) => (value > 0 ? "+" : value < 0 ? "−" : "") + Math.abs(value).toFixed(1);
 const probabilityText = (value) => (value > 0.99 && value < 1 ? value.toFixed(4) : value.toFixed(2));
@@ -9,7 +10,8 @@ const probabilityText = (value) => (value > 0.99 && value < 1 ? value.toFixed(4)
 function shareElement(value, remark) {
   const bar = element("div", value > 0 ? "for" : "against");
   bar.style.width = `${50 * Math.min(Math.abs(value) / FULL_BAR, 1)}%`;
-  const amount = element("span", "", value < FORBIDDEN ? "never" : signed(value));
+  const text = value < FORBIDDEN ? "never" : value > CERTAIN ? "always" : signed(value);
+  const amount = element("span", "", text);
   const track = element("div", "track", bar);
   return element("div", "share", amount, track, remark && element("small", "note", remark));
 }
@@ -44,8 +46,8 @@ function betterLink(pair) {
   const [best] = row.pairs.filter((other) => other !== pair && other.linked).sort(bestFirst);
   if (!best || (pair.linked && best.probability <= pair.probability)) return "";
   const kind = best.probability > pair.probability ? "a better" : "another";
-  const partner = partnerOf(row, best).id;
-  return `Row ${row.id} has ${kind} link: ${partner}, at ${probabilityText(best.probability)}.`;
+  const partner = shownId(partnerOf(row, best).id);
+  return `Row ${shownId(row.id)} has ${kind} link: ${partner}, at ${probabilityText(best.probability)}.`;
 }
 
 function answerButtons(answer) {
@@ -84,9 +86,14 @@ function pairCard(pair, answer) {
   ];
   const explained = (name, text, share) =>
     line(name, element("div", "note across", text), shareElement(share));
+  const ofRules = pair.shares.slice(1 + 2 * run.compared.length);
+  const rules = run.rules.map(
+    (rule, k) => ofRules[k] > 0 && explained("same if", `Both have the same ${rule}`, ofRules[k]),
+  );
   const lines = [
-    line("row", ...pair.rows.map((row) => element("b", "", `${row.id} in ${tableOf(row).name}`))),
+    line("row", ...pair.rows.map((row) => element("b", "", `${shownId(row.id)} in ${tableOf(row).name}`))),
     ...run.compared.map((name, column) => columnLine(pair, name, column)),
+    ...rules,
     explained("rivals", "The other candidates of these two rows", pair.shares.at(-1)),
     explained("baseline", "Where every pair starts", pair.shares[0]),
     uncomparedLine(pair),

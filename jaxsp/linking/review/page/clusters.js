@@ -1,4 +1,4 @@
-// Whole clusters. Each verdict on one becomes labels on pairs of its rows.
+// Whole clusters. Each decision on one becomes labels on pairs of its rows, under one name.
 
 function findClusters() {
   const byId = new Map();
@@ -18,16 +18,27 @@ function labelsWithin(members) {
   return allLabels().filter((mark) => mark.label !== null && mark.ids.every((id) => ids.has(id)));
 }
 
+const decisionName = (kind, row) => `${kind} ${shownId(row.id)}`;
+
 // The parts are each one thing, and differ from each other. That replaces what was said before.
 function markParts(members, parts) {
+  const name = decisionName(parts.length > 1 ? "split" : "confirm", parts.at(-1)[0]);
   const withdrawn = labelsWithin(members).map(({ ids }) => [ids, null]);
-  const matches = parts.flatMap(([first, ...rest]) => rest.map((row) => [[first.id, row.id], 1]));
-  const apart = parts.slice(1).map(([first]) => [[parts[0][0].id, first.id], 0]);
+  const matches = parts.flatMap(([first, ...rest]) =>
+    rest.map((row) => [[first.id, row.id], 1, name]),
+  );
+  const apart = parts.slice(1).map(([first]) => [[parts[0][0].id, first.id], 0, name]);
   mark([...withdrawn, ...matches, ...apart]);
 }
 
+// The rows that were matched with this one stay matched with each other.
 function takeOut(members, row) {
-  mark(members.filter((other) => other !== row).map((other) => [[row.id, other.id], 0]));
+  const matches = allLabels().filter(({ ids, label }) => label === 1 && ids.includes(row.id));
+  const [heir, ...others] = matches.map(({ ids }) => ids.find((id) => id !== row.id));
+  const passedOn = others.map((id, k) => [[heir, id], 1, matches[k + 1].decision]);
+  const rest = members.filter((other) => other !== row);
+  const apart = rest.map((other) => [[row.id, other.id], 0, decisionName("take out", row)]);
+  mark([...matches.map(({ ids }) => [ids, null]), ...passedOn, ...apart]);
 }
 
 function showVerdict(card) {
@@ -44,14 +55,14 @@ function clusterCard(members) {
   const [table] = run.tables;
   const places = [...new Set(table.compared.flat()), ...uncomparedColumns(table)];
   const boxes = members.map((row) =>
-    Object.assign(element("input"), { type: "checkbox", ariaLabel: `Tick row ${row.id}` }),
+    Object.assign(element("input"), { type: "checkbox", ariaLabel: `Tick row ${shownId(row.id)}` }),
   );
   const parts = () => [false, true].map((on) => members.filter((_, k) => boxes[k].checked === on));
   const split = button("Split off the ticked rows", () => markParts(members, parts()));
   const names = ["id", "fit", "", ...places.map((place) => table.columns[place])];
   const lines = members.map((row, k) => {
     const cells = [
-      element("label", "bar", boxes[k], row.id),
+      element("label", "bar", boxes[k], shownId(row.id)),
       row.fit.toFixed(2),
       button("Take out", () => takeOut(members, row), "more"),
       ...places.map((place) => cellElement(row.cells[place])),

@@ -13,6 +13,15 @@ const pairs = excerpt.pairs.map(([places, probability, linked, states, shares]) 
   return pair;
 });
 
+// In an index of several tables, an id begins with its source and this character.
+const SOURCE_MARK = "\x1f";
+
+function sourceAndId(id) {
+  const at = id.indexOf(SOURCE_MARK);
+  return run.withSources ? [id.slice(0, at), id.slice(at + 1)] : [id];
+}
+
+const shownId = (id) => sourceAndId(id).join(" ");
 const tableOf = (row) => run.tables[row.side];
 const idsOf = (pair) => pair.rows.map((row) => row.id);
 const partnerOf = (row, pair) => pair.rows.find((other) => other !== row);

@@ -16,7 +16,7 @@ function recordElement(row) {
   const summary = element(
     "summary",
     "",
-    element("b", "", `${row.id} `),
+    element("b", "", `${shownId(row.id)} `),
     element("bdi", "", brief + (brief === text ? "" : "…")),
     element("span", "note", ` (${tableOf(row).name}: ${rowStatus(row)}${best})`),
   );

@@ -36,7 +36,7 @@ function showLabels() {
   const card = ({ ids }) =>
     pairOf.has(keyOf(ids))
       ? pairCard(pairOf.get(keyOf(ids)))
-      : labelledCard(ids, element("b", "", `Rows ${ids[0]} and ${ids[1]}`), []);
+      : labelledCard(ids, element("b", "", `Rows ${ids.map(shownId).join(" and ")}`), []);
   const latestFirst = allLabels().reverse();
   showInPages(find("#labels .content"), latestFirst, card, "label");
   find("#progress").textContent = outlook();
