@@ -11,10 +11,13 @@ import pyarrow.csv
 
 import jaxsp
 
+BATCHES = 60  # enough that a million rows merge their recent terms once
+
 
 def measure(folder: Path, count: int) -> dict[str, str]:
-    """Opens the index, looks up ``count`` rows one at a time, and adds as many more."""
-    queries = pyarrow.csv.read_csv(folder / "left.csv")[: 2 * count].to_pylist()
+    """Opens the index, looks up ``count`` rows one at a time, and adds batches of as many."""
+    left = pyarrow.csv.read_csv(folder / "left.csv")
+    queries = left[:count].to_pylist()
     truth = pyarrow.csv.read_csv(folder / "truth.csv")["right_id"][:count].to_pylist()
     start = time.perf_counter()
     index = jaxsp.Index.load(folder / "index")
@@ -25,16 +28,20 @@ def measure(folder: Path, count: int) -> dict[str, str]:
         found = index.search([query], top=3)
         times.append(1e3 * (time.perf_counter() - start))
         right += bool(found) and found[0]["id"] == answer
-    start = time.perf_counter()
-    index.add(queries[-count:])
-    index.save(folder / "index")
+    adding = []
+    for first in range(count, len(left), count)[:BATCHES]:
+        rows, start = left[first : first + count].to_pylist(), time.perf_counter()
+        index.add(rows)
+        index.save(folder / "index")
+        adding.append(time.perf_counter() - start)
     return {
         "seconds to import and open": f"{opening:.2f}",
         "first search, ms": f"{times[0]:.1f}",
         "median search, ms": f"{np.median(times):.1f}",
         "slowest later search, ms": f"{max(times[1:]):.1f}",
         "best match is right": f"{right / len(times):.3f}",
-        f"seconds to add and save {count:,} rows": f"{time.perf_counter() - start:.2f}",
+        f"seconds to add and save {count:,} rows": f"{adding[0]:.2f}",
+        "over all batches: mean; slowest": f"{np.mean(adding):.2f}; {max(adding):.2f}",
     }
 
 
