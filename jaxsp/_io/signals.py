@@ -37,5 +37,5 @@ def uninterrupted() -> Iterator[None]:
     received: list[int] = []
     with _handling(STOPS, lambda number, _: received.append(number)):
         yield
-    for number in received[:1]:
-        signal.raise_signal(number)
+    if received:
+        signal.raise_signal(received[0])

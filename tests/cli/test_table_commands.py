@@ -193,6 +193,10 @@ def test_an_interrupt_during_the_commit_says_what_was_saved(jaxsp, tmp_path, mon
     (tmp_path / "new.csv").write_text("id,name\na,Orbit\n")
     jaxsp("index left.csv --on name -o firms")
     monkeypatch.setattr(Index, "save", interrupted)
-    status, _, said = jaxsp("add firms new.csv --quiet")
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's & ignores it
+    try:
+        status, _, said = jaxsp("add firms new.csv --quiet")
+    finally:
+        signal.signal(signal.SIGINT, inherited)
     assert status == 130 and "Saved firms as revision 1" in said
     assert "added,a," in jaxsp(said.split("`")[1].removeprefix("jaxsp"))[1]
