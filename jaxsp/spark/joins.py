@@ -105,20 +105,24 @@ def _searched_links(
     sought = sought_threshold(threshold, neighbours) if widens else threshold
     pairs = find_candidates(tables, model, neighbours)
     pairs = pairs if ruled is None else pairs.union(ruled).distinct()
+    parts = [keep(pairs) if widens else pairs]
     while True:
-        pairs = keep(pairs) if widens else pairs
+        pairs = parts[0]
+        for part in parts[1:]:
+            pairs = pairs.union(part).distinct()
         links = raised_by_rules(score_pairs(pairs, tables, model), ruled)
         links = only_given(links, tables, threshold, lenient)
         if not widens:
             return links
         matches = only_given(keep(links), tables, sought, lenient).groupBy("left").count()
-        crowded = matches.where(F.col("count") >= CROWDED * neighbours)
-        if crowded.isEmpty():
+        # By way of the driver, since otherwise each round would multiply the size of the plan.
+        found = matches.where(F.col("count") >= CROWDED * neighbours).select("left").collect()
+        if not found:
             return links
         neighbours *= WIDENING
-        records = left.records.join(crowded.select(F.col("left").alias("record")), "record")
-        more = find_candidates([left._replace(records=records), right], model, neighbours)
-        pairs = pairs.union(more).distinct()
+        crowded = pairs.sparkSession.createDataFrame(found, "record long")
+        queries = left._replace(records=left.records.join(crowded, "record"))
+        parts.append(keep(find_candidates([queries, right], model, neighbours)))
 
 
 def _require_data_frames(**given: Any) -> None:

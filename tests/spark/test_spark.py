@@ -1,7 +1,9 @@
 """Needs the `integration` extra, and Java."""
 
+import itertools
 import os
 import socket
+import string
 
 import numpy as np
 import pandas as pd
@@ -261,11 +263,12 @@ def test_screening_is_lenient_where_a_value_is_missing(spark, tmp_path):
 
 
 def test_screening_is_not_capped(spark, tmp_path):
-    names = [*RIGHT["name"], *(f"ivan petrenko {name[:2]}" for name in RIGHT["name"][:90])]
+    initials = map("".join, itertools.product(string.ascii_lowercase, repeat=2))
+    names = [*RIGHT["name"], *(f"ivan petrenko {letters}" for letters in initials)]
     left, right = (
         pd.DataFrame({"name": x}).reset_index(names="id") for x in (["ivan petrenko"], names)
     )
     jaxsp.Linker("name").fit(right[: len(RIGHT)]).save(tmp_path / "model")
     options = {"model": tmp_path / "model", "screening": True, "threshold": 0.1}
     expected = id_pairs(jaxsp.link(left, right, "name", **options))
-    assert len(expected) > 60 and id_pairs(link(spark, left, right, "name", **options)) == expected
+    assert len(expected) > 400 and id_pairs(link(spark, left, right, "name", **options)) == expected
