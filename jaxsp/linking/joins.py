@@ -14,8 +14,8 @@ from jaxsp.linking.decide.links import (
     checked_threshold,
     decide_by_id,
     is_lenient,
-    most_matches,
     require_one_to_one,
+    top_for_screening,
 )
 from jaxsp.linking.decide.take_outs import are_take_outs, may_be_take_outs
 from jaxsp.linking.model.saving import save_model
@@ -54,7 +54,7 @@ def link(left: Any, right: Any, on: Any, **options: Unpack[LinkOptions]) -> Any:
     frames = Frame.of(left, "The left table"), Frame.of(right, "The right table")
     if frames[0].kind != frames[1].kind:
         raise TypeError(f"Give tables of one kind, not {frames[0].kind} and {frames[1].kind}.")
-    top, one_to_one = most_matches(options["top"], options["screening"]), options["one_to_one"]
+    top, one_to_one = top_for_screening(options["top"], options["screening"]), options["one_to_one"]
     threshold = checked_threshold(top, options["threshold"], options["how"])
     if one_to_one and top != 1:
         raise ValueError(

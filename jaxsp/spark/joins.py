@@ -7,7 +7,7 @@ from typing import Any, Unpack
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from jaxsp.linking.decide.links import checked_threshold, is_lenient, most_matches
+from jaxsp.linking.decide.links import checked_threshold, is_lenient, top_for_screening
 from jaxsp.linking.decide.output import ADDED_COLUMNS
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.options import ClusterOptions, JoinOptions, with_options
@@ -33,7 +33,7 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
 
     The work is done at once, and the result is persisted: ``unpersist()`` frees it.
     """
-    top, candidates = most_matches(options["top"], options["screening"]), options["candidates"]
+    top, candidates = top_for_screening(options["top"], options["screening"]), options["candidates"]
     threshold = checked_threshold(top, options["threshold"], options["how"])
     lenient = is_lenient(options["threshold"], options["screening"])
     _require_data_frames(left=left, right=right)

@@ -48,8 +48,7 @@ def checked_rules(rule: Any, rules: Any, columns: Sequence[Any]) -> list[Rule]:
     return [given.get(k, rule) for k in range(len(columns))]
 
 
-def _numbered(texts: list[str]) -> np.ndarray:
-    """As they first appear."""
+def _numbered_as_they_appear(texts: list[str]) -> np.ndarray:
     number_of: dict[str, int] = {}
     return np.array([number_of.setdefault(text, len(number_of)) for text in texts], np.int64)
 
@@ -106,7 +105,7 @@ def _chosen_rows(
     texts: list[str], given: np.ndarray, preference: np.ndarray, cluster: np.ndarray, rule: Rule
 ) -> np.ndarray:
     lengths = np.array(list(map(len, texts)), int)
-    values = cluster << 32 | _numbered(texts)
+    values = cluster << 32 | _numbered_as_they_appear(texts)
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     first, second = (lengths, counts[places]) if rule == "longest" else (counts[places], lengths)
     fillers = np.array([len(text) >= _LONG and is_filler(text) for text in texts], bool)
@@ -146,7 +145,7 @@ def consolidate(
     frame = Frame.of(clusters, _TABLE)
     of_columns, cluster = (
         checked_rules(rule, rules, frame.columns),
-        _numbered(frame.texts("cluster_id")),
+        _numbered_as_they_appear(frame.texts("cluster_id")),
     )
     further = map(shown_text, [missing] if isinstance(missing, str) else missing or ())
     markers = {"", *ALWAYS, *IF_REPEATED, *normalize_all(further)}

@@ -51,7 +51,7 @@ def checked_threshold(top: int | None, threshold: float | None, how: str = "inne
     return threshold
 
 
-def most_matches(top: int | None, screening: bool) -> int | None:
+def top_for_screening(top: int | None, screening: bool) -> int | None:
     """Screening must hide no match, so there the default of one means all."""
     return None if screening and top == 1 else top
 
@@ -66,11 +66,12 @@ def reaches(log_odds: np.ndarray, threshold: float) -> np.ndarray:
 
 
 def is_lenient(threshold: float | None, screening: bool) -> bool:
+    """Whether a pair that lacks a value needs only `IF_INCOMPLETE`: screening's default."""
     return screening and threshold is None
 
 
 def are_given(links: Links, records: Records, threshold: float, lenient: bool) -> np.ndarray:
-    """If ``lenient``, a missing value hides no likely match."""
+    """Which pairs reach the threshold or, if ``lenient``, lack a value and reach a lower one."""
     found = reaches(links.log_odds, threshold)
     if lenient:
         incomplete = (records.values == 0).any(axis=1)[links.pairs].any(axis=1)

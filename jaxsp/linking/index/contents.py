@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Int
 
 from jaxsp._io.archive import ModelFileError
 from jaxsp.linking.columns.kinds import ColumnFormat
@@ -22,11 +21,9 @@ from jaxsp.linking.index.database import AMONG, Database, as_list
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.pairs import Pairs, distinct_pairs
-from jaxsp.linking.ragged import Ragged
+from jaxsp.linking.ragged import Numbers, Ragged
 from jaxsp.linking.search.candidates import default_neighbours
 from jaxsp.linking.tables.arrow import TABLE_KINDS
-
-Numbers = Int[np.ndarray, " items"]
 
 
 class IndexSettings(NamedTuple):

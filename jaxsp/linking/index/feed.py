@@ -10,8 +10,9 @@ import pyarrow.compute as pc
 
 from jaxsp.linking.decide.stable_ids import NO_CLUSTER, Change, carry_ids
 from jaxsp.linking.index import cells
-from jaxsp.linking.index.contents import Contents, Numbers
-from jaxsp.linking.index.database import AMONG, Database, as_list
+from jaxsp.linking.index.contents import Contents
+from jaxsp.linking.index.database import Database
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.tables.arrow import table_of
 from jaxsp.linking.tables.labels import SOURCE_MARK
 
@@ -126,8 +127,7 @@ def table_of_lines(contents: Contents, lines: Sequence[Line]) -> pa.Table:
     """Each row's cells are as they are now, so a row that has since been erased has none."""
     database, with_sources = contents.database, contents.settings.with_sources
     named = np.array([-1 if line.row is None else line.row for line in lines], np.int64)
-    query = f"SELECT row FROM rows WHERE row {AMONG} ORDER BY row"
-    (present,) = database.integers(query, as_list(np.unique(named)))
+    present = contents.rows_where("row", np.unique(named))[0]
     places = pa.array(np.searchsorted(present, named), mask=~np.isin(named, present))
     table = cells.read(database, present).take(places)
 

@@ -3,7 +3,7 @@
 import contextlib
 import warnings
 from collections.abc import Iterator
-from typing import Any, Self, Unpack
+from typing import Any, Literal, Self, Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from jaxsp._io import archive
 from jaxsp._io.atomic import check_outputs
 from jaxsp.linking.columns.reading import read_values
 from jaxsp.linking.columns.values import Values
-from jaxsp.linking.decide.links import checked_threshold, is_lenient, most_matches
+from jaxsp.linking.decide.links import checked_threshold, is_lenient, top_for_screening
 from jaxsp.linking.decide.reasons import reasons_among
 from jaxsp.linking.index import cells, feed, label_changes, naming, row_changes, stored_labels
 from jaxsp.linking.index.contents import Contents
@@ -113,7 +113,7 @@ class Index:
         ``cluster_id``, and the row's columns. A dictionary may leave columns out. In screening an
         entity is a cluster, which is given once, by its best row.
         """
-        frame, top = Frame.of(queries, "The table of queries"), most_matches(top, screening)
+        frame, top = Frame.of(queries, "The table of queries"), top_for_screening(top, screening)
         lenient = is_lenient(threshold, screening)
         wanted = Wanted(top, checked_threshold(top, threshold), explain, screening, lenient)
         with self._contents.reading() as contents:
@@ -136,15 +136,15 @@ class Index:
         its best candidate. The status is "joined" or "began" a cluster, or "review" if that was in
         doubt or moved other rows. A replaced row may also have "stayed", or be "unchanged".
         """
-        return self._store(Frame.of(rows, "The table of new rows"), source, replace=False)
+        return self._store(Frame.of(rows, "The table of new rows"), source, "add")
 
     def update(self, rows: Any, *, source: str | None = None) -> Any:
         """Replaces whole rows, by their ids, and gives what `add` does. Their labels stay."""
-        return self._store(Frame.of(rows, "The table of changed rows"), source, add=False)
+        return self._store(Frame.of(rows, "The table of changed rows"), source, "update")
 
     def upsert(self, rows: Any, *, source: str | None = None) -> Any:
         """`update` for the rows whose ids it has, and `add` for the rest."""
-        return self._store(Frame.of(rows, "The table of rows"), source)
+        return self._store(Frame.of(rows, "The table of rows"), source, "upsert")
 
     def remove(self, ids: Any, *, source: Any = None) -> None:
         """Erases the rows with this id or these ids, and their labels. `changes` keeps the ids."""
@@ -299,17 +299,18 @@ class Index:
         return values
 
     def _store(
-        self, frame: Frame, source: str | None, add: bool = True, replace: bool = True
+        self, frame: Frame, source: str | None, mode: Literal["add", "update", "upsert"]
     ) -> Any:
         with self._changing() as contents:
             naming.checked_prefix(contents, source)
             frame = self._with_header(frame)
             values, id_names = self._values(frame, 1, True, source), contents.settings.id_names
-            given_ids = id_names or (("id", "id") if replace else None)
+            given_ids = id_names or (None if mode == "add" else ("id", "id"))
             new = new_rows(frame, given_ids, source, self._database["next row"])
-            if replace and not (add and id_names):  # an index that numbers rows takes no new id
+            # An index that numbers its rows takes no new id from the user.
+            if mode == "update" or (mode == "upsert" and not id_names):
                 naming.rows_with_keys(contents, new.keys)
-            if not replace and (taken := contents.rows_named(new.keys)):
+            if mode == "add" and (taken := contents.rows_named(new.keys)):
                 row = next(k for k, key in enumerate(new.keys) if key in taken)
                 raise ValueError(
                     f"{frame.where(row)}: the id {labelling.shown_id(new.keys[row])} is already "

@@ -8,10 +8,11 @@ import numpy as np
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.decide.overruling import overruled
 from jaxsp.linking.index import feed, stored_labels
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.neighbourhood import neighbourhood, with_their_clusters
 from jaxsp.linking.index.reclustering import recluster
 from jaxsp.linking.pairs import Pairs, is_among, unordered
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.tables.contradictions import require_consistent
 from jaxsp.linking.tables.labels import WITHDRAWN, Decision, Labels, shown_id
 

@@ -11,10 +11,11 @@ from jaxsp.linking.compare.comparisons import Comparisons
 from jaxsp.linking.compare.scored import fired_rules, raised_by_rules
 from jaxsp.linking.decide.links import Links, are_given, best_links
 from jaxsp.linking.decide.reasons import Reasons, reasons
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.neighbourhood import QUERIES_AT_ONCE
 from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals, in_context
 from jaxsp.linking.pairs import Pairs, distinct_pairs, places_among, ranks_within
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.search.widening import CROWDED, WIDENING, sought_threshold
 
 

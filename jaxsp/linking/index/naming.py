@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from jaxsp._io.inputs import string_cells
 from jaxsp.linking.index import cells
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.new_rows import key_prefix
 from jaxsp.linking.pairs import Pairs
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.tables import labels as labelling
 from jaxsp.linking.tables.arrow import table_of
 from jaxsp.linking.tables.cells import cell_text

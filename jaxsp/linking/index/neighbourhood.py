@@ -11,8 +11,9 @@ from jaxsp.linking.compare.scored import Scored, score
 from jaxsp.linking.decide.links import reaches
 from jaxsp.linking.decide.stable_ids import NO_CLUSTER
 from jaxsp.linking.index import stored_labels
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.pairs import NO_PAIRS, Pairs, distinct_pairs, unordered
+from jaxsp.linking.ragged import Numbers
 
 QUERIES_AT_ONCE = 10_000
 

@@ -7,9 +7,10 @@ from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.decide.output import LEAST_SHOWN
 from jaxsp.linking.index import cells
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.neighbourhood import widened
 from jaxsp.linking.options import FilePath
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.review.outcome import Clustered
 from jaxsp.linking.review.summary import summarise
 from jaxsp.linking.tables.frames import Frame

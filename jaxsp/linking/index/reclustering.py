@@ -10,9 +10,10 @@ from jaxsp.linking import pipeline
 from jaxsp.linking.columns.records import Records
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.index import feed, stored_labels
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.neighbourhood import widened, with_their_clusters
 from jaxsp.linking.model.link_model import LinkModel
+from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.settings import Settings
 
 

@@ -10,11 +10,11 @@ from jaxsp.linking.columns.same_if import warn_of_overshared
 from jaxsp.linking.columns.values import Values
 from jaxsp.linking.decide.stable_ids import NO_CLUSTER
 from jaxsp.linking.index import cells, feed, rule_keys, stored_labels
-from jaxsp.linking.index.contents import Contents, Numbers
+from jaxsp.linking.index.contents import Contents
 from jaxsp.linking.index.database import AMONG, as_list
 from jaxsp.linking.index.new_rows import NewRows
 from jaxsp.linking.index.reclustering import Reclustered, recluster
-from jaxsp.linking.ragged import Ragged
+from jaxsp.linking.ragged import Numbers, Ragged
 
 # A row needs review if its odds are within this factor of the threshold's: 0.2 to 0.8, at 0.5.
 DOUBT = 4.0

@@ -6,6 +6,8 @@ from jaxsp.linking.index.database import AMONG, Database, as_list
 from jaxsp.linking.ragged import Numbers
 from jaxsp.linking.tables.labels import WITHDRAWN, Labels
 
+_NAMING_ONE_OF = f"WHERE first {AMONG} OR second {AMONG}"  # takes the same rows twice
+
 
 def _selected(database: Database, where: str, *arguments: str) -> Labels:
     found = database.execute(f"SELECT *, '' FROM labels {where}", arguments).fetchall()
@@ -43,15 +45,15 @@ def store(database: Database, labels: Labels) -> bool:
 
 
 def matched_with(database: Database, rows: Numbers) -> Numbers:
-    """The rows that a match label names, if it names one of these."""
-    found = _selected(database, f"WHERE first {AMONG} OR second {AMONG}", *[as_list(rows)] * 2)
+    """Both rows of each match label that has one of these."""
+    found = _selected(database, _NAMING_ONE_OF, *[as_list(rows)] * 2)
     return np.unique(found.rows[found.labels == 1])
 
 
 def release(database: Database, rows: Numbers) -> None:
-    """Frees the rows of the matches that decisions gave them.
+    """Deletes the match labels that decisions put on these rows.
 
-    A row that one matched takes its place, so that the decision holds for the rest.
+    In each decision, a row's first match inherits its labels, so the decision holds for the rest.
     """
     where = "FROM decisions WHERE (first = ?1 OR second = ?1)"
     for row in rows.tolist():
@@ -69,9 +71,9 @@ def release(database: Database, rows: Numbers) -> None:
 
 def erase(database: Database, rows: Numbers) -> Numbers:
     """Erases the rows' labels, and gives the other rows that those named."""
-    where, named = f"WHERE first {AMONG} OR second {AMONG}", [as_list(rows)] * 2
-    others = _selected(database, where, *named).rows
+    named = [as_list(rows)] * 2
+    others = _selected(database, _NAMING_ONE_OF, *named).rows
     release(database, rows)
     for table in ("labels", "decisions"):
-        database.execute(f"DELETE FROM {table} {where}", named)
+        database.execute(f"DELETE FROM {table} {_NAMING_ONE_OF}", named)
     return np.setdiff1d(others, rows)
