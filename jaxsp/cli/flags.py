@@ -50,14 +50,6 @@ def _by_column(texts: list[str], form: str) -> dict[str, str]:
     return dict(text.rsplit("=", 1) for text in texts)
 
 
-def _kinds(texts: list[str]) -> dict[str, str]:
-    return _by_column(texts, "--kind COLUMN=KIND")
-
-
-def _separators(texts: list[str]) -> dict[str, str]:
-    return _by_column(texts, "--alternatives COLUMN=SEPARATOR")
-
-
 def _rules(texts: list[str]) -> list[list[tuple[str, str]]]:
     return [each_both_sides(text.split("+")) for text in texts]
 
@@ -83,14 +75,19 @@ class _Syntax(NamedTuple):
     read: Callable[[Reader, Path], Any] | None = None
 
 
+def _text_by_column(flag: str, metavar: str) -> _Syntax:
+    return _Syntax(list[str], metavar, functools.partial(_by_column, form=f"{flag} {metavar}"))
+
+
 _SYNTAX: dict[Form, _Syntax] = {
     "column": _Syntax(str, "COLUMN[:RIGHT]", both_sides),
     "columns": _Syntax(list[str], "COLUMN", each_both_sides),
     "column pairs": _Syntax(list[str], "A:B", _pairs_or_off),
     "compared columns": _Syntax(list[str], "COLUMN"),
     "values": _Syntax(list[str], "VALUE"),
-    "kind by column": _Syntax(list[str], "COLUMN=KIND", _kinds),
-    "text by column": _Syntax(list[str], "COLUMN=SEPARATOR", _separators),
+    "kind by column": _text_by_column("--kind", "COLUMN=KIND"),
+    "convention by column": _text_by_column("--convention", "COLUMN=CONVENTION"),
+    "separator by column": _text_by_column("--alternatives", "COLUMN=SEPARATOR"),
     "rules": _Syntax(list[str], "COLUMN[+COLUMN]", _rules),
     "function by column": _Syntax(list[str], "COLUMN=MODULE:FUNCTION", _functions),
     "file of pairs": _Syntax(Path, read=Reader.read_pairs),

@@ -34,7 +34,8 @@ Form = Literal[
     "compared columns",
     "values",
     "kind by column",
-    "text by column",
+    "convention by column",
+    "separator by column",
     "rules",
     "function by column",
     "file of pairs",
@@ -93,6 +94,16 @@ class ColumnOptions(_ModelOption, total=False):
             flag="--kind",
         ),
     ]
+    conventions: Annotated[
+        Any,
+        Option(
+            "How a column is written, in place of the guess: day first, month first, either order, "
+            "years to 2010, decimal comma, decimal point, or a region of phones, such as GB.",
+            'Give a dictionary from column to text, such as "day first, years to 2010".',
+            form="convention by column",
+            flag="--convention",
+        ),
+    ]
     missing: Annotated[
         Any,
         Option(
@@ -107,7 +118,7 @@ class ColumnOptions(_ModelOption, total=False):
             "What separates the alternatives in a column's cells, such as aliases. A cell that is "
             "a list needs no separator.",
             "Give a dictionary from column to separator.",
-            form="text by column",
+            form="separator by column",
         ),
     ]
     same_if: Annotated[

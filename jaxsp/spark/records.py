@@ -11,17 +11,19 @@ from pyspark.sql import functions as F
 from jaxsp._io.inputs import RowError
 from jaxsp.linking.columns import kinds, missing
 from jaxsp.linking.columns.column import sample_of
+from jaxsp.linking.columns.conventions import column_format, needs_sample, warn_of_doubtful_dates
 from jaxsp.linking.columns.kinds import ColumnFormat
 from jaxsp.linking.columns.knowledge import Knowledge
 from jaxsp.linking.columns.names import ColumnNames, Columns, Table
 from jaxsp.linking.columns.reading import (
     known_format,
-    needs_sample,
+    loses_rounded_codes,
     read_cells,
     sources_of,
     values_of,
     without_missing,
 )
+from jaxsp.linking.columns.rounded import warn_of_rounded
 from jaxsp.linking.model import saving
 from jaxsp.linking.model.link_model import LinkModel
 from jaxsp.linking.settings import Settings
@@ -71,7 +73,7 @@ def _format(
     known, separator = known_format(k, saved.formats, knowledge)
 
     def sample(table: DataFrame, name: Any) -> list[str]:
-        if not needs_sample(known):
+        if known and known.kind != "code" and not needs_sample(known):
             return []
         parts = list(map(named, _parts(name)))
         values = table.select(*parts).distinct()
@@ -80,7 +82,10 @@ def _format(
         return sample_of(_cells(found, name, separator, lists=True).texts) if rows else []
 
     samples = list(map(sample, tables, columns.all[k]))
-    format, conventions = kinds.column_format(samples, range(len(tables)), known)
+    format, conventions = column_format(samples, range(len(tables)), known)
+    warn_of_doubtful_dates(name := str(columns.all[k][0]), samples, format, conventions)
+    if loses_rounded_codes(format):
+        warn_of_rounded(name, [text for found in samples for text in found])
     format = missing.with_markers(format, knowledge.missing.get(k, ()))
     return format._replace(separator=separator), conventions
 

@@ -15,7 +15,7 @@ EVERY = {"top": None, "threshold": 0, "explain": True}
 
 def kinds_read(capsys, left, right, **options):
     jaxsp.link(pd.DataFrame({"a": left}), pd.DataFrame({"a": right}), "a", verbose=True, **options)
-    return capsys.readouterr().err.split("compared")[1].split()[1]
+    return capsys.readouterr().err.split("compared")[1].split()[1].strip("(:)")
 
 
 @pytest.mark.parametrize(
@@ -30,8 +30,8 @@ def kinds_read(capsys, left, right, **options):
     ],
 )
 def test_a_kind_is_guessed_and_can_be_overridden(capsys, left, right, kind):
-    assert kinds_read(capsys, left, right) == f"({kind})"
-    assert kinds_read(capsys, left, right, kinds={"a": "text"}) == "(text)"
+    assert kinds_read(capsys, left, right) == kind
+    assert kinds_read(capsys, left, right, kinds={"a": "text"}) == "text"
     links = jaxsp.link([{"a": a} for a in left], [{"a": a} for a in right], "a", threshold=0)
     assert [row["right_id"] for row in links] == list(range(len(left)))
 

@@ -9,7 +9,7 @@ import jaxsp
 from jaxsp.cli.main import app
 
 COLUMNS = "id model kinds missing swappable must_agree compare block block_any neighbours"
-COLUMNS += " alternatives same_if"
+COLUMNS += " alternatives conventions same_if"
 OF_LINKER = dict.fromkeys(COLUMNS.split()) | {"prior": "pretrained", "verbose": False}
 OF_BOTH = OF_LINKER | dict.fromkeys(["labels", "truth", "report", "save_model"])
 OF_BOTH |= {"explain": False, "complete_truth": False}
@@ -18,6 +18,7 @@ OF_LINK = {"candidates": None, "top": 1, "threshold": None, "one_to_one": False,
 SHARED_FLAGS = (
     "on output id labels model save-model kind missing swappable must-agree compare block "
     "block-any neighbours threshold spelling encoding separator quiet alternatives same-if "
+    "convention "
     "same-if-limit"
 )
 REVIEW_FLAGS = "explain truth complete-truth report exact"

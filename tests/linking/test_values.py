@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from jaxsp.linking.columns import kinds
+from jaxsp.linking.columns.conventions import column_format
+from jaxsp.linking.columns.kinds import ColumnFormat, in_format
 from jaxsp.linking.model.formulas import NO_RIVAL, best_rivals
 
 
 def spellings(*columns):
-    (kind, *_), conventions = kinds.column_format(columns, range(len(columns)))
+    format, conventions = column_format(columns, range(len(columns)))
     found = zip(columns, conventions, strict=True)
-    return kind, *([kinds.standard(t, kind, way)[0] for t in texts] for texts, way in found)
+    return format.kind, *([in_format(t, format, way)[0] for t in texts] for texts, way in found)
 
 
 def test_each_table_has_its_own_conventions():
@@ -23,7 +24,7 @@ def test_each_table_has_its_own_conventions():
 def test_codes_are_not_quantities():
     codes = ["2134", "1e5", "7"]
     assert spellings(["02134", "1e5", "007"], codes) == ("code", codes, codes)
-    assert kinds.standard("12345678901234567891", "number")[0] == "12345678901234567891"
+    assert in_format("12345678901234567891", ColumnFormat("number"))[0] == "12345678901234567891"
 
 
 @pytest.mark.parametrize("seed", range(5))

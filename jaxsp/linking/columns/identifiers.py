@@ -1,10 +1,9 @@
-"""Codes, phone numbers, e-mail addresses and people's names, each in one spelling."""
+"""Codes, e-mail addresses and people's names, each in one spelling."""
 
 import re
 
 # It has a digit, and no word long enough to be language.
 CODE = re.compile(r"(?=.*\d)(?!.*[^\W\d]{4})[\w ./#-]{1,24}")
-PHONE = re.compile(r"(?=(\D*\d){7})\+?[\d ()./-]{7,24}( ?(x|ext\.?) ?\d+)?")
 EMAIL = re.compile(r"(?:.*<|mailto:)?([^\s@<+]+)(?:\+[^\s@]*)?(@[^\s@>]+)>?")
 _DECIMAL = re.compile(r"[^.]*\d\.\d[^.]*")
 _TITLES = re.compile(r"^((mr|mrs|ms|miss|mx|dr|prof|rev|sir|dame)\.? )+")
@@ -19,21 +18,6 @@ def read_code(text: str) -> str:
     """
     joined = re.sub(r"[^\w.]|_" if _DECIMAL.fullmatch(text) else r"[\W_]", "", text)
     return re.sub(r"^0+(?=\d)", "", joined) or text
-
-
-def read_phone(text: str) -> str:
-    """The national number, with no country code, trunk prefix or extension.
-
-    >>> [read_phone(text) for text in ("+1 415 555 0117", "0044 20 7946 0958", "020 7946 0958")]
-    ['4155550117', '2079460958', '2079460958']
-    """
-    import phonenumbers  # here, since few tables need it
-
-    try:
-        # The region matters only for its prefixes: 1 within North America, and 011 to leave it.
-        return str(phonenumbers.parse(re.sub("^00", "+", text), "US").national_number)
-    except phonenumbers.NumberParseException:
-        return text
 
 
 def read_email(text: str) -> str:

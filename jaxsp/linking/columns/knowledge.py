@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, get_args
 
-from jaxsp.linking.columns.kinds import Kind
+from jaxsp.linking.columns.conventions import stated_format
+from jaxsp.linking.columns.kinds import ColumnFormat, Kind
 from jaxsp.linking.columns.names import ColumnNames, Columns
 from jaxsp.linking.options import ColumnOptions
 from jaxsp.linking.tables.cells import cell_text
@@ -22,6 +23,7 @@ class Knowledge(NamedTuple):
     compare: Mapping[int, Comparison] = {}
     may_swap: bool = True
     separators: Mapping[int, str] = {}
+    conventions: Mapping[int, str] = {}
 
     @classmethod
     def of(cls, columns: Columns, options: ColumnOptions) -> "Knowledge":
@@ -57,6 +59,7 @@ class Knowledge(NamedTuple):
             by_place("compare", compared),
             may_swap,
             by_place("alternatives", described),
+            by_place("conventions", described),
         )
         found._check()
         return found
@@ -65,6 +68,8 @@ class Knowledge(NamedTuple):
         for kind in self.kinds.values():
             if kind not in get_args(Kind):
                 raise ValueError(f"A kind is one of {listed(get_args(Kind))}, not {kind!r}.")
+        for k, text in self.conventions.items():
+            stated_format(text, ColumnFormat(self.kinds[k]) if k in self.kinds else None)
         if any(len(pair) != 2 or pair[0] == pair[1] for pair in self.swappable):
             raise ValueError("swappable takes pairs of two different columns, or 'off'.")
         if not all(map(callable, self.compare.values())):

@@ -5,10 +5,15 @@ import re
 from collections.abc import Sequence
 
 _UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
+_DASHES = str.maketrans("−–‒﹣－", "-----")
+# Accountants put a negative amount in brackets, or its sign last. A unit may stay outside.
+_IN_BRACKETS = re.compile(rf"({_UNIT}) ?\( ?([^()+-]+?) ?\) ?({_UNIT})")
+_SIGN_LAST = re.compile(rf"([^()+-]+?) ?- ?({_UNIT})")
 _NUMBER = re.compile(rf"([+-]?){_UNIT} ?([+-]?)(\d[\d.,' ]{{0,30}}?|\.\d{{1,30}}) ?{_UNIT}", re.A)
 _GROUPED = re.compile(r"0|[1-9]\d*|[1-9]\d{0,2}([.,' ])(\d{2,3}\1)*\d{3}")
 # With neither a point nor a sign in its exponent, "1e5" is as likely a code.
 _SCIENTIFIC = re.compile(r"[+-]?\d([.,]\d{1,30}e[+-]?|e[+-])\d\d?", re.A)
+_LONGEST = 60  # characters
 _DEGREES = r"([+-]?\d{1,3}(?:\.\d+)?)°?"
 _COORDINATES = re.compile(rf"\(?{_DEGREES}(?: ?[,;] ?| ){_DEGREES}\)?", re.A)
 
@@ -18,7 +23,20 @@ def _plain(value: decimal.Decimal) -> tuple[str, float]:
     return text.rstrip("0").rstrip(".") if "." in text else text, float(value)
 
 
+def with_a_plain_sign(text: str) -> str:
+    """
+    >>> [with_a_plain_sign(text) for text in ("$(300.00)", "300.00-", "−300")]
+    ['-$300.00', '-300.00', '-300']
+    """
+    text = text.translate(_DASHES)
+    found = _IN_BRACKETS.fullmatch(text) or _SIGN_LAST.fullmatch(text)
+    return "-" + "".join(found.groups()) if found else text
+
+
 def read_number(text: str, decimal_comma: bool) -> tuple[str, float] | None:
+    if len(text) > _LONGEST:
+        return None
+    text = with_a_plain_sign(text)
     if _SCIENTIFIC.fullmatch(text):
         return _plain(decimal.Decimal(text.replace(",", ".")))
     if not (found := _NUMBER.fullmatch(text)):

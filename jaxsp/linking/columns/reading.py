@@ -7,8 +7,14 @@ import numpy as np
 from jaxtyping import Int
 
 from jaxsp._io.inputs import RowError
-from jaxsp.linking.columns import kinds, missing, same_if
+from jaxsp.linking.columns import dates, kinds, missing, phones, rounded, same_if
 from jaxsp.linking.columns.column import Column, column_of, hashed_with, read_column, sample_of
+from jaxsp.linking.columns.conventions import (
+    column_format,
+    needs_sample,
+    stated_format,
+    warn_of_doubtful_dates,
+)
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention
 from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge
 from jaxsp.linking.columns.names import Columns, Table
@@ -19,17 +25,14 @@ from jaxsp.linking.tables.cells import Cells
 Read = tuple[Column, Ragged]  # a column, and each row's values in it
 
 
-def needs_sample(known: ColumnFormat | None) -> bool:
-    """Whether a column's kind, or its way of writing dates or numbers, must be guessed."""
-    return known is None or known.kind in ("date", "number")
-
-
 def known_format(
     k: int, saved: Sequence[ColumnFormat], knowledge: Knowledge
 ) -> tuple[ColumnFormat | None, str]:
     """A column's format, unless it must be guessed, and the separator of its alternatives."""
     said = ColumnFormat(knowledge.kinds[k]) if k in knowledge.kinds else None
     known = saved[k] if k < len(saved) else said
+    if k in knowledge.conventions:
+        known = stated_format(knowledge.conventions[k], known)
     return known, knowledge.separators.get(k, known.separator if known else "")
 
 
@@ -38,10 +41,26 @@ def _owners(tables: Sequence[Cells]) -> Int[np.ndarray, " texts"]:
     return np.concatenate([c.owners + first for c, first in zip(tables, firsts, strict=False)])
 
 
+def loses_rounded_codes(format: ColumnFormat) -> bool:
+    return not format.legacy and format.kind not in kinds.MEASURED
+
+
+def _as_meant(cells: Cells, format: ColumnFormat, convention: Convention) -> Cells:
+    """An ambiguous date may become two alternatives, and a rounded code a blank."""
+    if convention == "either order":
+        readings = list(map(dates.in_both_orders, cells.texts))
+        owners = np.repeat(cells.owners, list(map(len, readings)))
+        return Cells([text for texts in readings for text in texts], owners, cells.rows)
+    if loses_rounded_codes(format):
+        return cells._replace(texts=rounded.blanked(cells.texts))
+    return cells
+
+
 def read_cells(
     tables: Sequence[Cells], format: ColumnFormat, conventions: Sequence[Convention]
 ) -> Read:
     """One column of each table, end to end. A `RowError` counts rows in the same way."""
+    tables = [_as_meant(cells, format, way) for cells, way in zip(tables, conventions, strict=True)]
     owners, rows = _owners(tables), sum(cells.rows for cells in tables)
     try:
         column, ids = read_column([cells.texts for cells in tables], format, conventions)
@@ -75,7 +94,7 @@ def _for_rules(read: Read, tables: Sequence[Cells], name: str, fillers: bool) ->
     texts, format = [text for cells in tables for text in cells.texts], column.format
     each = without_missing(read_cells([Cells.one_each(texts)], format, [None]), format)
     usable = same_if.without_placeholders(*each, name, fillers).owners
-    whole = [same_if.whole_phone(texts[place]) for place in usable.tolist()]
+    whole = [phones.whole_phone(texts[place], format.region or "") for place in usable.tolist()]
     cells = Cells(whole, _owners(tables)[usable], len(values))
     return read_cells([cells], ColumnFormat("code"), [None])
 
@@ -107,7 +126,11 @@ def _read(
     tables: Sequence[Table], k: int, cells: Sequence[Cells], known: ColumnFormat | None
 ) -> Read:
     samples = [sample_of(part.texts) if needs_sample(known) else [] for part in cells]
-    found, conventions = kinds.column_format(samples, [table.side for table in tables], known)
+    found, conventions = column_format(samples, [table.side for table in tables], known)
+    name = str(tables[0].names[k])
+    warn_of_doubtful_dates(name, samples, found, conventions)
+    if loses_rounded_codes(found):
+        rounded.warn_of_rounded(name, [text for part in cells for text in part.texts])
     try:
         return read_cells(cells, found, conventions)
     except RowError as error:

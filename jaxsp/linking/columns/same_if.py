@@ -27,7 +27,6 @@ _EXCUSES = (
     *("redacted", "not given", "not stated", "not required", "dummy"),
 )
 _HAVE_DIGITS = ("code", "number", "date", "phone", "coordinates")
-_NORTH_AMERICA = re.compile(r"^\W*1(?=(\W*\d){10}\s*($|[a-z#]))", re.IGNORECASE)
 _NO_ADDRESS = re.compile(r"(no|no[-_.]?(e?mail|reply)|none|n\.?a|null|unknown|test|x+)@.*")
 
 
@@ -73,15 +72,6 @@ def without_placeholders(column: Column, values: Ragged, name: str, fillers: boo
         message = f"In column {name!r}, these look like placeholders, and join no rows: {found}."
         warnings.warn(message, stacklevel=2)
     return Ragged.of(values.owners, values.items * ~unusable, len(values))
-
-
-def whole_phone(text: str) -> str:
-    """Read as a code, it keeps the extension and the country, which a comparison leaves out.
-
-    >>> whole_phone("+1 415 555 0117 x12"), whole_phone("+44 20 7946 0958")
-    (' 415 555 0117 x12', '+44 20 7946 0958')
-    """
-    return _NORTH_AMERICA.sub("", text)
 
 
 def keys_of(rules: Sequence[Sequence[tuple[Column, Ragged]]], rows: int) -> Ragged:

@@ -4,7 +4,9 @@ from typing import Any, get_args
 
 from jaxsp._io import archive
 from jaxsp._io.atomic import replacing
+from jaxsp.linking.columns.dates import LAST_YEAR
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind
+from jaxsp.linking.columns.phones import is_region
 from jaxsp.linking.model import legacy
 from jaxsp.linking.model.counts import NO_COUNTS
 from jaxsp.linking.model.formulas import head_shapes, terms
@@ -19,6 +21,9 @@ _COLUMN_IN_VERSION_1 = {
     "legacy": True,
     "rank": 0,
     "separator": "",
+    "stated": False,
+    "last_year": LAST_YEAR,
+    "region": "",
     "conventions": (None, None),
     "missing": (),
     "placeholders": (),
@@ -34,14 +39,28 @@ def read_format(
     is_legacy: Any = True,
     rank: Any = 0,
     separator: Any = "",
+    stated: Any = False,
+    last_year: Any = LAST_YEAR,
+    region: Any = "",
 ) -> ColumnFormat:
-    """Files from before format 4 lack the last three."""
+    """Files from before format 4 have only the first three."""
     left, right = conventions
     known = {None, *get_args(get_args(Convention)[0])}
     if kind not in get_args(Kind) or not {left, right} <= known:
         raise ValueError("a column's format is not known")
-    markers = tuple(map(str, missing))
-    return ColumnFormat(kind, (left, right), markers, bool(is_legacy), int(rank), str(separator))
+    if region and not is_region(str(region)):
+        raise ValueError("a column's region is not known")
+    return ColumnFormat(
+        kind,
+        (left, right),
+        tuple(map(str, missing)),
+        bool(is_legacy),
+        int(rank),
+        str(separator),
+        bool(stated),
+        int(last_year or LAST_YEAR) if kind == "date" else None,
+        str(region or "") if kind == "phone" else None,
+    )
 
 
 def save_model(path: archive.Path, model: LinkModel) -> None:

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from jaxsp.linking.columns.conventions import described
 from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.options import FilePath
@@ -29,7 +30,7 @@ def summarise(
         evaluation = evaluate_links(scored, truth, outcome.links)
     else:
         evaluation = evaluate_clusters(scored, truth, outcome.clusters)
-    compared = ", ".join(f"{column.name} ({column.format.kind})" for column in scored.model.columns)
+    compared = ", ".join(f"{c.name} ({described(c.format)})" for c in scored.model.columns)
     figures = {"compared": compared} | inferred_figures(scored)
     figures |= outcome.figures(scored) | evaluation.figures
     if report is not None:

@@ -1,0 +1,126 @@
+"""How a column writes its dates, numbers or phones: found from its values, or stated."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from jaxsp.linking.columns import dates, numbers, phones
+from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind, guess_kind
+
+Samples = Sequence[Sequence[str]]  # of each table's normalised, distinct values
+
+_KIND_OF: dict[Any, Kind] = {
+    "day first": "date",
+    "month first": "date",
+    "either order": "date",
+    "decimal comma": "number",
+    "decimal point": "number",
+}
+_LAST_YEAR = re.compile(r"years to ([1-9]\d{3})")
+
+
+def stated_format(text: Any, known: ColumnFormat | None) -> ColumnFormat:
+    """The known format, with what the user says in the form of `described`.
+
+    >>> described(stated_format("Day first:month first, years to 2010", None))
+    'date: day first:month first, years to 2010'
+    """
+    for part in " ".join(str(text).lower().split()).split(","):
+        sides: list[Any] = [side.strip() for side in part.split(":")]
+        changes: dict[str, Any]
+        if found := _LAST_YEAR.fullmatch(part.strip()):
+            changes = {"kind": "date", "last_year": int(found[1])}
+        elif len(sides) <= 2 and _KIND_OF.get(sides[0]) == _KIND_OF.get(sides[-1], ""):
+            conventions = sides[0], sides[-1]
+            changes = {"kind": _KIND_OF[sides[0]], "conventions": conventions, "stated": True}
+        elif phones.is_region(part.strip().upper()):
+            changes = {"kind": "phone", "region": part.strip().upper()}
+        else:
+            raise ValueError(
+                f"A convention is {', '.join(_KIND_OF)}, 'years to 2010', or a region of phones, "
+                f"such as GB. This is {text!r}."
+            )
+        known = known or ColumnFormat(changes["kind"])
+        if known.kind != changes["kind"]:
+            raise ValueError(f"The convention {text!r} does not suit the kind {known.kind}.")
+        known = known._replace(**changes)
+    assert known is not None
+    return known
+
+
+def described(format: ColumnFormat) -> str:
+    parts = [":".join(dict.fromkeys(filter(None, format.conventions))), format.region]
+    if format.kind == "date" and format.last_year != dates.LAST_YEAR:
+        parts.append(f"years to {format.last_year}")
+    details = ", ".join(filter(None, parts))
+    return f"{format.kind}: {details}" if details else format.kind
+
+
+def needs_sample(known: ColumnFormat | None) -> bool:
+    """Whether anything about a column must be found from its values."""
+    if known is None or known.kind in ("date", "number"):
+        return True
+    return known.kind == "phone" and known.region is None
+
+
+def _voted(samples: Samples, format: ColumnFormat, may_mix: bool = True) -> Convention:
+    """By the unambiguous values."""
+    texts = [text for sample in samples for text in sample]
+    if format.kind == "number" and (votes := numbers.votes_for_decimal_comma(texts)):
+        return "decimal comma" if votes > 0 else "decimal point"
+    if format.kind != "date":
+        return None
+    day, month = dates.votes_for_each_order(texts)
+    if day and month and may_mix and not format.legacy:
+        return "either order"
+    return None if day == month else "day first" if day > month else "month first"
+
+
+def column_format(
+    samples: Samples, sides: Sequence[int], known: ColumnFormat | None = None
+) -> tuple[ColumnFormat, list[Convention]]:
+    """A column's format, and the convention to read each of these tables by.
+
+    A table follows its unambiguous values; failing those, the known format; failing that, the
+    other tables. ``sides`` says whether each is a left table (0) or a right one.
+    """
+    format = known or ColumnFormat(guess_kind(samples))
+    every = [text for sample in samples for text in sample]
+    if format.kind == "date" and format.last_year is None:
+        format = format._replace(last_year=dates.find_last_year(every))
+    if format.kind == "phone" and format.region is None:
+        format = format._replace(region=phones.find_region(every))
+    if format.stated:
+        return format, [format.conventions[side] for side in sides]
+
+    def of_side(side: int) -> Convention:
+        on_side = [sample for sample, at in zip(samples, sides, strict=True) if at == side]
+        # Tables that each keep to an order of their own are not mixed.
+        may_mix = any(_voted([sample], format) == "either order" for sample in samples)
+        found = _voted(on_side, format, may_mix) or _voted(samples, format, may_mix)
+        return format.conventions[side] or found
+
+    def of_table(sample: Sequence[str], side: int) -> Convention:
+        if known and known.conventions[side] == "either order":  # a few rows may show only one
+            return "either order"
+        return _voted([sample], format) or format.conventions[side]
+
+    format = format._replace(conventions=(of_side(0), of_side(1)))
+    return format, list(map(of_table, samples, sides))
+
+
+def warn_of_doubtful_dates(
+    name: str, samples: Samples, format: ColumnFormat, conventions: Sequence[Convention]
+) -> None:
+    if format.kind != "date" or format.stated or format.legacy:
+        return
+    advice = f"To choose, give its convention, as in '{name}=day first'."
+    for sample, convention in zip(samples, conventions, strict=True):
+        text = next((text for text in sample if dates.in_both_orders(text)[1:]), None)
+        if text and convention == "either order":
+            problem = f"has both day-first and month-first dates, so {text!r} counts as either"
+            warnings.warn(f"Column {name!r} {problem}. {advice}", stacklevel=2)
+        elif text and convention is None:
+            problem = f"does not show its order of day and month, so {text!r} is read month first"
+            warnings.warn(f"Column {name!r} {problem}. {advice}", stacklevel=2)
