@@ -4,14 +4,16 @@ import codecs
 import contextlib
 import csv
 import itertools
+import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TextIO
 
-from jaxsp.linking.tables.headers import is_named
+from jaxsp.linking.tables.headers import is_named, listed
 
 SEPARATORS = ",;\t|"
 OPENING_LINES = 100  # among which the header is looked for
+_FEWEST_TAKEN = 5  # lines in a cell of a narrow table, since an address can look like fewer rows
 
 
 @contextlib.contextmanager
@@ -57,10 +59,22 @@ def _header(lines: list[str], columns: Sequence[str], separators: str) -> tuple[
     return max(itertools.product(range(len(lines)), separators), key=merit)
 
 
+def _rows_in(cell: str, separator: str, width: int) -> int:
+    """How many further lines it has, if they have the separators of that many rows. Else zero."""
+    lines = sum(bool(line.strip()) for line in cell.splitlines()) - 1
+    look_like_rows = cell.count(separator) >= lines * (width - 1)
+    return lines if look_like_rows and (width > 2 or lines >= _FEWEST_TAKEN) else 0
+
+
 def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[str]]:
-    count = 0
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    count, last_line, doubtful = 0, 0, []
     try:
-        for row in csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True):
+        for row in reader:
+            spans_lines = reader.line_num > last_line + 1
+            if spans_lines and (taken := max(_rows_in(c, separator, len(row)) for c in row)) > 0:
+                doubtful.append((count, taken))
+            last_line = reader.line_num
             if any(map(str.strip, row)):
                 count += 1
                 yield row
@@ -70,3 +84,11 @@ def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[st
             f"{path}, {where}: {error}. Look for a quote that is never closed; text with a quote "
             'in it goes in quotes, and that quote is written twice, as "".'
         ) from error
+    if doubtful:
+        (first, taken), others = doubtful[0], [str(row) for row, _ in doubtful[1:]]
+        warnings.warn(
+            f"{path}, row {first} after the header: one quoted cell holds {taken:,} more lines "
+            "that look like rows. If they are, remove the stray quote."
+            + (f" The same goes for the rows {listed(others)}." if others else ""),
+            stacklevel=2,
+        )

@@ -1,5 +1,6 @@
 """Excel workbooks, with cells read as they show and written as text."""
 
+import io
 import itertools
 import re
 import zipfile
@@ -12,6 +13,7 @@ from openpyxl.cell.cell import WriteOnlyCell
 from openpyxl.utils.escape import unescape
 
 from jaxsp.cli.delimited import OPENING_LINES
+from jaxsp.cli.number_formats import formatted
 from jaxsp.linking.tables.cells import shown_text
 from jaxsp.linking.tables.headers import is_named, listed
 
@@ -21,27 +23,13 @@ MAX_UNPACKED = 2**31
 _TO_ESCAPE = re.compile("[\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
-def _formatted(number: float, form: str) -> str | None:
-    """Under a format that pads a code with zeros, such as 000-00-0000, or fixes its decimals."""
-    if fixed := re.fullmatch(r"(0+)(\.0+)?", form):
-        padded = f"{number:0{len(form)}.{max(len(fixed[2] or '') - 1, 0)}f}"
-        return padded if float(padded) == number else None
-    pattern = re.sub(r'[\\"]', "", form)
-    if not (re.fullmatch(r"[0 ()-]*0", pattern) and number >= 0 and number % 1 == 0):
-        return None
-    first, *others = pattern.split("0")
-    digits = f"{int(number):0{len(others)}}"
-    spare = len(digits) - len(others)
-    return first + digits[:spare] + "".join(map(str.__add__, digits[spare:], others))
-
-
 def _shown(cell: Any, typed: Any) -> str:
     """A formula that was never calculated has only its text."""
     value = cell.value
     if value is None and cell.data_type != "str":  # that type marks a formula whose result is ""
         value = getattr(typed, "text", typed)
     if type(value) in (int, float):
-        return _formatted(value, cell.number_format) or shown_text(value)
+        return formatted(value, cell.number_format) or shown_text(value)
     return unescape(shown_text(value))
 
 
@@ -103,8 +91,10 @@ def write_workbook(file: BinaryIO, rows: Iterable[Sequence[Any]], count: int) ->
         made.data_type = "s"  # or text that begins with = would be a formula
         return made
 
+    packed = io.BytesIO()  # if a write fails, openpyxl leaves its archive open on the file
     try:
         for number, row in enumerate(rows):
             sheet.append([cell(value, number) for value in row])
     finally:
-        book.save(file)
+        book.save(packed)
+    file.write(packed.getvalue())

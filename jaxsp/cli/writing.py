@@ -16,18 +16,24 @@ import pyarrow as pa
 from jaxsp._io.atomic import replacing
 from jaxsp._io.inputs import string_cells
 from jaxsp.cli.reading import JSON_LINES, PARQUET
+from jaxsp.linking.columns.numbers import read_coordinates, read_number
 from jaxsp.linking.tables.arrow import is_list
 from jaxsp.linking.tables.cells import cell_text
 from jaxsp.linking.tables.headers import distinct_names
 
 _LOOKS_LIKE_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*")
+# Signs alone, or a phone number, whose spaces no formula allows.
+_NO_FORMULA = re.compile(r"[ +-]*|\+\d+ [\d(][\d ().-]*")
+_PLAIN_NUMBER = re.compile(r"[+-][\d.,]+(e[+-]?\d+)?")
 _ROUNDED = ("probability", "cost")
 
 
 def _as_text_in_a_spreadsheet(cell: str) -> str:
-    risky = _LOOKS_LIKE_A_FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
-    return "'" + cell if risky else cell
+    if not _LOOKS_LIKE_A_FORMULA.match(cell):
+        return cell
+    text = cell.strip(" ").lower()
+    is_safe = _NO_FORMULA.fullmatch(text) or _PLAIN_NUMBER.fullmatch(text)
+    return cell if is_safe or read_number(text, False) or read_coordinates(text) else "'" + cell
 
 
 def _text(value: Any) -> str:

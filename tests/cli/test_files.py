@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 import zipfile
 
 import openpyxl
@@ -112,3 +114,85 @@ def test_a_failed_report_does_not_lose_the_result(tmp_path, capsys):
     assert run(["dedupe", "a.csv", "--on", "name", "--report", "/dev/full", "-o", "out.csv"]) == 0
     assert "No space left on device: '/dev/full'" in capsys.readouterr().err
     assert pd.read_csv("out.csv")["cluster_id"].tolist() == [0, 0]
+
+
+@pytest.mark.parametrize(
+    ("number", "form", "shown"),
+    [
+        (0.15, "0%", "15%"),
+        (0.07, "0.0%", "7.0%"),
+        (2134, "00000;@", "02134"),
+        (7, '"INV-"0000', "INV-0007"),
+        (7, '"No. "General', "No. 7"),
+        (4155550117, r"\(000\)\ 000\-0000", "(415) 555-0117"),
+        (1200.5, r"#,##0.00\ [$€-407]", "1,200.50 €"),
+        (-1200.5, '_($* #,##0.00_);_($* (#,##0.00);_($* "-"??_);_(@_)', "$(1,200.50)"),
+        # What a format would hide is kept.
+        (0.155, "0%", "15.5%"),
+        (-3, "0;[Red]0", "-3"),
+        (5012345678900, "0.00E+00", "5012345678900"),
+        (12345, '#,##0,"K"', "12345"),
+    ],
+)
+def test_a_number_has_its_format(tmp_path, number, form, shown):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "name", number
+    book.active["A2"].number_format = form
+    book.save("a.xlsx")
+    assert rows_of(tmp_path / "a.xlsx") == [{"name": shown}]
+
+
+def test_only_what_could_run_as_a_formula_is_guarded(tmp_path):
+    plain = ["-1,200.50", "-$5", "-5%", "-1.200,50 €", "+3", "-1e5", "-", "-33.86, -70.1"]
+    plain += ["+44 20 7946 0958", "+1 (415) 555-0117"]
+    risky = ["=1+1", "-2+3", "+cmd|'/c calc'!A0", "@SUM(A1)", "-A1", "-$A$1", " =1", "-1,2+A1"]
+    write_table(tmp_path / "a.csv", pa.table({"name": plain + risky}), exact=False)
+    written = [row["name"] for row in rows_of(tmp_path / "a.csv")]
+    assert written == plain + ["'" + cell for cell in risky]
+
+
+@pytest.mark.parametrize("width", [1, 2, 4])
+@pytest.mark.parametrize("taken", [6, 60])
+def test_a_stray_quote_that_takes_in_rows_is_named(tmp_path, width, taken):
+    rows = [[f"cell {k}"] * width for k in range(70)]
+    rows[2][0], rows[2 + taken][0] = '"Acme', 'Pipe 6"'
+    lines = [["name", "b", "c", "d"][:width], *rows]
+    (tmp_path / "a.csv").write_text("".join(",".join(line) + "\n" for line in lines))
+    with pytest.warns(UserWarning, match=f"row 3 after the header: .* {taken} more lines"):
+        rows_of(tmp_path / "a.csv")
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_address_may_have_several_lines(tmp_path):
+    (tmp_path / "a.csv").write_text('name,address\nAcme,"7 Kiln Lane,\nEly, Cambs,\nCB7 4AA"\n')
+    assert len(rows_of(tmp_path / "a.csv")) == 1
+
+
+def run_after(preparation, arguments):
+    """Standard error of the whole program. It writes no bytecode, which a limit would cut short."""
+    program = f"{preparation}\nfrom jaxsp.__main__ import main\nmain()"
+    command = [sys.executable, "-B", "-c", program, *arguments.split()]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode != 0
+    return done.stderr.splitlines()
+
+
+@pytest.mark.parametrize("rows", [3, 1500])  # the workbook fails, or openpyxl's temporary file
+def test_a_workbook_that_does_not_fit_gets_one_line(tmp_path, rows):
+    lines = "".join(f"{k},Acme,{k**9}\n" for k in range(rows))
+    (tmp_path / "a.csv").write_text("id,name,note\n" + lines)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
+    said = run_after(limit, "dedupe a.csv --on name -q -o out.xlsx")
+    assert said == ["error: out.xlsx: File too large."] and os.listdir() == ["a.csv"]
+
+
+@pytest.mark.parametrize("module", ["typer", "numpy", "pyarrow.lib"])
+def test_ctrl_c_during_an_import_gets_one_line(tmp_path, module):
+    (tmp_path / "a.csv").write_text("name\nAcme\n")
+    interrupting = f"""import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+def interrupt(event, details):
+    if event == "import" and details[0] == {module!r}:
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(interrupt)"""
+    assert run_after(interrupting, "dedupe a.csv --on name") == ["error: Interrupted."]

@@ -71,3 +71,31 @@ def test_one_column_against_several():
     right = [{"first": "Hugh", "last": "Quill"}, {"first": "Nora", "last": "Mercer"}]
     for several in (["first", "last"], "first+last"):
         assert [row["right_id"] for row in jaxsp.link(left, right, [("name", several)])] == [1, 0]
+
+
+@pytest.mark.parametrize(
+    ("make", "cells"),
+    [
+        (pd.DataFrame, pd.cut([1, 9, 2], [0, 5, 10])),
+        (pd.DataFrame, pd.PeriodIndex(["2020-01", "2021-05", "2020-01"], freq="M")),
+        (pd.DataFrame, pd.to_timedelta([1, 2, 1], "D")),
+        (pl.DataFrame, pl.Series([2**100, None, 2**100], dtype=pl.Int128)),
+        (pl.DataFrame, pl.Series([uuid.UUID(int=k) for k in (7, 8, 7)], dtype=pl.Object)),
+    ],
+)
+def test_a_rare_type_is_compared_and_kept(make, cells, tmp_path):
+    table, on = make(NAMES | {"rare": cells}), ["name", "rare"]
+    found = jaxsp.dedupe(table, on)
+    assert list(found["cluster_id"]) == [0, 1, 0] and list(found["rare"]) == list(cells)
+    assert jaxsp.link(table, table[:1], on, how="left")["right_rare"][0] == cells[0]
+    jaxsp.Linker(on).fit_index(table).save(tmp_path / "index")
+    with jaxsp.Index.load(tmp_path / "index") as index:
+        index.add(table[:1])
+        assert list(index.clusters()["cluster_id"]) == [0, 1, 0, 0]
+        assert Frame.of(index.clusters(), "It").texts("rare")[3] == str(cells[0])
+
+
+def test_objects_that_cannot_be_stored_name_their_column():
+    table = pl.DataFrame(NAMES | {"rare": pl.Series([object()] * 3, dtype=pl.Object)})
+    with pytest.raises(ValueError, match="column 'rare'"):
+        jaxsp.Linker("name").fit_index(table)

@@ -2,6 +2,7 @@
 
 import contextlib
 import numbers
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -35,6 +36,16 @@ def arrow_array(cells: Any, name: Any, table: str) -> Any:
         found = type(list(cells)[texts.index(None)]).__name__
         raise ValueError(f"{table}: column {name!r} holds a {found}, which cannot be stored.")
     return pa.array([text or None for text in texts], pa.string())
+
+
+def polars_array(column: nw.Series, name: Any, table: str) -> Any:
+    """Arrow has no integers of 128 bits, and would get only the addresses of objects."""
+    if column.dtype != nw.Object:
+        with contextlib.suppress(pa.ArrowException):
+            return column.to_arrow()
+    # Polars would give a UUID back as bytes.
+    cells = [str(cell) if isinstance(cell, uuid.UUID) else cell for cell in column.to_list()]
+    return arrow_array(cells, name, table)
 
 
 def _has_misread(dtype: pa.DataType, cells: Any) -> bool:
@@ -73,6 +84,15 @@ def without_categories(dtype: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(dtype):
         return without_categories(dtype.value_type)
     return _with_parts(dtype, without_categories)
+
+
+def as_values(column: Any) -> Any:
+    """With categories as their values. Arrow cannot cast those of `pandas.cut`, but takes them."""
+    if pa.types.is_dictionary(column.type):
+        chunks = getattr(column, "chunks", [column])
+        column = pa.chunked_array([c.dictionary_decode() for c in chunks], column.type.value_type)
+    plain = without_categories(column.type)
+    return column if plain == column.type else column.cast(plain)
 
 
 def _with_parts(dtype: pa.DataType, changed: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:

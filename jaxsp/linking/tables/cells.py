@@ -12,6 +12,7 @@ from jaxsp._io.inputs import as_text
 
 LISTS = (list, tuple, set, frozenset, np.ndarray)  # the types of a cell that has alternatives
 MOST_ALTERNATIVES = 500  # in one cell. Comparing two cells compares every pair of theirs
+_PANDAS_SCALARS = ("Interval", "Period")
 
 
 class Cells(NamedTuple):
@@ -33,12 +34,12 @@ def cell_text(value: Any) -> str | None:
             return "" if value.is_nan() else format(value, "f")
         case bytes():
             return value.decode("utf-8", "backslashreplace")
-        case uuid.UUID():
+        case uuid.UUID() | datetime.timedelta():
             return str(value)
     text = as_text(value)
     if text is None and isinstance(value, datetime.date | datetime.time):
         return value.isoformat().removesuffix("T00:00:00").replace("T", " ")
-    return text
+    return str(value) if type(value).__name__ in _PANDAS_SCALARS else text
 
 
 def shown_text(value: Any) -> str:

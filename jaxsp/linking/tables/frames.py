@@ -178,7 +178,7 @@ class Frame:
 
     def assemble(self, names: Sequence[Any], columns: Sequence[nw.Series]) -> Any:
         """A table of the same kind."""
-        numbered = {str(k): column for k, column in enumerate(columns)}
+        numbered = {str(k): column.to_native() for k, column in enumerate(columns)}
         table = nw.from_dict(numbered, backend=self._data.implementation).to_native()
         table = _renamed(table, headers.distinct_names(names))
         return table.to_pylist() if self.from_rows else table
@@ -188,9 +188,10 @@ class Frame:
         if isinstance(self.table, pa.Table):
             columns = self.table.columns
         elif self.kind == "polars":
-            columns = self._data.to_arrow().columns
+            named = zip(self._data.iter_columns(), self.columns, strict=True)
+            columns = [arrow.polars_array(column, name, self.name) for column, name in named]
         else:
             named = zip(self._data.iter_columns(), self.columns, strict=True)
             columns = [arrow.arrow_array(c.to_native(), name, self.name) for c, name in named]
-        plain = [column.cast(arrow.without_categories(column.type)) for column in columns]
+        plain = list(map(arrow.as_values, columns))
         return arrow.table_of(list(map(str, self.columns)), plain)
