@@ -27,7 +27,6 @@ from experiments.support import report
 from experiments.tables import output_of
 from jaxsp.models.spelling import sweeps
 from jaxsp.models.spelling.saving import pretrained
-from jaxsp.models.word_crf.weights import PRETRAINED
 from jaxsp.text.scripts import LATIN, spelt_words
 
 PARTS = ("scripts", "systems", "unrelated", "steadiness", "search", "time", "ordinary")
@@ -169,7 +168,7 @@ def cold_seconds(job: Job, choices: Sequence[str], repeats: int) -> dict[str, fl
 def on_an_ordinary_table(job: Job, repeats: int) -> dict[str, float]:
     found, choices = {}, ("off", "auto")
     for choice in choices:
-        found[f"F1: {choice}"] = job.f1(output_of(job, PRETRAINED, spelling=choice).pairs)
+        found[f"F1: {choice}"] = job.f1(output_of(job, spelling=choice).pairs)
     seconds = cold_seconds(job, choices, repeats)
     found |= {f"seconds: {choice}": seconds[choice] for choice in choices}
     return found | {"ratio": seconds["auto"] / seconds["off"]}

@@ -28,7 +28,7 @@ def link(left: DataFrame, right: DataFrame, on: Any, **options: Unpack[JoinOptio
     """`jaxsp.link` for Spark data frames, with the same columns in its result.
 
     ``model`` is required: a file on the driver, from ``jaxsp.link(..., save_model=...)``. It holds
-    the kinds and rules that it was fitted with, so only ``compare`` must be given again. Each table
+    the kinds that it was fitted with. Give ``compare``, ``same_if`` and blocks again. Each table
     needs a column of ids.
 
     The work is done at once, and the result is persisted: ``unpersist()`` frees it.
