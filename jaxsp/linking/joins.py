@@ -79,7 +79,7 @@ def link(left: Any, right: Any, on: Any, **options: Unpack[LinkOptions]) -> Any:
     if top is None and candidates is None:
         scored = pipeline.with_every_match(scored, threshold, lenient, settings)
     links = decide_by_id(scored, ids, threshold, top, one_to_one, lenient)
-    outcome = Linked(threshold, top, one_to_one, links.pairs)
+    outcome = Linked(threshold, top, one_to_one, lenient, links)
     summarise(scored, outcome, ids, truth, settings.columns.on, settings.verbose, options["report"])
     return output.table_of_links(scored, links, ids, options["how"], options["explain"])
 

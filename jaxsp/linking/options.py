@@ -278,7 +278,7 @@ class JoinOptions(ColumnOptions, total=False):
 
 class _MergingOption(TypedDict, total=False):
     threshold: Annotated[
-        float, Option("The least mean probability at which two groups of rows merge.", default=0.5)
+        float, Option("The least probability at which two groups of rows merge.", default=0.5)
     ]
 
 

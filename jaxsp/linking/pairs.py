@@ -66,3 +66,9 @@ def pairs_in_groups(group: Int[np.ndarray, " items"]) -> Pairs:
         places = np.stack(np.triu_indices(members.shape[1], 1), axis=1)
         found.append(members[:, places].reshape(-1, 2))
     return np.concatenate(found)
+
+
+def pairs_within(group: Int[np.ndarray, " items"]) -> int:
+    """How many `pairs_in_groups` there are."""
+    sizes = np.unique(group, return_counts=True)[1]
+    return int(np.sum(sizes * (sizes - 1) // 2))

@@ -16,7 +16,7 @@ def summary(capsys):
 
 def assert_figures(said, found, true):
     right = len(found & true)
-    assert said["precision"].endswith(f"({right} of {len(found)})")
+    assert f"({right} of {len(found)})" in said["precision"]
     assert said["recall"].endswith(f"({right} of {len(true)})")
     assert said["F1"] == f"{2 * right / (len(found) + len(true)):.3f}"
 
@@ -40,7 +40,9 @@ def test_links_are_judged_as_they_are_written(tables, capsys, kind):
         "matches": {pair for pair in found if pair[0] in set(matches["left_id"])},
         "labelled": found & listed,
     }
-    assert_figures(summary(capsys), judged[kind], true)
+    assert_figures(said := summary(capsys), judged[kind], true)
+    unjudged = f"; links not judged: {len(found - judged[kind])}"
+    assert said["precision"].endswith(")" if kind == "complete" else unjudged)
 
 
 NAMES = ["acme tools", "acme tools", "acme tools", "acme tools ltd", "zed bakery", "zed bakery co"]

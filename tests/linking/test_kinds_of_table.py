@@ -93,6 +93,7 @@ def test_a_rare_type_is_compared_and_kept(make, cells, tmp_path):
         index.add(table[:1])
         assert list(index.clusters()["cluster_id"]) == [0, 1, 0, 0]
         assert Frame.of(index.clusters(), "It").texts("rare")[3] == str(cells[0])
+        index.save(tmp_path / "index")
 
 
 def test_objects_that_cannot_be_stored_name_their_column():

@@ -109,7 +109,7 @@ def test_a_stated_convention_is_reported_and_saved(tmp_path, capsys):
     left, right = [{"a": "03/04/1987"}, {"a": "12/25/2001"}], [{"a": "1987-04-03"}]
     saving = {"save_model": tmp_path / "model", "verbose": True}
     jaxsp.link(left, right, "a", conventions={"a": "day first, years to 2010"}, **saving)
-    assert "a (date: day first, years to 2010)" in capsys.readouterr().err
+    assert "a (date: day first, two-digit years to 2010)" in capsys.readouterr().err
     links = jaxsp.link(left, right, "a", model=tmp_path / "model", must_agree="a", threshold=0)
     assert [row["left_id"] for row in links] == [0]
 

@@ -17,14 +17,14 @@ _KIND_OF: dict[Any, Kind] = {
     "decimal comma": "number",
     "decimal point": "number",
 }
-_LAST_YEAR = re.compile(r"years to ([1-9]\d{3})")
+_LAST_YEAR = re.compile(r"(?:two-digit )?years to ([1-9]\d{3})")
 
 
 def stated_format(text: Any, known: ColumnFormat | None) -> ColumnFormat:
     """The known format, with what the user says in the form of `described`.
 
     >>> described(stated_format("Day first:month first, years to 2010", None))
-    'date: day first:month first, years to 2010'
+    'date: day first:month first, two-digit years to 2010'
     """
     for part in " ".join(str(text).lower().split()).split(","):
         sides: list[Any] = [side.strip() for side in part.split(":")]
@@ -52,7 +52,7 @@ def stated_format(text: Any, known: ColumnFormat | None) -> ColumnFormat:
 def described(format: ColumnFormat) -> str:
     parts = [":".join(dict.fromkeys(filter(None, format.conventions))), format.region]
     if format.kind == "date" and format.last_year != dates.LAST_YEAR:
-        parts.append(f"years to {format.last_year}")
+        parts.append(f"two-digit years to {format.last_year}")
     details = ", ".join(filter(None, parts))
     return f"{format.kind}: {details}" if details else format.kind
 

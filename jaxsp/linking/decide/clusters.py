@@ -1,4 +1,4 @@
-"""Clusters by average linkage, so that a single link cannot join two clusters."""
+"""Clusters, by the mean probability between them, adjusted for best link, size and tightness."""
 
 import warnings
 

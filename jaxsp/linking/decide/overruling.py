@@ -68,7 +68,7 @@ def _alike(*keys: np.ndarray) -> Int[np.ndarray, " rows"]:
     return np.bincount(numbers)[numbers]
 
 
-def _have_copies(scored: Scored) -> Bool[np.ndarray, " records"]:
+def have_copies(scored: Scored) -> Bool[np.ndarray, " records"]:
     """Whose rows are one thing. Blank rows are not, and nor are two rows of one source."""
     return (scored.records.values.max(axis=1) > 0) & (scored.records.sources == 0)
 
@@ -77,7 +77,7 @@ def _with_copies(scored: Scored, rows: Int[np.ndarray, " labelled"]) -> Pairs:
     """Pairs of these rows and their copies, which their labels cover."""
     record, labelled = scored.records.of_row[0], np.full(len(scored.records), -1)
     labelled[record[rows]] = rows
-    copies = np.flatnonzero((labelled[record] >= 0) & _have_copies(scored)[record])
+    copies = np.flatnonzero((labelled[record] >= 0) & have_copies(scored)[record])
     return np.stack([labelled[record[copies]], copies], axis=1)
 
 
@@ -164,7 +164,7 @@ def _split(scored: Scored, rows: np.ndarray, regions: Clusters, clusters: Cluste
     pairs = _pairs_to_check(units, regions)
     scores, of_records = _scores(scored, pairs), records.pairs_of(pairs)
     were_together = clusters[pairs[:, 0]] == clusters[pairs[:, 1]]
-    are_copies = (of_records[:, 0] == of_records[:, 1]) & _have_copies(scored)[of_records[:, 0]]
+    are_copies = (of_records[:, 0] == of_records[:, 1]) & have_copies(scored)[of_records[:, 0]]
     by_rule = records.fired_rules(of_records).any(axis=1) & records.may_match(of_records)
     groups.keep_apart(pairs[(scores < LEAST_ALLOWED) & ~were_together])
     # Of equal choices, a row that has been taken out of a cluster is the last.

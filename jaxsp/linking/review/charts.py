@@ -1,7 +1,11 @@
 """The report's two charts, as inline SVG."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float
+
+from jaxsp.linking.review.evaluation import Counts
 
 _WIDTH, _HEIGHT, _BINS = 340, 130, 20
 
@@ -17,46 +21,56 @@ def _chart(title: str, marks: str, x_label: str, y_ticks: dict[float, str]) -> s
     ]
     return (
         f'<figure><figcaption>{title}</figcaption><svg role="img" aria-label="{title}" '
-        f'viewBox="-56 -10 {_WIDTH + 68} {_HEIGHT + 44}">{"".join(ticks)}{marks}'
+        f'viewBox="-56 -22 {_WIDTH + 68} {_HEIGHT + 56}">{"".join(ticks)}{marks}'
         f'<text x="{_WIDTH / 2}" y="{_HEIGHT + 30}" text-anchor="middle">{x_label}</text>'
         "</svg></figure>"
     )
 
 
-def histogram(probabilities: Float[np.ndarray, " rows"], threshold: float) -> str:
+def _legend(names: dict[str, str]) -> str:
+    """From each class of mark to its name."""
+    texts = (f'<tspan class="{mark}" dx="12">■ {name}</tspan>' for mark, name in names.items())
+    return f'<text x="{_WIDTH}" y="-8" text-anchor="end">{"".join(texts)}</text>'
+
+
+def _cut(threshold: float) -> str:
+    return f'<path class="cut" d="M{threshold * _WIDTH:.1f} 0v{_HEIGHT}"/>'
+
+
+def histogram(
+    probabilities: Float[np.ndarray, " rows"], matched: Bool[np.ndarray, " rows"], threshold: float
+) -> str:
     """On a log scale, since the bars near 0 and 1 are far taller than the rest."""
-    counts, edges = np.histogram(probabilities, _BINS, (0, 1))
-    decades = len(str(counts.max()))
+    names, width = {"unmatched": "left alone", "matched": "matched"}, _WIDTH / _BINS / 2
+    counts = [np.histogram(probabilities[rows], _BINS, (0, 1))[0] for rows in (~matched, matched)]
+    decades = len(str(np.max(counts)))
 
     def height(count: int) -> float:
         return float(np.log1p(count) / np.log1p(10**decades))
 
     bars = [
-        f'<rect class="{"above" if low + 0.5 / _BINS >= threshold else "below"}" '
-        f'x="{low * _WIDTH + 1:.1f}" y="{(1 - height(count)) * _HEIGHT:.1f}" '
-        f'width="{_WIDTH / _BINS - 2}" height="{height(count) * _HEIGHT:.1f}">'
-        f"<title>{count:,} from {low:.2f} to {low + 1 / _BINS:.2f}</title></rect>"
-        for count, low in zip(counts, edges, strict=False)
+        f'<rect class="{mark}" x="{(2 * k + side) * width + 1 - side:.1f}" width="{width - 1}" '
+        f'y="{(1 - height(count)) * _HEIGHT:.1f}" height="{height(count) * _HEIGHT:.1f}"><title>'
+        f"{count:,} {name}, from {k / _BINS:.2f} to {(k + 1) / _BINS:.2f}</title></rect>"
+        for side, (mark, name) in enumerate(names.items())
+        for k, count in enumerate(counts[side])
     ]
-    cut = f'<path class="cut" d="M{threshold * _WIDTH:.1f} 0v{_HEIGHT}"/>'
     ticks = {height(10**k): f"{10**k:,}" for k in range(decades + 1)}
-    return _chart("Rows by their best candidate", "".join(bars) + cut, "probability", ticks)
+    marks = "".join(bars) + _cut(threshold) + _legend(names)
+    return _chart("Rows by their best candidate", marks, "probability", ticks)
 
 
-def precision_and_recall(
-    labels: Int[np.ndarray, " pairs"], probabilities: Float[np.ndarray, " pairs"], threshold: float
-) -> str:
-    grid = np.linspace(0.005, 0.995, 100)
-    accepted, right = (
-        len(found) - np.searchsorted(np.sort(found), grid)
-        for found in (probabilities, probabilities[labels == 1])
-    )
-    precision = np.where(accepted > 0, right / np.maximum(accepted, 1), 1)
-    recall = right / labels.sum()
-    marks = f'<path class="cut" d="M{threshold * _WIDTH:.1f} 0v{_HEIGHT}"/>'
-    for row, (name, values) in enumerate({"precision": precision, "recall": recall}.items()):
-        points = zip(grid * _WIDTH, (1 - values) * _HEIGHT, strict=True)
-        line = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
-        marks += f'<polyline class="{name}" points="{line}"/>'
-        marks += f'<text class="{name}" x="8" y="{_HEIGHT - 22 + 14 * row}">{name}</text>'
-    return _chart("Among the candidate pairs", marks, "threshold", {0: "0", 0.5: "0.5", 1: "1"})
+def precision_and_recall(counts: Sequence[tuple[float, Counts]], threshold: float) -> str:
+    """From the output's counts at each threshold."""
+    marks = _cut(threshold) + _legend({"precision": "precision", "recall": "recall"})
+    curves = {
+        "precision": [(at, one.right / one.judged) for at, one in counts if one.judged],
+        "recall": [(at, one.right / one.true) for at, one in counts if one.true],
+    }
+    for name, curve in curves.items():
+        points = [(f"{at * _WIDTH:.1f}", f"{(1 - share) * _HEIGHT:.1f}") for at, share in curve]
+        marks += f'<polyline class="{name}" points="{" ".join(map(",".join, points))}"/>'
+        for (x, y), (at, share) in zip(points, curve, strict=True):
+            title = f"<title>{name} {share:.3f} at {at:g}</title>"
+            marks += f'<circle class="{name}" cx="{x}" cy="{y}" r="3">{title}</circle>'
+    return _chart("The output against the truth", marks, "threshold", {0: "0", 0.5: "0.5", 1: "1"})

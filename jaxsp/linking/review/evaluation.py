@@ -4,20 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Int
 
 from jaxsp.linking.compare.scored import Scored
-from jaxsp.linking.pairs import Pairs, groups_of, is_among
+from jaxsp.linking.pairs import NO_PAIRS, Pairs, groups_of, is_among, pairs_within
+from jaxsp.linking.review.outcome import Linked, Outcome
 from jaxsp.linking.tables.truth import Truth
 
 
-class Evaluation(NamedTuple):
-    figures: dict[str, str]
-    labels: Int[np.ndarray, " pairs"]  # of the candidates that can be judged
-    log_odds: Float[np.ndarray, " pairs"]
-
-
-class _Counts(NamedTuple):
+class Counts(NamedTuple):
     """Of pairs of rows."""
 
     right: int  # true, and in the output
@@ -26,10 +21,21 @@ class _Counts(NamedTuple):
     candidates: int  # true, and found by the search
 
 
-def evaluate_links(scored: Scored, truth: Truth | None, links: Pairs) -> Evaluation:
-    """``links`` are the output's pairs of rows."""
+class Evaluation(NamedTuple):
+    figures: dict[str, str]
+    counts: Counts | None = None  # if there is a truth
+    missed: Pairs = NO_PAIRS  # its matches that the output lacks
+
+
+def evaluate(scored: Scored, truth: Truth | None, outcome: Outcome) -> Evaluation:
     if truth is None:
         return _without_truth(scored)
+    if isinstance(outcome, Linked):
+        return _of_links(scored, truth, outcome.links.pairs)
+    return _of_clusters(scored, truth, outcome.clusters)
+
+
+def _of_links(scored: Scored, truth: Truth, links: Pairs) -> Evaluation:
     rows, answers, only_matches, _ = truth.labels
     matches = rows[answers == 1]
     if truth.complete:
@@ -39,21 +45,20 @@ def evaluate_links(scored: Scored, truth: Truth | None, links: Pairs) -> Evaluat
     else:
         scope, judged = "only the pairs listed", is_among(links, rows)
     right, found = is_among(links, matches).sum(), _candidates_among(scored, matches)
-    return _evaluation(scored, truth, scope, _Counts(right, judged.sum(), len(matches), found))
+    counts, missed = Counts(right, judged.sum(), len(matches), found), ~is_among(matches, links)
+    return _evaluation(scored, scope, counts, matches[missed], len(links), "links")
 
 
-def evaluate_clusters(
-    scored: Scored, truth: Truth | None, cluster: Int[np.ndarray, " rows"]
-) -> Evaluation:
-    if truth is None:
-        return _without_truth(scored)
+def _of_clusters(scored: Scored, truth: Truth, cluster: Int[np.ndarray, " rows"]) -> Evaluation:
     rows, answers, only_matches, _ = truth.labels
     matches, record = rows[answers == 1], scored.records.of_row[0]
+    missed = matches[cluster[matches[:, 0]] != cluster[matches[:, 1]]]
+    written = pairs_within(cluster)
     if not (truth.complete or only_matches):
         together = cluster[rows[:, 0]] == cluster[rows[:, 1]]
         right, found = together[answers == 1].sum(), _candidates_among(scored, matches)
-        counts = _Counts(right, together.sum(), len(matches), found)
-        return _evaluation(scored, truth, "only the pairs listed", counts)
+        counts = Counts(right, together.sum(), len(matches), found)
+        return _evaluation(scored, "only the pairs listed", counts, missed, written, "pairs")
 
     entity, known = groups_of(matches, len(cluster)), np.ones(len(cluster), bool)
     if truth.complete:
@@ -64,13 +69,13 @@ def evaluate_clusters(
         scope, known = "only pairs of the rows listed", known[truth.listed]
         cluster, entity, record = (array[truth.listed] for array in (cluster, entity, record))
     in_both = cluster.astype(np.int64) << 32 | entity
-    counts = _Counts(
-        _pairs_within(in_both),
-        _pairs_within(cluster) - _pairs_within(cluster[~known]),
-        _pairs_within(entity),
+    counts = Counts(
+        pairs_within(in_both),
+        pairs_within(cluster) - pairs_within(cluster[~known]),
+        pairs_within(entity),
         _candidates_within(scored, record, entity),
     )
-    evaluation = _evaluation(scored, truth, scope, counts)
+    evaluation = _evaluation(scored, scope, counts, missed, written, "pairs")
     if known.any():
         precision, recall = (
             np.mean((_sizes(in_both) / _sizes(of))[known]) for of in (cluster, entity)
@@ -83,22 +88,18 @@ def evaluate_clusters(
 
 
 def _without_truth(scored: Scored) -> Evaluation:
-    """The output obeys the labels, so they can judge only the search and the scores."""
+    """The output obeys the labels, so they can judge only the search."""
     figures, (rows, answers, *_) = {"candidate pairs": f"{len(scored.pairs):,}"}, scored.labels
     if len(matches := rows[answers == 1]):
         figures["judged on"] = "the labels that it trained on, so optimistic"
         figures["candidate recall"] = _share(_candidates_among(scored, matches), len(matches))
-    return Evaluation(figures, *_judged_candidates(scored, Truth(scored.labels)))
+    return Evaluation(figures)
 
 
 def _sizes(groups: np.ndarray) -> Int[np.ndarray, " rows"]:
     """The size of each row's group."""
     _, places, counts = np.unique(groups, return_inverse=True, return_counts=True)
     return counts[places]
-
-
-def _pairs_within(groups: np.ndarray) -> int:
-    return int(np.sum(_sizes(groups) - 1)) // 2
 
 
 def _candidates_among(scored: Scored, rows: Pairs) -> int:
@@ -118,40 +119,18 @@ def _share(part: int, whole: int) -> str:
     return f"{part / whole:.3f} ({part:,} of {whole:,})" if whole else "undefined"
 
 
-def _evaluation(scored: Scored, truth: Truth, scope: str, counts: _Counts) -> Evaluation:
-    both = counts.judged + counts.true
+def _evaluation(
+    scored: Scored, scope: str, counts: Counts, missed: Pairs, written: int, noun: str
+) -> Evaluation:
+    """``written`` counts all the output's pairs, judged or not."""
+    both, unjudged = counts.judged + counts.true, written - counts.judged
+    left_out = f"; {noun} not judged: {unjudged:,}" if unjudged else ""
     figures = {
         "candidate pairs": f"{len(scored.pairs):,}",
         "judged on": f"the truth; {scope}",
         "candidate recall": _share(counts.candidates, counts.true),
-        "precision": _share(counts.right, counts.judged),
+        "precision": _share(counts.right, counts.judged) + left_out,
         "recall": _share(counts.right, counts.true),
         "F1": f"{2 * counts.right / both:.3f}" if both else "undefined",
     }
-    return Evaluation(figures, *_judged_candidates(scored, truth))
-
-
-def _judged_candidates(scored: Scored, truth: Truth) -> tuple[np.ndarray, np.ndarray]:
-    """Their labels and log-odds."""
-    labels, judged = _judge_candidates(scored, truth)
-    return labels[judged].astype(int), scored.log_odds[judged]
-
-
-def _judge_candidates(
-    scored: Scored, truth: Truth
-) -> tuple[Bool[np.ndarray, " pairs"], Bool[np.ndarray, " pairs"]]:
-    """Whether each candidate is a match, and whether that is known."""
-    known, pairs = scored.records.pairs_of(truth.labels.rows), scored.pairs
-    matches, one_table = known[truth.labels.labels == 1], scored.records.one_table
-    if not (truth.complete or truth.labels.only_matches):
-        return is_among(pairs, matches), is_among(pairs, known)
-    if not one_table:
-        return is_among(pairs, matches), truth.complete | np.isin(pairs[:, 0], matches[:, 0])
-    group = groups_of(matches, len(scored.records))[pairs]
-    is_copy = pairs[:, 0] == pairs[:, 1]
-    labels = np.where(is_copy, is_among(pairs, matches), group[:, 0] == group[:, 1])
-    if truth.complete:
-        return labels, np.ones(len(pairs), bool)
-    if truth.listed is None:
-        return labels, np.isin(pairs, matches).sum(axis=1) > 0
-    return labels, np.isin(pairs, scored.records.of_row[0][truth.listed]).sum(axis=1) == 2
+    return Evaluation(figures, counts, missed)

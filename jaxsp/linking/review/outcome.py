@@ -1,44 +1,54 @@
-"""What was decided, and what other thresholds would give."""
+"""What was decided: links, or clusters. Each can be decided again at another threshold."""
 
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from scipy.special import expit
 
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.clusters import cluster_rows
-from jaxsp.linking.decide.links import decide
-from jaxsp.linking.pairs import Pairs
-
-# Each one is decided in full, so that its counts are the output's. A large table gets fewer.
-THRESHOLDS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
-FEW_THRESHOLDS, LARGE = (0.3, 0.5, 0.7, 0.9), 50_000
+from jaxsp.linking.decide.links import Links, decide_by_id, reaches
+from jaxsp.linking.decide.output import LEAST_SHOWN
+from jaxsp.linking.pairs import Pairs, is_among, pairs_within, unordered
+from jaxsp.linking.tables.labels import Ids
 
 
 class Linked(NamedTuple):
     threshold: float
     top: int | None
     one_to_one: bool
-    links: Pairs  # of rows
+    lenient: bool
+    links: Links  # of rows
+
+    def at(self, scored: Scored, ids: Sequence[Ids], threshold: float) -> "Linked":
+        links = decide_by_id(scored, ids, threshold, self.top, self.one_to_one, lenient=False)
+        return self._replace(threshold=threshold, lenient=False, links=links)
 
     def figures(self, scored: Scored) -> dict[str, str]:
-        found = {"links": f"{len(self.links):,}"}
+        found = {"links": f"{len(self.links.pairs):,}"}
         for k, side in enumerate(("left", "right")):
-            rows, linked = len(scored.records.of_row[k]), len(np.unique(self.links[:, k]))
+            rows, linked = len(scored.records.of_row[k]), len(np.unique(self.links.pairs[:, k]))
             found[f"unlinked {side} rows"] = f"{rows - linked:,} of {rows:,}"
         return found
 
-    def counts(self, scored: Scored, threshold: float) -> dict[str, int]:
-        found = decide(scored, threshold, self.top, self.one_to_one)
-        linked = len(np.unique(found.pairs[:, 0]))
+    def counts(self, scored: Scored) -> dict[str, int]:
         return {
-            "links": len(found.pairs),
-            "left rows with a link": linked,
-            "left rows without": len(scored.records.of_row[0]) - linked,
-            "wrong links expected": round(expit(-found.log_odds).sum()),
+            "links": len(self.links.pairs),
+            "left rows without": int(np.sum(~self.have_partners(scored))),
+            "wrong links expected": round(expit(-self.links.log_odds).sum()),
         }
+
+    def have_partners(self, scored: Scored) -> Bool[np.ndarray, " rows"]:
+        """Of the left table."""
+        return np.bincount(self.links.pairs[:, 0], minlength=len(scored.records.of_row[0])) > 0
+
+    def beyond(self, other: "Linked", scored: Scored) -> tuple[Pairs, int]:
+        """Its links that the other lacks, the likeliest first, and their number."""
+        own = self.links.take(~is_among(self.links.pairs, other.links.pairs))
+        return own.pairs[np.argsort(-own.log_odds, kind="stable")], len(own.pairs)
 
 
 class Clustered(NamedTuple):
@@ -46,6 +56,10 @@ class Clustered(NamedTuple):
     clusters: Int[np.ndarray, " rows"]
     probabilities: Float[np.ndarray, " rows"]
     changed: Int[np.ndarray, " changed"] | None = None  # the rows to ask about, if not all
+
+    def at(self, scored: Scored, ids: Sequence[Ids], threshold: float) -> "Clustered":
+        with warnings.catch_warnings(action="ignore"):  # they would be about another run
+            return Clustered(threshold, *cluster_rows(scored, threshold))
 
     def figures(self, scored: Scored) -> dict[str, str]:
         sizes = np.unique(self.clusters, return_counts=True)[1]
@@ -55,21 +69,30 @@ class Clustered(NamedTuple):
             "largest cluster": f"{sizes.max(initial=0):,}",
         }
 
-    def counts(self, scored: Scored, threshold: float) -> dict[str, int]:
-        with warnings.catch_warnings(action="ignore"):  # they would be about another run
-            sizes = np.bincount(cluster_rows(scored, threshold)[0])
+    def counts(self, scored: Scored) -> dict[str, int]:
+        sizes = np.unique(self.clusters, return_counts=True)[1]
         return {
             "clusters": len(sizes),
             "rows with a duplicate": int(sizes[sizes > 1].sum()),
-            "rows without": int(np.sum(sizes == 1)),
             "largest cluster": int(sizes.max(initial=0)),
         }
 
+    def have_partners(self, scored: Scored) -> Bool[np.ndarray, " rows"]:
+        return np.bincount(self.clusters)[self.clusters] > 1
+
+    def joins(self, rows: Pairs) -> Bool[np.ndarray, " pairs"]:
+        return self.clusters[rows[:, 0]] == self.clusters[rows[:, 1]]
+
+    def beyond(self, other: "Clustered", scored: Scored) -> tuple[Pairs, int]:
+        """The candidates that only it joins, likeliest first, and the count of all such pairs."""
+        first, record = scored.records.first_rows(), scored.records.of_row[0]
+        likely = np.flatnonzero(reaches(scored.log_odds, LEAST_SHOWN))
+        likely = likely[np.argsort(-scored.log_odds[likely], kind="stable")]
+        copies = np.stack([first[record], np.arange(len(record))], axis=1)
+        rows = unordered(np.concatenate([copies, first[scored.pairs[likely]]]))
+        in_both = self.clusters.astype(np.int64) << 32 | other.clusters
+        count = pairs_within(self.clusters) - pairs_within(in_both)
+        return rows[self.joins(rows) & ~other.joins(rows)], count
+
 
 Outcome = Linked | Clustered
-
-
-def counts_by_threshold(scored: Scored, outcome: Outcome) -> list[tuple[float, dict[str, int]]]:
-    others = FEW_THRESHOLDS if len(scored.records) > LARGE else THRESHOLDS
-    thresholds = sorted({float(outcome.threshold), *others})
-    return [(threshold, outcome.counts(scored, threshold)) for threshold in thresholds]

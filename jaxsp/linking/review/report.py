@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import string
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -17,19 +17,23 @@ from jaxsp._io.atomic import replacing
 from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.review import charts
-from jaxsp.linking.review.evaluation import Evaluation
 from jaxsp.linking.review.excerpt import Excerpts, best_log_odds
-from jaxsp.linking.review.outcome import Clustered, Outcome, counts_by_threshold
+from jaxsp.linking.review.outcome import Clustered, Linked, Outcome
+from jaxsp.linking.review.thresholds import AtThreshold, at_each_threshold
 from jaxsp.linking.tables.frames import Frame
 from jaxsp.linking.tables.headers import parts_of
 from jaxsp.linking.tables.labels import Ids
+from jaxsp.linking.tables.truth import Truth
 from jaxsp.linking.training.questions import choose_questions
 
 QUESTIONS = 100
 # So that the page stays under 20 MB, and opens at once.
 MOST_ROWS, EXCERPT_BYTES, LABEL_BYTES = 30_000, 14_000_000, 5_000_000
 _PAGE = Path(__file__).with_name("page")
-_SCRIPTS = "elements data marks differences cards questions records clusters summaries main".split()
+_SCRIPTS = (
+    *("elements", "state", "decisions", "data", "session", "search", "differences", "reasons"),
+    *("cards", "questions", "records", "members", "clusters", "thresholds", "labels", "main"),
+)
 
 
 def _as_json(value: Any) -> bytes:
@@ -66,14 +70,16 @@ def _earlier_labels(scored: Scored, ids: Sequence[Ids]) -> list[tuple[str, str, 
     return found if len(_as_json(found)) <= LABEL_BYTES else None
 
 
+def _digest(parts: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
 def _fingerprint(scored: Scored, ids: Sequence[Ids]) -> str:
-    """The key of the marks in the browser's storage. It changes with the rows or the labels."""
-    records = scored.records
-    digest = hashlib.sha256(_as_json([table.texts.to_pylist() for table in ids]))
-    values = [column.hashes[records.values[:, k]] for k, column in enumerate(records.columns)]
-    for array in (*values, *records.of_row, *scored.labels[:2]):
-        digest.update(array.tobytes())
-    return digest.hexdigest()[:20]
+    """It changes with the rows, so a stored mark can be trusted even if they are off the page."""
+    records, texts = scored.records, _as_json([table.texts.to_pylist() for table in ids])
+    record = np.concatenate(records.of_row)
+    values = (c.hashes[records.values[record, k]] for k, c in enumerate(records.columns))
+    return _digest([texts, *(hashes.tobytes() for hashes in values)])
 
 
 def _largest_excerpt(excerpts: Excerpts, cut: float) -> bytes:
@@ -83,14 +89,22 @@ def _largest_excerpt(excerpts: Excerpts, cut: float) -> bytes:
     return found
 
 
-def _charts(scored: Scored, evaluation: Evaluation, threshold: float) -> str:
+def _charts(scored: Scored, outcome: Outcome, thresholds: list[AtThreshold]) -> str:
     best = expit(best_log_odds(scored)[scored.records.of_row[0]])
-    found = charts.histogram(best, threshold)
-    if evaluation.labels.any():
-        found += charts.precision_and_recall(
-            evaluation.labels, expit(evaluation.log_odds), threshold
-        )
+    found = charts.histogram(best, outcome.have_partners(scored), outcome.threshold)
+    counts = [(at.threshold, at.evaluation.counts) for at in thresholds if at.evaluation.counts]
+    if counts:
+        found += charts.precision_and_recall(counts, outcome.threshold)
     return found
+
+
+def _for_the_page(at: AtThreshold) -> dict[str, Any]:
+    figures = {name: f"{count:,}" for name, count in at.counts.items()}
+    if at.evaluation.counts:
+        for name in ("precision", "recall"):
+            figures[name] = at.evaluation.figures[name].split()[0].removesuffix(";")
+    totals = {name: count for name, (_, count) in at.lists.items()}
+    return {"threshold": at.threshold, "inUse": at.in_use, "figures": figures, "totals": totals}
 
 
 def write_report(
@@ -98,26 +112,32 @@ def write_report(
     scored: Scored,
     ids: Sequence[Ids],
     on: Sequence[ColumnNames],
-    evaluation: Evaluation,
     outcome: Outcome,
+    truth: Truth | None,
+    figures: dict[str, str],
 ) -> None:
     # Pairs near this cut count as doubtful. With a threshold of zero, it is at 0.5.
     cut = float(logit(np.clip(outcome.threshold or 0.5, 0.01, 0.99)))
     about = outcome.changed if isinstance(outcome, Clustered) else None
     questions = choose_questions(scored, cut, QUESTIONS, about)
-    excerpts = Excerpts(scored, ids, outcome, scored.pairs[questions.places])
+    thresholds = at_each_threshold(scored, outcome, ids, truth)
+    lists = [pairs for at in thresholds for pairs, _ in at.lists.values()]
+    excerpts = Excerpts(scored, ids, outcome, scored.pairs[questions.places], lists)
     run = {
-        "key": _fingerprint(scored, ids),
+        "rowsKey": _fingerprint(scored, ids),
+        "labelsKey": _digest(array.tobytes() for array in scored.labels[:2]),
         "tables": _tables(ids, on),
         "compared": [column.name for column in scored.model.columns],
         "rules": list(scored.records.rules.names),
         "withSources": ids[0].with_sources,
         "ofAnIndex": ids[0].of_an_index,
         "threshold": float(outcome.threshold),
-        "thresholds": counts_by_threshold(scored, outcome),
+        "thresholds": list(map(_for_the_page, thresholds)),
         "labels": _earlier_labels(scored, ids),
-        "changes": questions.changes.round(1).tolist(),
+        "changes": np.diff(questions.changes, prepend=0).round(2).tolist(),
     }
+    if isinstance(outcome, Linked):
+        run |= {"top": outcome.top, "oneToOne": outcome.one_to_one}
     script = "\n".join((_PAGE / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     names = " and ".join(Path(table.frame.name).name for table in ids if table.frame.from_file)
     job = "Duplicates" if scored.records.one_table else "Links"
@@ -125,10 +145,9 @@ def write_report(
         title=escape(f"{job}: {names}" if names else job),
         style=(_PAGE / "report.css").read_text("utf-8"),
         summary="".join(
-            f"<tr><th>{name}</th><td>{escape(value)}</td></tr>"
-            for name, value in evaluation.figures.items()
+            f"<tr><th>{name}</th><td>{escape(value)}</td></tr>" for name, value in figures.items()
         ),
-        figures=_charts(scored, evaluation, outcome.threshold),
+        figures=_charts(scored, outcome, thresholds),
         run=_as_json(run).decode(),
         excerpt=_largest_excerpt(excerpts, cut).decode(),
         script=script,

@@ -8,8 +8,8 @@ from jaxsp.linking.columns.conventions import described
 from jaxsp.linking.columns.names import ColumnNames
 from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.options import FilePath
-from jaxsp.linking.review.evaluation import evaluate_clusters, evaluate_links
-from jaxsp.linking.review.outcome import Linked, Outcome
+from jaxsp.linking.review.evaluation import evaluate
+from jaxsp.linking.review.outcome import Outcome
 from jaxsp.linking.review.spellings import spelling_figures
 from jaxsp.linking.tables.labels import Ids
 from jaxsp.linking.tables.truth import Truth
@@ -26,19 +26,14 @@ def summarise(
 ) -> None:
     if report is None and not verbose:
         return
-    if isinstance(outcome, Linked):
-        evaluation = evaluate_links(scored, truth, outcome.links)
-    else:
-        evaluation = evaluate_clusters(scored, truth, outcome.clusters)
     compared = ", ".join(f"{c.name} ({described(c.format)})" for c in scored.model.columns)
     figures = {"compared": compared} | inferred_figures(scored)
-    figures |= outcome.figures(scored) | evaluation.figures
+    figures |= outcome.figures(scored) | evaluate(scored, truth, outcome).figures
     if report is not None:
         from jaxsp.linking.review.report import write_report
 
-        evaluation = evaluation._replace(figures=figures)
         try:
-            write_report(report, scored, ids, on, evaluation, outcome)
+            write_report(report, scored, ids, on, outcome, truth, figures)
         except OSError as error:  # the result matters more
             warnings.warn(f"The report was not written: {error}", stacklevel=4)
     if verbose:

@@ -38,7 +38,7 @@ def arrow_array(cells: Any, name: Any, table: str) -> Any:
     return pa.array([text or None for text in texts], pa.string())
 
 
-def polars_array(column: nw.Series, name: Any, table: str) -> Any:
+def polars_array(column: Any, name: Any, table: str) -> Any:
     """Arrow has no integers of 128 bits, and would get only the addresses of objects."""
     if column.dtype != nw.Object:
         with contextlib.suppress(pa.ArrowException):

@@ -5,7 +5,6 @@ const FORBIDDEN = -500; // a share below this comes from a rule, or from having 
 const CERTAIN = 300; // and one above this from a rule of same_if
 
 const signed = (value) => (value > 0 ? "+" : value < 0 ? "−" : "") + Math.abs(value).toFixed(1);
-const probabilityText = (value) => (value > 0.99 && value < 1 ? value.toFixed(4) : value.toFixed(2));
 
 function shareElement(value, remark) {
   const bar = element("div", value > 0 ? "for" : "against");
@@ -16,38 +15,70 @@ function shareElement(value, remark) {
   return element("div", "share", amount, track, remark && element("small", "note", remark));
 }
 
-const line = (name, ...cells) => element("div", "line", element("div", "note", name), cells);
+function barHeading() {
+  const sides = [
+    element("span", "says-against", "◂ against"),
+    element("span", "says-for", "for ▸"),
+  ];
+  return element("div", "share", element("span"), element("small", "sides", sides));
+}
 
-function columnLine(pair, name, column) {
-  const texts = pair.rows.map((row) => comparedText(row, column));
-  const state = pair.states[column];
-  const cells = texts.map((text, side) =>
-    cellElement(text, state === "~" ? withDifferences(text, texts[1 - side]) : [text]),
-  );
+const line = (name, ...cells) =>
+  element("div", "line", element("div", "note", isolated(name)), cells);
+
+function columnLine(rows, name, column, pair) {
+  const sides = rows.map((row) => comparedCells(row, column));
+  const state = pair?.states[column] ?? "~";
+  const cells = sides.map((texts, side) => {
+    const other = sides[1 - side].join(" ");
+    const pieces = texts.map((text) =>
+      isolated(state === "~" && other ? withDifferences(text, other) : text),
+    );
+    return cellElement(texts.join(" "), separatedBy(" ", pieces));
+  });
+  if (!pair) return line(name, ...cells);
   const [share, rarity] = pair.shares.slice(1 + 2 * column);
-  let remark = rarity >= 0.1 && `${signed(rarity)} of it for rarity`;
+  let remark = rarity >= 0.1 && `${signed(rarity)} of it for a rare value`;
   if (state === "-") remark = "missing, so no evidence";
-  if (state === "x") remark = "taken as swapped with another column";
+  if (state === "x") remark = "swapped with another column";
   return line(name, ...cells, shareElement(share + rarity, remark));
 }
 
-function uncomparedLine(pair) {
-  const sides = pair.rows.map((row) => {
+function uncomparedLine(rows) {
+  const sides = rows.map((row) => {
     const table = tableOf(row);
     const filled = uncomparedColumns(table).filter((place) => row.cells[place]);
-    const text = filled.map((place) => `${table.columns[place]}: ${row.cells[place]}`).join("\n");
-    return text ? cellElement(text) : element("div");
+    const named = filled.map((place) => [table.columns[place], row.cells[place]]);
+    const lines = named.map((texts) => element("span", "", separatedBy(": ", texts.map(isolated))));
+    return filled.length ? cellElement(named.join("\n"), separatedBy("\n", lines)) : element("div");
   });
   return sides.some((side) => side.children.length) && line("not compared", ...sides);
 }
 
-function betterLink(pair) {
-  const [row] = pair.rows;
-  const [best] = row.pairs.filter((other) => other !== pair && other.linked).sort(bestFirst);
-  if (!best || (pair.linked && best.probability <= pair.probability)) return "";
-  const kind = best.probability > pair.probability ? "a better" : "another";
-  const partner = shownId(partnerOf(row, best).id);
-  return `Row ${shownId(row.id)} has ${kind} link: ${partner}, at ${probabilityText(best.probability)}.`;
+function contextLines(pair) {
+  const explained = (name, text, share) =>
+    line(name, element("div", "note across", text), shareElement(share));
+  const ofRules = pair.shares.slice(1 + 2 * run.compared.length);
+  const rules = run.rules.map(
+    (rule, k) => ofRules[k] > 0 && explained("same if", `Both have the same ${rule}`, ofRules[k]),
+  );
+  return [
+    ...rules,
+    explained("rivals", "Other rows that fit either of these", pair.shares.at(-1)),
+    explained("baseline", "Where every pair starts, before any column is seen", pair.shares[0]),
+  ];
+}
+
+function comparisonLines(rows, pair) {
+  const names = rows.map((row) =>
+    element("b", "", rowName(row), " in ", isolated(tableOf(row).name)),
+  );
+  return [
+    line("row", ...names, pair && barHeading()),
+    ...run.compared.map((name, column) => columnLine(rows, name, column, pair)),
+    ...(pair ? contextLines(pair) : []),
+    uncomparedLine(rows),
+  ];
 }
 
 function answerButtons(answer) {
@@ -60,7 +91,7 @@ function answerButtons(answer) {
 }
 
 function showLabel(card) {
-  const label = labelOf(card.ids);
+  const { label } = labelOn(state, card.ids);
   card.dataset.label = label ?? "";
   for (const choice of card.querySelectorAll("[data-answer]")) {
     choice.setAttribute("aria-pressed", choice.dataset.answer === String(label));
@@ -68,35 +99,22 @@ function showLabel(card) {
 }
 
 // Pressing the button of the present label withdraws it.
-const toggleLabel = (ids) => (label) => mark([[ids, label === labelOf(ids) ? null : label]]);
+const toggleLabel = (ids) => (label) =>
+  mark([labelled(ids, label === labelOn(state, ids).label ? null : label)]);
 
-function labelledCard(ids, heading, lines, answer = toggleLabel(ids)) {
+// The page may have no score for the pair, or not even its rows.
+function pairCard(ids, answer = toggleLabel(ids)) {
+  const pair = pairWith(ids);
+  const rows = pair?.rows ?? rowsWith(ids);
+  const heading = pair
+    ? [
+        element("b", "", `Probability ${probabilityText(pair.probability)}`),
+        element("span", "note", outcomeOf(pair)),
+      ]
+    : element("b", "", "Rows ", separatedBy(" and ", ids.map(shownId).map(isolated)));
   const top = element("div", "bar", heading, answerButtons(answer));
-  const card = element("article", "pair", top, lines);
+  const card = element("article", "pair", top, rows.every(Boolean) && comparisonLines(rows, pair));
   card.ids = ids;
   showLabel(card);
   return card;
-}
-
-function pairCard(pair, answer) {
-  const linked = oneTable ? ["In different clusters", "In one cluster"] : ["Not linked", "Linked"];
-  const heading = [
-    element("b", "", `Probability ${probabilityText(pair.probability)}`),
-    element("span", "note", `${linked[pair.linked]}. ${betterLink(pair)}`),
-  ];
-  const explained = (name, text, share) =>
-    line(name, element("div", "note across", text), shareElement(share));
-  const ofRules = pair.shares.slice(1 + 2 * run.compared.length);
-  const rules = run.rules.map(
-    (rule, k) => ofRules[k] > 0 && explained("same if", `Both have the same ${rule}`, ofRules[k]),
-  );
-  const lines = [
-    line("row", ...pair.rows.map((row) => element("b", "", `${shownId(row.id)} in ${tableOf(row).name}`))),
-    ...run.compared.map((name, column) => columnLine(pair, name, column)),
-    ...rules,
-    explained("rivals", "The other candidates of these two rows", pair.shares.at(-1)),
-    explained("baseline", "Where every pair starts", pair.shares[0]),
-    uncomparedLine(pair),
-  ];
-  return labelledCard(idsOf(pair), heading, lines, answer);
 }

@@ -1,96 +1,174 @@
-// Whole clusters. Each decision on one becomes labels on pairs of its rows, under one name.
+// Clusters as they will be after the marks, and the buttons that correct them.
 
-function findClusters() {
-  const byId = new Map();
-  for (const row of chosenRows.filter((row) => oneTable && row.links)) {
-    if (!byId.has(row.cluster)) byId.set(row.cluster, []);
-    byId.get(row.cluster).push(row);
-  }
-  const weakest = (members) => members.reduce((least, row) => Math.min(least, row.fit), 1);
-  const found = [...byId.values()].filter((members) => members.length > 1);
-  return found.sort((a, b) => weakest(a) - weakest(b));
-}
+const likeliest = oneTable
+  ? pairs
+      .filter((pair) => pair.linked)
+      .sort(bestFirst)
+      .map(idsOf)
+  : [];
+const rowsOnPage = grouped(rows, (row) => row.cluster);
+const shownMembers = new Set();
+let cardsInView = new Map(); // by what each shows, so that a mark leaves the others as they are
 
-const clusters = findClusters();
-
-function labelsWithin(members) {
-  const ids = new Set(members.map((row) => row.id));
-  return allLabels().filter((mark) => mark.label !== null && mark.ids.every((id) => ids.has(id)));
-}
-
+const isWhole = (part) => part.every((row) => rowsOnPage.get(row.cluster).length > row.links);
 const decisionName = (kind, row) => `${kind} ${shownId(row.id)}`;
 
-// The parts are each one thing, and differ from each other. That replaces what was said before.
-function markParts(members, parts) {
-  const name = decisionName(parts.length > 1 ? "split" : "confirm", parts.at(-1)[0]);
-  const withdrawn = labelsWithin(members).map(({ ids }) => [ids, null]);
-  const matches = parts.flatMap(([first, ...rest]) =>
-    rest.map((row) => [[first.id, row.id], 1, name]),
-  );
-  const apart = parts.slice(1).map(([first]) => [[parts[0][0].id, first.id], 0, name]);
-  mark([...withdrawn, ...matches, ...apart]);
-}
-
-// The rows that were matched with this one stay matched with each other.
-function takeOut(members, row) {
-  const matches = allLabels().filter(({ ids, label }) => label === 1 && ids.includes(row.id));
-  const [heir, ...others] = matches.map(({ ids }) => ids.find((id) => id !== row.id));
-  const passedOn = others.map((id, k) => [[heir, id], 1, matches[k + 1].decision]);
-  const rest = members.filter((other) => other !== row);
-  const apart = rest.map((other) => [[row.id, other.id], 0, decisionName("take out", row)]);
-  mark([...matches.map(({ ids }) => [ids, null]), ...passedOn, ...apart]);
-}
-
-function showVerdict(card) {
-  const labels = labelsWithin(card.members);
-  const apart = labels.filter(({ label }) => label === 0).length;
-  const matches = labels.length - apart;
-  const confirmed = !apart && matches >= card.members.length - 1;
-  card.dataset.label = apart ? 0 : confirmed ? 1 : "";
-  const tally = `Labels: ${number(matches)} together, ${number(apart)} apart.`;
-  card.querySelector(".verdict").textContent = confirmed ? "Confirmed." : labels.length ? tally : "";
-}
-
-function clusterCard(members) {
-  const [table] = run.tables;
-  const places = [...new Set(table.compared.flat()), ...uncomparedColumns(table)];
-  const boxes = members.map((row) =>
-    Object.assign(element("input"), { type: "checkbox", ariaLabel: `Tick row ${shownId(row.id)}` }),
-  );
-  const parts = () => [false, true].map((on) => members.filter((_, k) => boxes[k].checked === on));
-  const split = button("Split off the ticked rows", () => markParts(members, parts()));
-  const names = ["id", "fit", "", ...places.map((place) => table.columns[place])];
-  const lines = members.map((row, k) => {
-    const cells = [
-      element("label", "bar", boxes[k], shownId(row.id)),
-      row.fit.toFixed(2),
-      button("Take out", () => takeOut(members, row), "more"),
-      ...places.map((place) => cellElement(row.cells[place])),
-    ];
-    return element("tr", "", cells.map((cell) => element("td", "", cell)));
+// The least sure first. In a family the largest part comes first, and a row taken out last.
+function presentFamilies() {
+  const labels = labelsOf(state);
+  const names = new Set(labels.map(({ decision }) => decision));
+  const isOut = (part) => names.has(decisionName("take out", part[0]));
+  const units = unitsOf(labels);
+  const families = familiesOf(rows, likeliest, labels).map((parts) => {
+    parts.sort((a, b) => b.length - a.length || isOut(a) - isOut(b));
+    const members = parts.flat();
+    const weakest = members.reduce((least, row) => Math.min(least, row.links ? row.fit : 1), 1);
+    const confirmed = parts.map((part) =>
+      part.every(({ id }) => units.head(id) === units.head(part[0].id)),
+    );
+    return { parts, members, weakest, confirmed };
   });
-  const size = members[0].links + 1;
-  const shown = size > members.length ? `, of which ${number(members.length)} are here` : "";
+  return families.sort((a, b) => a.weakest - b.weakest);
+}
+
+function decide(row, changes) {
+  if (!mark(changes)) return;
+  const card = [...cardsInView.values()].find(({ members }) => members.includes(row));
+  const { top, bottom } = card?.getBoundingClientRect() ?? {};
+  if (top > window.innerHeight || bottom < 0) card.scrollIntoView();
+}
+
+function clusterName(part) {
+  const numbers = [...new Set(part.map((row) => row.cluster))];
+  const named = numbers.length > 3 ? [...numbers.slice(0, 3), "…"] : numbers;
+  return `Cluster${numbers[1] === undefined ? "" : "s"} ${named.join(" + ")}`;
+}
+
+// Before anything is typed, it offers the parts that hold this one's likeliest candidates.
+function joinChooser(family, part) {
+  const every = presentFamilies().flatMap(({ parts }) => parts.map((rows) => ({ parts, rows })));
+  const others = every.filter(({ rows }) => !rows.includes(part[0]));
+  const holding = new Map(others.flatMap((other) => other.rows.map((row) => [row, other])));
+  const candidates = part.flatMap((row) => row.pairs).sort((a, b) => b.probability - a.probability);
+  const nearest = new Set(candidates.flatMap((pair) => pair.rows).map((row) => holding.get(row)));
+  nearest.delete(undefined);
+
+  function join({ parts, rows }) {
+    const both = [...part, ...rows];
+    const around = parts.flat().includes(part[0]) ? parts : [...family.parts, ...parts];
+    const neighbours = around.filter(([first]) => !both.includes(first));
+    decide(part[0], asOne(state, decisionName("join", part[0]), both, neighbours));
+  }
+  function describe({ rows }, query) {
+    const name = `${clusterName(rows)}, ${counted(rows.length, "row")}: `;
+    return element("span", "", name, rowSummary(searched(rows, query)[0]));
+  }
+  return chooser("Search by cluster number, id or text", "Join", (query) => {
+    const found = query ? searched(others, query, ({ rows }) => rows) : [...nearest];
+    return found.map((other) => ({
+      describe: () => describe(other, query),
+      choose: () => join(other),
+    }));
+  });
+}
+
+function partHeading({ parts, confirmed }, k) {
+  const part = parts[k];
+  const isApart = k > 0 && parts[0].some((row) => row.cluster === part[0].cluster);
+  const name = !isApart ? clusterName(part) : part[1] ? "Split off" : "Taken out";
+  const verdict = confirmed[k] && part[1] ? "Confirmed. " : "";
+  const cut = isWhole(part)
+    ? ""
+    : `It has ${number(part[0].links + 1)} rows, too many for this page to split.`;
+  return [
+    element("b", "", `${name}: ${counted(part.length, "row")}`),
+    element("span", "note verdict", verdict, cut),
+  ];
+}
+
+function partElement(family, k, common) {
+  const [part, main] = [family.parts[k], family.parts[0]];
+  const neighbours = family.parts.filter((other) => other !== part);
+  const [ticked, canSplit] = [new Set(), part.length > 1 && isWhole(part)];
+  function separate(leaving) {
+    const name = decisionName(leaving[1] ? "split" : "take out", leaving[0]);
+    decide(part[0], separated(state, name, part, leaving, neighbours, run.rules.length > 0));
+  }
+  function confirm() {
+    decide(part[0], asOne(state, decisionName("confirm", part[0]), part, neighbours));
+  }
+  function putBack() {
+    const name = decisionName("join", part[0]);
+    decide(part[0], reunited(state, name, [...main, ...part], neighbours.slice(1)));
+  }
+  const search = element("div");
+  function toggleSearch() {
+    if (search.firstChild) search.replaceChildren();
+    else search.append(joinChooser(family, part));
+    search.querySelector("input")?.focus();
+  }
+  const split = Object.assign(
+    button("Split off the ticked rows", () => separate([...ticked])),
+    { disabled: true },
+  );
+  function controls(row) {
+    const box = Object.assign(element("input"), {
+      type: "checkbox",
+      ariaLabel: `Tick row ${shownId(row.id)}`,
+    });
+    box.addEventListener("change", () => {
+      ticked[box.checked ? "add" : "delete"](row);
+      split.disabled = !ticked.size || ticked.size === part.length;
+    });
+    const takeOut = canSplit && button("Take out", () => separate([row]), "more");
+    const fit = row.links ? element("span", "fit", row.fit.toFixed(2)) : "";
+    return [element("label", "bar", canSplit && box, rowName(row)), fit, takeOut];
+  }
+  const actions = [
+    !family.confirmed[k] && button("Confirm", confirm),
+    k > 0 && button("Put back", putBack),
+    canSplit && part.length > 2 && split,
+    button("Join with…", toggleSearch),
+  ];
   const top = element(
     "div",
-    "bar",
-    element("b", "", `Cluster ${members[0].cluster}: ${counted(size, "row")}${shown}`),
-    element("span", "note verdict"),
-    element("span", "answers bar", button("Confirm", () => markParts(members, [members])), split),
+    "bar actions",
+    partHeading(family, k),
+    element("span", "answers bar", actions),
   );
-  const header = element("tr", "", names.map((name) => element("th", "", name)));
-  const body = element("div", "wide", element("table", "members", header, lines));
-  const card = Object.assign(element("article", "cluster", top, body), { members });
-  split.disabled = true;
-  card.addEventListener("change", () => {
-    split.disabled = parts().some((part) => !part.length);
-  });
-  showVerdict(card);
-  return card;
+  const made = element(
+    "div",
+    "part",
+    top,
+    search,
+    memberTable(part, common, controls, shownMembers),
+  );
+  made.dataset.confirmed = family.confirmed[k] && part.length > 1;
+  return made;
 }
 
-function showClusters() {
-  const wanted = searchFor(find("#clusters input").value);
-  const found = clusters.filter((members) => members.some(wanted));
-  showInPages(find("#clusters .content"), found, clusterCard, "cluster");
+function familyCard(family) {
+  const common = commonValues(family.members, [...new Set(run.tables[0].compared.flat())]);
+  const parts = family.parts.map((_, k) => partElement(family, k, common));
+  return Object.assign(element("article", "cluster", parts), { members: family.members });
+}
+
+// A row with no duplicate is listed only if it is searched for.
+function showClusters(keepsPlace = false) {
+  const [query, before] = [find("#cluster-search").value, cardsInView];
+  const isListed = ({ members }) => members.length > 1 && members.some((row) => row.chosen);
+  const families = presentFamilies().filter((family) => query.trim() || isListed(family));
+  cardsInView = new Map();
+  function render(family) {
+    const key = JSON.stringify([family.parts.map(idsIn), family.confirmed]);
+    cardsInView.set(key, before.get(key) ?? familyCard(family));
+    return cardsInView.get(key);
+  }
+  const found = searched(families, query, ({ members }) => members);
+  showInPages(find("#clusters .content"), found, render, "cluster", keepsPlace);
+}
+
+function showClusterOf(row) {
+  find("#cluster-search").value = shownId(row.id);
+  showView("clusters");
 }

@@ -5,11 +5,16 @@ const excerpt = JSON.parse(find("#excerpt").textContent);
 const oneTable = run.tables.length === 1;
 const rows = excerpt.rows;
 const chosenRows = rows.filter((row) => row.chosen);
+const rowById = run.tables.map(() => new Map());
 
-for (const row of rows) row.pairs = [];
-const pairs = excerpt.pairs.map(([places, probability, linked, states, shares]) => {
-  const pair = { rows: places.map((place) => rows[place]), probability, linked, states, shares };
-  for (const row of pair.rows) row.pairs.push(pair);
+for (const row of rows) {
+  row.pairs = [];
+  rowById[row.side].set(row.id, row);
+}
+const pairs = excerpt.pairs.map(([places, probability, linked, candidate, states, shares]) => {
+  const ends = places.map((place) => rows[place]);
+  const pair = { rows: ends, probability, linked, candidate, states, shares };
+  for (const row of ends) row.pairs.push(pair);
   return pair;
 });
 
@@ -23,25 +28,22 @@ function sourceAndId(id) {
 
 const shownId = (id) => sourceAndId(id).join(" ");
 const tableOf = (row) => run.tables[row.side];
-const idsOf = (pair) => pair.rows.map((row) => row.id);
+const idsOf = (pair) => idsIn(pair.rows);
 const partnerOf = (row, pair) => pair.rows.find((other) => other !== row);
 const bestFirst = (a, b) => b.linked - a.linked || b.probability - a.probability;
+const rowsWith = (ids) => ids.map((id, side) => rowById.at(-side).get(id) ?? null);
 
-function comparedText(row, column) {
-  const cells = tableOf(row).compared[column].map((place) => row.cells[place]);
-  return cells.filter(Boolean).join(" ");
+function pairWith(ids) {
+  const [one, other] = rowsWith(ids);
+  return one?.pairs.find((pair) => partnerOf(one, pair) === other);
 }
+
+const comparedCells = (row, column) =>
+  tableOf(row)
+    .compared[column].map((place) => row.cells[place])
+    .filter(Boolean);
 
 function uncomparedColumns(table) {
   const compared = new Set([table.idColumn, ...table.compared.flat()]);
   return [...table.columns.keys()].filter((place) => !compared.has(place));
-}
-
-const folded = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
-
-// Every word of the query must be somewhere in the row.
-function searchFor(query) {
-  const words = folded(query).split(/\s+/).filter(Boolean);
-  return (row) =>
-    words.every((word) => (row.search ??= folded([row.id, ...row.cells].join(" "))).includes(word));
 }

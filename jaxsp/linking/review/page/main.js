@@ -4,7 +4,7 @@ const VIEWS = {
   questions: showQuestion,
   records: showRecords,
   clusters: showClusters,
-  summary: showThresholds,
+  summary: showThreshold,
   labels: showLabels,
 };
 const QUESTION_KEYS = new Map([
@@ -14,7 +14,7 @@ const QUESTION_KEYS = new Map([
   ["k", () => showQuestion(position - 1)],
 ]);
 const COMMON_KEYS = new Map([
-  ["u", undo],
+  ["u", undoAndShow],
   ["d", download],
 ]);
 
@@ -23,16 +23,28 @@ function showView(name) {
     tab.setAttribute("aria-pressed", tab.dataset.view === name);
     find(`#${tab.dataset.view}`).hidden = tab.dataset.view !== name;
   }
+  find("#legend").hidden = name === "clusters";
+  find("#refusal").textContent = "";
   VIEWS[name]();
   window.scrollTo(0, 0);
 }
 
 function showMarks() {
-  find("#count").textContent = counted(marks.size, "new mark");
+  const [count, aside] = [newMarks(state).length, setAside().length];
+  find("#count").textContent = counted(count, "new mark");
   find("#undo").disabled = !undoable.length;
+  find("#clear").disabled = !count;
+  find("#set-aside").hidden = !aside;
+  find("#set-aside b").textContent = counted(aside, "earlier mark");
   document.querySelectorAll("article.pair").forEach(showLabel);
-  document.querySelectorAll("article.cluster").forEach(showVerdict);
-  find("#progress").textContent = outlook();
+  if (!find("#clusters").hidden) showClusters(true);
+  if (!find("#labels").hidden) find("#progress").textContent = outlook();
+}
+
+// A withdrawn label stays listed until the view is shown again, but one that returns must appear.
+function undoAndShow() {
+  undo();
+  if (!find("#labels").hidden) showLabels(true);
 }
 
 function onKey(event) {
@@ -41,21 +53,27 @@ function onKey(event) {
   // A layout without Latin letters goes by where the key is.
   const isLatin = /^[a-z]$/i.test(event.key);
   const letter = (isLatin ? event.key : event.code.replace("Key", "")).toLowerCase();
-  const action = COMMON_KEYS.get(letter) || (!find("#questions").hidden && QUESTION_KEYS.get(letter));
+  const action =
+    COMMON_KEYS.get(letter) || (!find("#questions").hidden && QUESTION_KEYS.get(letter));
   if (!action) return;
   event.preventDefault();
   action();
 }
 
-function sayWhatIsLeftOut() {
+function sayWhatIsAmiss() {
   const total = run.tables.reduce((sum, table) => sum + table.total, 0);
   if (chosenRows.length < total) {
     const text = `To stay small, this page holds only the ${number(chosenRows.length)} most doubtful of ${number(total)} rows. The output has all the results.`;
     for (const note of document.querySelectorAll(".left-out")) note.textContent = text;
   }
   if (run.labels === null) {
-    notify("This run's labels are too many for a page. Add the rows of the download to their file.");
+    notify(
+      "This run's labels are too many for a page. Add the rows of the download to their file.",
+    );
   }
+  const objection = newMarks(state).length && objectionTo(labelsOf(state));
+  if (objection)
+    notify("The marks that this browser kept conflict with this run's labels. See Your labels.");
 }
 
 for (const tab of document.querySelectorAll("nav button")) {
@@ -63,14 +81,25 @@ for (const tab of document.querySelectorAll("nav button")) {
 }
 find("[data-view=clusters]").hidden = !oneTable;
 find("#records select").append(...ROW_FILTERS.map(([name]) => element("option", "", name)));
-find("#records .bar").addEventListener("input", showRecords);
-find("#clusters .bar").addEventListener("input", showClusters);
+find("#records > .bar").addEventListener("input", showRecords);
+find("#cluster-search").addEventListener("input", () => showClusters());
+find("#clear").addEventListener("click", clearMarks);
+find("#use-set-aside").addEventListener("click", () => settleSetAside(true));
+find("#forget-set-aside").addEventListener("click", () => settleSetAside(false));
 find("#back").addEventListener("click", QUESTION_KEYS.get("k"));
 find("#next").addEventListener("click", QUESTION_KEYS.get("j"));
-find("#undo").addEventListener("click", undo);
+find("#undo").addEventListener("click", undoAndShow);
 find("#download").addEventListener("click", download);
 document.addEventListener("keydown", onKey);
 document.addEventListener("marked", showMarks);
-sayWhatIsLeftOut();
+// A cluster's buttons stay in view just below the header, which may wrap.
+new ResizeObserver(() => {
+  document.body.style.setProperty("--header", `${find("header").offsetHeight}px`);
+}).observe(find("header"));
+load();
+if (state.marks.size || runLabels.length) save();
+position = nextUnanswered(0);
+setUpThresholds();
+sayWhatIsAmiss();
 showMarks();
 showView("questions");

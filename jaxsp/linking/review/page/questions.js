@@ -1,29 +1,38 @@
 // The pairs to label, one at a time, so that a key can only mark the pair in view.
 
-const questions = excerpt.questions.map((place) => pairs[place]);
-const isAnswered = (pair) => labelOf(idsOf(pair)) !== null;
-let position = questions.findLastIndex(isAnswered) + 1;
+const questions = excerpt.questions.map((place) => idsOf(pairs[place]));
+const isAnswered = (ids) => labelOn(state, ids).label !== null;
+let position = 0;
+
+function nextUnanswered(from) {
+  const found = questions.findIndex((ids, k) => k >= from && !isAnswered(ids));
+  return found < 0 ? questions.length : found;
+}
 
 function endOfQuestions() {
   if (!questions.length) return element("p", "notice", "There are no pairs left to ask about.");
-  const skipped = questions.filter((pair) => !isAnswered(pair)).length;
-  const text = `That was the last pair, and you skipped ${number(skipped)}. Download your labels, and give the file as --labels on the next run.`;
-  return element("p", "notice", text);
+  const skipped = questions.filter((ids) => !isAnswered(ids)).length;
+  const text =
+    "That was the last pair. Download your labels, and give the file as --labels on the next run. ";
+  const back = button(`Go to the ${number(skipped)} that you skipped`, () =>
+    showQuestion(nextUnanswered(0)),
+  );
+  return element("p", "notice", text, skipped > 0 && back);
 }
 
 function showQuestion(wanted = position) {
   position = Math.max(0, Math.min(wanted, questions.length));
-  const pair = questions[position];
-  find("#questions .content").replaceChildren(pair ? pairCard(pair, answer) : endOfQuestions());
-  find("#position").textContent = pair ? `Pair ${position + 1} of ${questions.length}` : "The end";
+  const ids = questions[position];
+  find("#questions .content").replaceChildren(ids ? pairCard(ids, answer) : endOfQuestions());
+  find("#position").textContent = ids ? `Pair ${position + 1} of ${questions.length}` : "The end";
   find("#back").disabled = position === 0;
-  find("#next").disabled = !pair;
+  find("#next").disabled = !ids;
 }
 
 function answer(label) {
   const asked = position;
-  mark([[idsOf(questions[asked]), label]], () => showQuestion(asked));
-  showQuestion(asked + 1);
+  if (!mark([labelled(questions[asked], label)], () => showQuestion(asked))) return;
+  showQuestion(nextUnanswered(asked + 1));
 }
 
 // If the pair has been scrolled out of view, the key only brings it back.

@@ -1,31 +1,69 @@
-// Any row, with its links and runners-up.
-
-const SUMMARY_LENGTH = 160;
+// Any row, with its links and runners-up, and a way to link it to any other.
 
 function rowStatus(row) {
   if (oneTable) return row.links ? counted(row.links, "duplicate") : "no duplicate";
   return row.links ? counted(row.links, "link") : "no link";
 }
 
+// Where a row may have only one link, the new one replaces it.
+function linkTo(row, id) {
+  const ids = row.side ? [id, row.id] : [row.id, id];
+  const links = rowsWith(ids)
+    .flatMap((end) => end?.pairs ?? [])
+    .filter((pair) => pair.linked);
+  const sides = run.oneToOne ? [0, 1] : run.top === 1 ? [0] : [];
+  mark(relinked(state, ids, links.map(idsOf), sides));
+}
+
+function partnerChooser(row, afterChoosing) {
+  const [table, known] = [run.tables[1 - row.side], rowById[1 - row.side]];
+  function choice(id, describe) {
+    function choose() {
+      linkTo(row, id);
+      afterChoosing();
+    }
+    return { describe, choose };
+  }
+  return chooser(`Not listed? Search ${table.name}`, "Link to this", (query) => {
+    if (!query) return [];
+    const found = searched([...known.values()], query);
+    const choices = found.map((other) => choice(other.id, () => rowSummary(other)));
+    if (known.size === table.total || known.has(query)) return choices;
+    const unseen = () =>
+      element("span", "", "The id ", isolated(query), ", if there is one off this page");
+    return [...choices.slice(0, CHOICES - 1), choice(query, unseen)];
+  });
+}
+
+// Its matches come first, and then its candidates.
+function pairsOfRow(row) {
+  const isOwn = ({ ids }) => (oneTable ? ids.includes(row.id) : ids[row.side] === row.id);
+  const matches = labelsOf(state)
+    .filter(isMatch)
+    .filter(isOwn)
+    .map(({ ids }) => ids);
+  const every = [...matches, ...[...row.pairs].sort(bestFirst).map(idsOf)];
+  return [...grouped(every, (ids) => keyOf(state, ids)).values()].map(([ids]) => ids);
+}
+
+function showRecord(row, content) {
+  const list = element("div");
+  showInPages(list, pairsOfRow(row), (ids) => pairCard(ids), "candidate");
+  const correction = oneTable
+    ? element(
+        "p",
+        "",
+        button("Show its cluster, to correct or join it", () => showClusterOf(row)),
+      )
+    : partnerChooser(row, () => showRecord(row, content));
+  content.replaceChildren(correction, list);
+}
+
 function recordElement(row) {
-  const text = run.compared.map((_, column) => comparedText(row, column)).filter(Boolean).join(" · ");
-  const letters = lettersOf(text.slice(0, 4 * SUMMARY_LENGTH));
-  const brief = letters.slice(0, SUMMARY_LENGTH).join("");
-  const pairs = [...row.pairs].sort(bestFirst);
-  const best = pairs.length ? `, best ${probabilityText(pairs[0].probability)}` : "";
-  const summary = element(
-    "summary",
-    "",
-    element("b", "", `${shownId(row.id)} `),
-    element("bdi", "", brief + (brief === text ? "" : "…")),
-    element("span", "note", ` (${tableOf(row).name}: ${rowStatus(row)}${best})`),
-  );
-  const details = element("details", "", summary);
-  const content = element("div");
-  const fill = () => showInPages(content, pairs, (pair) => pairCard(pair), "candidate");
-  details.addEventListener("toggle", fill, { once: true });
-  details.append(content);
-  return details;
+  const best = row.pairs.reduce((most, pair) => Math.max(most, pair.probability), -1);
+  const status = `: ${rowStatus(row)}${best < 0 ? "" : `, best ${probabilityText(best)}`})`;
+  const note = element("span", "note", " (", isolated(tableOf(row).name), status);
+  return foldedAway([rowSummary(row), note], (content) => showRecord(row, content));
 }
 
 const ROW_FILTERS = oneTable
@@ -44,7 +82,9 @@ const ROW_FILTERS = oneTable
 
 function showRecords() {
   const [, wanted] = ROW_FILTERS[find("#records select").selectedIndex];
-  const found = chosenRows.filter(wanted).filter(searchFor(find("#records input").value));
+  const query = find("#record-search").value;
+  const found = searched((query.trim() ? rows : chosenRows).filter(wanted), query);
   showInPages(find("#records .content"), found, recordElement, "row");
-  if (found.length === 1) find("#records details").open = true;
+  if (found.length === 1 || found[0]?.id === query.trim())
+    find("#records .content details").open = true;
 }

@@ -1,0 +1,66 @@
+// The labels so far, and whether more would help.
+
+// The model's estimate rests on what it believes already, so it needs answers that could have
+// surprised it. This is the number with which the gain from labels was measured.
+const ENOUGH_ANSWERS = 50;
+const FEW_CHANGES = 0.005; // as a share of the rows
+
+function outlook() {
+  const answers = labelsOf(state).filter(({ decision }) => !decision);
+  const unused = answers.filter((answer) => isNew(state, answer)).length;
+  const sofar = `You have labelled ${counted(answers.length, "pair")}${unused ? `, ${number(unused)} since this run` : ""}.`;
+  const open = run.changes.filter((_, k) => !isAnswered(questions[k]));
+  if (!questions.length) return `${sofar} No pair is left to ask about.`;
+  if (!open.length)
+    return `${sofar} No question is left here. Run again with your labels to get more.`;
+  if (answers.length < ENOUGH_ANSWERS) {
+    const more = Math.min(ENOUGH_ANSWERS - answers.length, open.length);
+    return `${sofar} That is too few to tell, so label at least ${number(more)} more.`;
+  }
+  if (unused > answers.length / 2)
+    return `${sofar} Run again with them, and the new page will tell.`;
+  const changes = Math.max(
+    open.reduce((sum, change) => sum + change),
+    0,
+  );
+  const expected = `The model expects the ${counted(open.length, "unanswered pair")} to change about ${counted(Math.round(changes), "other decision")}.`;
+  const areFew = changes < Math.max(FEW_CHANGES * run.tables[0].total, 1);
+  return `${sofar} ${expected} So more labels ${areFew ? "would now teach it little" : "should still help"}.`;
+}
+
+function decisionCard(labels) {
+  const [, kind, id] = labels[0].decision.match(/^(take out|\S+) (.*)/s);
+  const together = labels.filter(isMatch).length;
+  const tally = `${counted(together, "match", "matches")} and ${counted(labels.length - together, "non-match", "non-matches")}`;
+  function withdraw() {
+    mark(labels.map(({ ids }) => labelled(ids, null)));
+    showLabels(true);
+  }
+  const [row] = rowsWith(labels[0].ids);
+  const actions = [
+    row && button("Show the cluster", () => showClusterOf(row)),
+    button("Withdraw", withdraw),
+  ];
+  const heading = [
+    element("b", "", `Decision: ${kind} `, isolated(id)),
+    element("span", "note", tally),
+  ];
+  return element(
+    "article",
+    "decision",
+    element("div", "bar", heading, element("span", "answers bar", actions)),
+  );
+}
+
+// The latest first. A decision's labels make one entry.
+function showLabels(keepsPlace = false) {
+  const entries = [...grouped(labelsOf(state).reverse(), (one) => one.decision || one).values()];
+  const card = (labels) => (labels[0].decision ? decisionCard(labels) : pairCard(labels[0].ids));
+  showInPages(find("#labels .content"), entries, card, "label", keepsPlace);
+  find("#progress").textContent = outlook();
+}
+
+function clearMarks() {
+  mark(newMarks(state).map(({ ids }) => earlierLabel(state, ids)));
+  showLabels();
+}

@@ -1,0 +1,71 @@
+// The page's state: the run's labels, and the marks made here. Every function is pure.
+//
+// A label is { ids, label, decision }. Its label is 1, 0, or null if it is withdrawn, and those of
+// one decision about clusters share its name. A mark is a label that replaces the run's for its pair.
+
+const keyOf = (state, ids) => JSON.stringify(state.oneTable ? [...ids].sort() : ids);
+const labelled = (ids, label, decision = "") => ({ ids, label, decision });
+
+// An index may hold one pair in several decisions.
+function startingState(oneTable, labels) {
+  const earlier = grouped(labels, ({ ids }) => keyOf({ oneTable }, ids));
+  return { oneTable, earlier, marks: new Map() };
+}
+
+const earlierLabel = (state, ids) =>
+  state.earlier.get(keyOf(state, ids))?.[0] ?? labelled(ids, null);
+const labelOn = (state, ids) => state.marks.get(keyOf(state, ids)) ?? earlierLabel(state, ids);
+const isNew = (state, mark) => mark.label !== earlierLabel(state, mark.ids).label;
+const newMarks = (state) => [...state.marks.values()].filter((mark) => isNew(state, mark));
+
+// A mark that says nothing new is kept only to take back one that a download holds.
+function withMarks(state, changes) {
+  const marks = new Map(state.marks);
+  for (const mark of changes) {
+    const key = keyOf(state, mark.ids);
+    const wasDownloaded = mark.wasDownloaded || marks.get(key)?.wasDownloaded;
+    marks.delete(key);
+    if (wasDownloaded || isNew(state, mark)) marks.set(key, { ...mark, wasDownloaded });
+  }
+  return { ...state, marks };
+}
+
+const afterDownload = (state) =>
+  withMarks(
+    state,
+    newMarks(state).map((mark) => ({ ...mark, wasDownloaded: true })),
+  );
+
+const undoing = (state, changes) => changes.map(({ ids }) => labelOn(state, ids));
+
+// The run's labels that still hold, and then the new ones.
+function labelsOf(state) {
+  const kept = [...state.earlier.values()].flat();
+  const standing = kept.filter(({ ids, label }) => labelOn(state, ids).label === label);
+  return [...standing, ...newMarks(state).filter(({ label }) => label !== null)];
+}
+
+// An index keeps its labels, so it must be told of those that no longer hold.
+function withdrawalsOf(state) {
+  const replaced = newMarks(state).flatMap(({ ids }) => state.earlier.get(keyOf(state, ids)) ?? []);
+  return replaced.map((earlier) => ({ ...earlier, label: "withdraw" }));
+}
+
+// Stored marks, by whether they are about this page's rows, and are still needed.
+// A mark is no longer needed once a later run has its label.
+function restored(state, stored, isOfTheseRows, labelsKey) {
+  const isNeeded = (mark) => isNew(state, mark) || mark.labelsKey === labelsKey;
+  const own = stored.filter(isOfTheseRows).filter(isNeeded);
+  const others = stored.filter((mark) => !isOfTheseRows(mark));
+  return [withMarks({ ...state, marks: new Map() }, own), others];
+}
+
+function grouped(items, keyOfItem) {
+  const groups = new Map();
+  for (const item of items) {
+    const key = keyOfItem(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
+  return groups;
+}
