@@ -173,3 +173,10 @@ def test_an_earlier_model_reads_values_as_it_did():
     for kind, text in [("date", "2020-02-01 00:00:00 utc"), ("number", "(300.00)")]:
         assert in_format(text, ColumnFormat(kind, legacy=True))[0] == text
     assert in_format("0113 496 0123", ColumnFormat("phone", legacy=True))[0] == "960123"
+
+
+@pytest.mark.parametrize("zero", "０٠۰०")
+def test_digits_of_any_script(zero):
+    digits = {ord("0") + k: ord(zero) + k for k in range(10)}
+    for texts in (ISO, ["1200.5", "-3"], ["a1207", "b33"]):
+        assert read([text.translate(digits) for text in texts])[1] == texts

@@ -85,6 +85,7 @@ def column_format(
     A table follows its unambiguous values; failing those, the known format; failing that, the
     other tables. ``sides`` says whether each is a left table (0) or a right one.
     """
+    samples = [list(map(numbers.with_plain_digits, sample)) for sample in samples]
     format = known or ColumnFormat(guess_kind(samples))
     every = [text for sample in samples for text in sample]
     if format.kind == "date" and format.last_year is None:

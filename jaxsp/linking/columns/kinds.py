@@ -62,6 +62,8 @@ def in_format(
     (('1200.5', 1200.5), ('02134', nan))
     """
     day_first, decimal_comma = convention == "day first", convention == "decimal comma"
+    if not format.legacy and format.kind not in WORDS:
+        text = numbers.with_plain_digits(text)
     found: tuple[str, complex] | None
     match format.kind, format.legacy:
         case "date", True:

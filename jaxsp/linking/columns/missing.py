@@ -12,6 +12,7 @@ from jaxsp.text.symbols import normalize_all
 
 ALWAYS = (
     *("n/a", "n.a.", "n.a", "#n/a", "\\n", "<na>", "(blank)", "(null)"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
     *("-", "--", "---", "?", "??"),
     *("not available", "not applicable", "not known", "not provided", "not specified", "no data"),
 )

@@ -2,9 +2,11 @@
 
 import decimal
 import re
+import unicodedata
 from collections.abc import Sequence
 
 _UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DASHES = str.maketrans("−–‒﹣－", "-----")
 # Accountants put a negative amount in brackets, or its sign last. A unit may stay outside.
 _IN_BRACKETS = re.compile(rf"({_UNIT}) ?\( ?([^()+-]+?) ?\) ?({_UNIT})")
@@ -21,6 +23,16 @@ _COORDINATES = re.compile(rf"\(?{_DEGREES}(?: ?[,;] ?| ){_DEGREES}\)?", re.A)
 def _plain(value: decimal.Decimal) -> tuple[str, float]:
     text = f"{value:f}"
     return text.rstrip("0").rstrip(".") if "." in text else text, float(value)
+
+
+def with_plain_digits(text: str) -> str:
+    """
+    >>> with_plain_digits("１２００．５"), with_plain_digits("٢٠٢٤/٠٣/٢٥")
+    ('1200.5', '2024/03/25')
+    """
+    if text.isascii():
+        return text
+    return "".join(str(unicodedata.decimal(sign, sign)) for sign in text.translate(_FULL_WIDTH))
 
 
 def with_a_plain_sign(text: str) -> str:
