@@ -15,9 +15,9 @@ def main() -> None:
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, interrupt)
     try:
-        from jaxsp.cli.main import run_as_a_process
+        import jaxsp.cli.main
 
-        run_as_a_process()
+        jaxsp.cli.main.main()
     except BaseException:  # a library that is being imported may turn it into another error
         if not interrupted:
             raise

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import csv
 import itertools
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -13,7 +14,7 @@ from jaxsp.linking.tables.headers import is_named, listed
 
 SEPARATORS = ",;\t|"
 OPENING_LINES = 100  # among which the header is looked for
-_FEWEST_TAKEN = 5  # lines in a cell of a narrow table, since an address can look like fewer rows
+_MANY_LINES = 5  # in one cell
 
 
 @contextlib.contextmanager
@@ -62,8 +63,11 @@ def _header(lines: list[str], columns: Sequence[str], separators: str) -> tuple[
 def _rows_in(cell: str, separator: str, width: int) -> int:
     """How many further lines it has, if they have the separators of that many rows. Else zero."""
     lines = sum(bool(line.strip()) for line in cell.splitlines()) - 1
-    look_like_rows = cell.count(separator) >= lines * (width - 1)
-    return lines if look_like_rows and (width > 2 or lines >= _FEWEST_TAKEN) else 0
+    if lines >= _MANY_LINES:
+        return lines if cell.count(separator) >= lines * (width - 1) else 0
+    # An address has a few lines, but it has a space after each comma.
+    bare = len(re.findall(rf"{re.escape(separator)}(?!\s)", cell))
+    return lines if bare >= lines * max(width - 1, 1) else 0
 
 
 def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[str]]:
@@ -87,8 +91,8 @@ def _parse(path: Path, lines: Iterator[str], separator: str) -> Iterator[list[st
     if doubtful:
         (first, taken), others = doubtful[0], [str(row) for row, _ in doubtful[1:]]
         warnings.warn(
-            f"{path}, row {first} after the header: one quoted cell holds {taken:,} more lines "
-            "that look like rows. If they are, remove the stray quote."
+            f"{path}, row {first} after the header: a quoted cell runs over {taken + 1:,} lines, "
+            "which look like rows. If they are, remove the stray quote."
             + (f" The same goes for the rows {listed(others)}." if others else ""),
             stacklevel=2,
         )

@@ -86,7 +86,7 @@ def run(arguments: Sequence[str]) -> int:
     return 1
 
 
-def run_as_a_process() -> None:
+def main() -> None:
     keep_compiled_programs()
     # Reading a table makes a list for each row, and by default every 700 start a collection.
     gc.set_threshold(200_000)

@@ -25,6 +25,7 @@ _LOOKS_LIKE_A_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 # Signs alone, or a phone number, whose spaces no formula allows.
 _NO_FORMULA = re.compile(r"[ +-]*|\+\d+ [\d(][\d ().-]*")
 _PLAIN_NUMBER = re.compile(r"[+-][\d.,]+(e[+-]?\d+)?")
+_CELL_OR_NAME = re.compile(r"[ +-]*[a-z]")  # as in -usd5
 _ROUNDED = ("probability", "cost")
 
 
@@ -32,8 +33,10 @@ def _as_text_in_a_spreadsheet(cell: str) -> str:
     if not _LOOKS_LIKE_A_FORMULA.match(cell):
         return cell
     text = cell.strip(" ").lower()
-    is_safe = _NO_FORMULA.fullmatch(text) or _PLAIN_NUMBER.fullmatch(text)
-    return cell if is_safe or read_number(text, False) or read_coordinates(text) else "'" + cell
+    is_number = read_number(text, False) and not _CELL_OR_NAME.match(text)
+    is_place = "," in text and read_coordinates(text)
+    is_safe = is_number or is_place or _NO_FORMULA.fullmatch(text) or _PLAIN_NUMBER.fullmatch(text)
+    return cell if is_safe else "'" + cell
 
 
 def _text(value: Any) -> str:

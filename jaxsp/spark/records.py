@@ -73,6 +73,7 @@ def _format(
     known, separator = known_format(k, saved.formats, knowledge)
 
     def sample(table: DataFrame, name: Any) -> list[str]:
+        # Codes are sampled to warn of any that are rounded, which a worker's log would hide.
         if known and known.kind != "code" and not needs_sample(known):
             return []
         parts = list(map(named, _parts(name)))
@@ -83,7 +84,8 @@ def _format(
 
     samples = list(map(sample, tables, columns.all[k]))
     format, conventions = column_format(samples, range(len(tables)), known)
-    warn_of_doubtful_dates(name := str(columns.all[k][0]), samples, format, conventions)
+    name = str(columns.all[k][0])
+    warn_of_doubtful_dates(name, samples, format, conventions)
     if loses_rounded_codes(format):
         warn_of_rounded(name, [text for found in samples for text in found])
     format = missing.with_markers(format, knowledge.missing.get(k, ()))

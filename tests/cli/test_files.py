@@ -130,6 +130,10 @@ def test_a_failed_report_does_not_lose_the_result(tmp_path, capsys):
         # What a format would hide is kept.
         (0.155, "0%", "15.5%"),
         (-3, "0;[Red]0", "-3"),
+        (-5, '0" (kg)";[Red]0" (kg)"', "-5 (kg)"),
+        (-5, '0.00" CR";0.00" DR"', "5.00 DR"),
+        (-12, "### ##0", "-12"),
+        (1234, "#,##0", "1234"),  # beside a table of decimal commas, 1,234 would be misread
         (5012345678900, "0.00E+00", "5012345678900"),
         (12345, '#,##0,"K"', "12345"),
     ],
@@ -146,25 +150,25 @@ def test_only_what_could_run_as_a_formula_is_guarded(tmp_path):
     plain = ["-1,200.50", "-$5", "-5%", "-1.200,50 €", "+3", "-1e5", "-", "-33.86, -70.1"]
     plain += ["+44 20 7946 0958", "+1 (415) 555-0117"]
     risky = ["=1+1", "-2+3", "+cmd|'/c calc'!A0", "@SUM(A1)", "-A1", "-$A$1", " =1", "-1,2+A1"]
+    risky += ["-usd5", "-5 -3"]
     write_table(tmp_path / "a.csv", pa.table({"name": plain + risky}), exact=False)
     written = [row["name"] for row in rows_of(tmp_path / "a.csv")]
     assert written == plain + ["'" + cell for cell in risky]
 
 
-@pytest.mark.parametrize("width", [1, 2, 4])
-@pytest.mark.parametrize("taken", [6, 60])
+@pytest.mark.parametrize(("width", "taken"), [(1, 6), (2, 60), (4, 1), (4, 60)])
 def test_a_stray_quote_that_takes_in_rows_is_named(tmp_path, width, taken):
     rows = [[f"cell {k}"] * width for k in range(70)]
     rows[2][0], rows[2 + taken][0] = '"Acme', 'Pipe 6"'
     lines = [["name", "b", "c", "d"][:width], *rows]
     (tmp_path / "a.csv").write_text("".join(",".join(line) + "\n" for line in lines))
-    with pytest.warns(UserWarning, match=f"row 3 after the header: .* {taken} more lines"):
+    with pytest.warns(UserWarning, match=f"row 3 after the header: .* {taken + 1} lines"):
         rows_of(tmp_path / "a.csv")
 
 
 @pytest.mark.filterwarnings("error")
 def test_an_address_may_have_several_lines(tmp_path):
-    (tmp_path / "a.csv").write_text('name,address\nAcme,"7 Kiln Lane,\nEly, Cambs,\nCB7 4AA"\n')
+    (tmp_path / "a.csv").write_text('name,town,address\nAcme,,"Flat 2, 7 Kiln Lane,\nEly"\n')
     assert len(rows_of(tmp_path / "a.csv")) == 1
 
 

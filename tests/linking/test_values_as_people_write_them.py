@@ -47,7 +47,7 @@ def agreeing(left, right, **options):
         ),
         *("%Y-%m-%d 00:00:00 UTC", "%Y-%m-%dT00:00:00+05:30", "%a %b %d 00:00:00 EST %Y"),
         *("%a, %d %b %Y 00:00:00 -0800", "%a %d/%m/%Y", "%m/%d/%Y 12:00 AM"),
-        *("%d/%m/%y", "%m-%d-%y", "%d-%b-%y", "%b %d,%y"),
+        *("%d %m %Y", "\u200f%d/%m/%Y", "%d/%m/%y", "%m-%d-%y", "%d-%b-%y", "%b %d,%y"),
     ],
 )
 def test_a_date_is_the_one_written(form):
@@ -67,6 +67,17 @@ def test_the_century_is_that_of_the_other_values(years):
     assert read([day.strftime("%d/%m/%y") for day in days], whole)[1] == whole[:-2]
 
 
+@pytest.mark.parametrize("whole", ["2024-03-14", "1931-03-14"])
+def test_one_whole_year_does_not_move_the_century_far(whole):
+    found = read(["25/06/85", "13/01/45", "13/01/05", whole])[1]
+    assert [date[:4] for date in found[:3]] == ["1985", "1945", "2005"]
+
+
+@pytest.mark.parametrize("form", ["202401{0:02}-{0:04}", "2024-01-{0:02}-05", "2019-2837{0:02}"])
+def test_a_serial_number_after_a_date_is_a_code(form):
+    assert read([form.format(k) for k in range(1, 29)])[0].kind == "code"
+
+
 def test_an_index_keeps_its_century_and_region(tmp_path):
     rows = pd.DataFrame({"born": ["1939-02-21", "1975-06-01"], "tel": ["+7 912 345-67-89", ""]})
     jaxsp.Linker(["born"], same_if=["born", "tel"]).fit_index(rows).save(tmp_path / "index")
@@ -80,9 +91,18 @@ def test_in_a_column_of_both_orders_either_counts():
     mixed = [day.strftime(rng.choice(["%d/%m/%Y", "%m/%d/%Y"])) for day in DAYS]
     with pytest.warns(UserWarning, match="both day-first and month-first"):
         assert agreeing(mixed, ISO) >= {(k, k) for k in range(len(ISO))}
-    with pytest.warns(UserWarning, match="counts as either"):
-        links = jaxsp.link(LEFT.assign(born=mixed), LEFT, ["last", "born"], must_agree="born")
-    assert (links["left_id"] == links["right_id"]).sum() == len(LEFT)
+    for option in ("must_agree", "block"):
+        with pytest.warns(UserWarning, match="counts as either"):
+            links = jaxsp.link(LEFT.assign(born=mixed), LEFT, ["last", "born"], **{option: "born"})
+        assert (links["left_id"] == links["right_id"]).sum() == len(LEFT)
+
+
+def test_mixed_queries_do_not_change_an_indexs_blocks():
+    index = jaxsp.Linker("name", block="born").fit_index(LEFT[["name", "born"]])
+    written = [day.strftime("%d/%m/%Y") for day in DAYS]
+    queries = LEFT[["name"]].assign(born=["12/25/1950", *written[1:]])
+    with pytest.warns(UserWarning, match="is read day first"):
+        assert len(index.search(queries)) >= len(LEFT) - 1
 
 
 def test_dates_that_show_no_order_get_a_warning():
@@ -121,7 +141,20 @@ def test_an_unknown_convention_is_refused(text):
 
 
 @pytest.mark.parametrize(
-    "form", ["({})", "{}-", "−{}", "– {}", "(${})", "$({})", "{}- €", "({}) EUR"]
+    "form",
+    [
+        "({})",
+        "{}-",
+        "−{}",
+        "– {}",
+        "(${})",
+        "\u200e-{} ₪",
+        "- £{}",
+        "-{} zł",
+        "$({})",
+        "{}- €",
+        "({}) EUR",
+    ],
 )
 def test_a_negative_amount(form):
     amounts = [300, 0.5, 1200.25, 7_000_000]
@@ -145,8 +178,8 @@ def test_a_phone_is_the_same_at_home_and_from_abroad(region):
 @pytest.mark.parametrize("region", [None, "US", "GB", "FR"])
 def test_no_digit_of_a_british_phone_is_lost(region):
     for area in range(113, 119):
-        found = in_format(f"0{area} 496 0123", ColumnFormat("phone", region=region))[0]
-        assert found == f"{area}4960123"
+        for text in (f"0{area} 496 0123", f"0{area} 496 0123 (home)", f"{area}4960123.0"):
+            assert in_format(text, ColumnFormat("phone", region=region))[0] == f"{area}4960123"
 
 
 def test_a_region_is_found_from_national_numbers_alone():

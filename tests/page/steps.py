@@ -86,10 +86,10 @@ class Corrections:
         self._expect(self._with(row) | self._with(other))
 
     def put_back(self, row):
-        part = self.part(row)
-        first = self.page.locator("#clusters article label").first.inner_text()
-        part.get_by_role("button", name="Put back").click()
-        self._expect(self._with(row) | self._with(first))
+        button = self.part(row).get_by_role("button", name="Put back")
+        home = button.get_attribute("title").split()[-1]
+        button.click()
+        self._expect(self._with(row) | self._with(home))
 
     def do_something(self, rng):
         row, other = rng.sample(list(FIRMS["id"]), 2)

@@ -49,6 +49,32 @@ def test_a_row_taken_out_is_still_shown_and_can_be_put_back(firms, show, after_a
     run_again(firms)
 
 
+def test_only_the_rows_that_left_can_be_put_back(firms):
+    def offered():
+        return {row for row in FIRMS["id"] if firms.part(row).get_by_text("Put back").count()}
+
+    firms.split(["n0", "n1", "n2", "n3"])
+    firms.take_out("g0")
+    firms.join("g0", "w0")
+    assert offered() == {"n0", "n1", "n2", "n3"}
+    firms.take_out("g0")
+    firms.put_back("g0")
+    assert frozenset(["g0", "g1", "g2"]) in firms.expected
+    run_again(firms)
+
+
+def test_withdrawing_an_earlier_runs_decisions_shows_the_models_clusters(firms, show):
+    at_first = firms.expected
+    firms.join("g0", "a0")
+    firms.take_out("n2")
+    _, page = show(jaxsp.dedupe, FIRMS, "name", labels=downloaded(firms.page))
+    page.click("[data-view=labels]")
+    for _ in range(2):
+        page.get_by_role("button", name="Withdraw").first.click()
+    shown = {frozenset(firms.part(row).locator("label").all_inner_texts()) for row in FIRMS["id"]}
+    assert shown == at_first and downloaded(page).empty
+
+
 def test_clusters_are_found_by_number_or_id_and_joined(show):
     ids = ["10", "11", "12", "1", "7"]
     names = ["Harbour Oats 1", "Harbour Oats 1", "Zed Bakery", "Quill Press", "Quill Press"]
@@ -97,7 +123,7 @@ def test_what_the_next_run_would_refuse_is_refused_here(show):
     page.click("[data-view=records]")
     page.fill("#record-search", "n3")
     page.locator("#records article", has_not_text="n0").get_by_text("Not a match").first.click()
-    assert marks(page) == 5 and "contradicts" in page.inner_text("#refusal")
+    assert marks(page) == 1 and "contradicts" in page.inner_text("#refusal")
 
 
 def test_a_large_cluster_shows_its_odd_rows_first_and_keeps_its_buttons_in_reach(show):

@@ -103,6 +103,15 @@ def test_a_mark_on_rows_that_have_changed_waits_to_be_asked_for(show):
     assert marks(page) == 1 and page.is_hidden("#set-aside")
 
 
+def test_an_older_tab_keeps_its_marks_and_a_file_of_labels_can_be_edited(show, tables, page):
+    press(page, "yn")
+    labels, older = downloaded(page), page.context.new_page()
+    older.goto(page.url)
+    for given in (labels, labels[:1]):
+        show(jaxsp.link, *tables[:2], ON, labels=given)
+        assert marks(page) == 0 and downloaded(older).equals(labels)
+
+
 def test_a_mark_taken_back_after_a_download_stays_so(show, tables, page):
     press(page, "yn")
     labels = downloaded(page)
@@ -146,5 +155,12 @@ def test_a_link_is_corrected_to_any_row(show, tables, one_to_one):
 def test_a_second_match_is_refused_if_links_are_one_to_one(show):
     left, right = [{"name": "acme tools"}, {"name": "acme tols"}], [{"name": "acme tools"}]
     _, page = show(jaxsp.link, left, right, "name", one_to_one=True)
+    first = page.inner_text("article")
     press(page, "yy")
     assert marks(page) == 1 and "one to one" in page.inner_text("#refusal")
+    page.click("[data-view=records]")
+    page.fill("#record-search", "tols" if "tols" not in first else "tools")
+    page.locator("#records details").first.evaluate("details => details.open = true")
+    page.get_by_label("Not listed?").first.fill("acme")
+    page.get_by_role("button", name="Link to this").first.click()
+    assert list(downloaded(page)["label"]) == ["1"]

@@ -17,6 +17,12 @@ _KIND_OF: dict[Any, Kind] = {
     "decimal comma": "number",
     "decimal point": "number",
 }
+_WAYS: dict[Convention, str] = {
+    "either order": "counts as either",
+    "day first": "is read day first",
+    "month first": "is read month first",
+    None: "is read month first",
+}
 _LAST_YEAR = re.compile(r"(?:two-digit )?years to ([1-9]\d{3})")
 
 
@@ -64,7 +70,7 @@ def needs_sample(known: ColumnFormat | None) -> bool:
     return known.kind == "phone" and known.region is None
 
 
-def _voted(samples: Samples, format: ColumnFormat, may_mix: bool = True) -> Convention:
+def _voted(samples: Samples, format: ColumnFormat, may_mix: bool) -> Convention:
     """By the unambiguous values."""
     texts = [text for sample in samples for text in sample]
     if format.kind == "number" and (votes := numbers.votes_for_decimal_comma(texts)):
@@ -78,12 +84,13 @@ def _voted(samples: Samples, format: ColumnFormat, may_mix: bool = True) -> Conv
 
 
 def column_format(
-    samples: Samples, sides: Sequence[int], known: ColumnFormat | None = None
+    samples: Samples, sides: Sequence[int], known: ColumnFormat | None = None, may_mix: bool = True
 ) -> tuple[ColumnFormat, list[Convention]]:
     """A column's format, and the convention to read each of these tables by.
 
     A table follows its unambiguous values; failing those, the known format; failing that, the
-    other tables. ``sides`` says whether each is a left table (0) or a right one.
+    other tables. ``sides`` says whether each is a left table (0) or a right one. Unless it
+    ``may_mix``, a table with both orders of day and month follows the commoner.
     """
     samples = [list(map(numbers.with_plain_digits, sample)) for sample in samples]
     format = known or ColumnFormat(guess_kind(samples))
@@ -95,17 +102,18 @@ def column_format(
     if format.stated:
         return format, [format.conventions[side] for side in sides]
 
+    # Tables that each keep to an order of their own are not mixed.
+    is_mixed = any(_voted([sample], format, may_mix) == "either order" for sample in samples)
+
     def of_side(side: int) -> Convention:
         on_side = [sample for sample, at in zip(samples, sides, strict=True) if at == side]
-        # Tables that each keep to an order of their own are not mixed.
-        may_mix = any(_voted([sample], format) == "either order" for sample in samples)
-        found = _voted(on_side, format, may_mix) or _voted(samples, format, may_mix)
+        found = _voted(on_side, format, is_mixed) or _voted(samples, format, is_mixed)
         return format.conventions[side] or found
 
     def of_table(sample: Sequence[str], side: int) -> Convention:
         if known and known.conventions[side] == "either order":  # a few rows may show only one
             return "either order"
-        return _voted([sample], format) or format.conventions[side]
+        return _voted([sample], format, may_mix) or format.conventions[side]
 
     format = format._replace(conventions=(of_side(0), of_side(1)))
     return format, list(map(of_table, samples, sides))
@@ -116,12 +124,16 @@ def warn_of_doubtful_dates(
 ) -> None:
     if format.kind != "date" or format.stated or format.legacy:
         return
-    advice = f"To choose, give its convention, as in '{name}=day first'."
+    advice = f"To choose when linking, give its convention, as in '{name}=day first'."
     for sample, convention in zip(samples, conventions, strict=True):
-        text = next((text for text in sample if dates.in_both_orders(text)[1:]), None)
-        if text and convention == "either order":
-            problem = f"has both day-first and month-first dates, so {text!r} counts as either"
-            warnings.warn(f"Column {name!r} {problem}. {advice}", stacklevel=2)
-        elif text and convention is None:
-            problem = f"does not show its order of day and month, so {text!r} is read month first"
-            warnings.warn(f"Column {name!r} {problem}. {advice}", stacklevel=2)
+        sample = list(map(numbers.with_plain_digits, sample))
+        ambiguous = next((text for text in sample if dates.in_both_orders(text)[1:]), None)
+        if convention == "either order" or all(dates.votes_for_each_order(sample)):
+            problem = "has both day-first and month-first dates"
+        elif convention is None:
+            problem = "does not show its order of day and month"
+        else:
+            continue
+        if ambiguous:
+            result = f"{ambiguous!r} {_WAYS[convention]}"
+            warnings.warn(f"Column {name!r} {problem}, so {result}. {advice}", stacklevel=2)

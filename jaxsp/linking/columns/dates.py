@@ -22,16 +22,20 @@ _SIGN_OF_A_DATE = re.compile(
     r"|(?<![a-z])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)",
     re.A,
 )
+_TIME = re.compile(r"\d:\d|\dT\d|\d ?[AP]\.?M")
 _LONGEST = 60  # characters
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([ t]\d\d:|$)", re.A)
 _COMMA_AFTER_A_DAY = re.compile(r"(?<![\d:])(\d\d?),")  # dateutil takes it for a decimal mark
 _EAST_ASIAN = re.compile(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[./-](\d\d?)[./-](\d\d?)|(\d\d)(\d\d))", re.A)
 _YEAR_LAST = re.compile(r"(\d\d?)[./-](\d\d?)[./-](\d{4})", re.A)
+_WITH_SPACES = re.compile(r"^(\d\d?) (\d\d?) ((?:19|20)\d\d)$", re.A)
 # These cannot be year first, since no month is 19 or 20.
 _COMPACT_YEAR_LAST = re.compile(r"^([0-3]\d)([0-3]\d)((?:19|20)\d\d)$", re.A)
 _STANDARD = re.compile(r"(\d{4})-(\d\d)-(\d\d)", re.A)
 _FILLERS = ("0001-01-01", "1899-12-30", "1900-01-01", "9999-12-31")
+_HALF_TRUSTED = 10  # dates, which move the hundred years halfway to being centred on them
+_AHEAD = 10  # years past the latest date
 # dateutil fills in what is not written. A date is whole if it is the same after both of these.
 _DEFAULTS = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 8)
 
@@ -54,7 +58,7 @@ def _moment(text: str, day_first: bool, last_year: int) -> datetime.datetime | N
     if _ISO.match(text):
         with contextlib.suppress(ValueError):  # far faster than dateutil
             return datetime.datetime.fromisoformat(text.upper()).replace(tzinfo=None)
-    text = _EAST_ASIAN.sub(r"\1-\2-\3", text)
+    text = _WITH_SPACES.sub(r"\1/\2/\3", _EAST_ASIAN.sub(r"\1-\2-\3", text))
     if len(text) > _LONGEST or not _SIGN_OF_A_DATE.search(text):
         return None
     day_first = day_first and bool(_DAY_AND_MONTH.search(text))
@@ -64,7 +68,8 @@ def _moment(text: str, day_first: bool, last_year: int) -> datetime.datetime | N
         one, other = (parse(default=default) for default in _DEFAULTS)
     except (ValueError, ArithmeticError):
         return None
-    return one if one == other else None
+    is_serial = one.time() != datetime.time() and not _TIME.search(text)  # as in 20240108-0012
+    return one if one == other and not is_serial else None
 
 
 def _spelling_and_years(moment: datetime.datetime) -> tuple[str, float]:
@@ -111,7 +116,7 @@ def parts_of(dates: Sequence[str]) -> Int[np.ndarray, "dates 3"]:
 
 def _day_and_month(text: str) -> re.Match[str] | None:
     """In either order."""
-    return _DAY_AND_MONTH.search(text) or _COMPACT_YEAR_LAST.search(text)
+    return _DAY_AND_MONTH.search(text) or _COMPACT_YEAR_LAST.match(text) or _WITH_SPACES.match(text)
 
 
 def votes_for_each_order(sample: Sequence[str]) -> tuple[int, int]:
@@ -134,11 +139,17 @@ def in_both_orders(text: str) -> list[str]:
     return [text, text[: found.start(1)] + found[2] + between + found[1] + text[found.end(2) :]]
 
 
+def in_either_order(date: str) -> str:
+    """One spelling for a standard date and for that with its day and month exchanged."""
+    found = _STANDARD.match(date)
+    return "-".join([found[1], *sorted(found.groups()[1:])]) + date[10:] if found else date
+
+
 def find_last_year(sample: Sequence[str]) -> int:
-    """The end of the hundred years that hold most of the dates whose centuries are written.
+    """The end of a hundred years that hold most of the dates whose centuries are written.
 
     >>> find_last_year(["1931-05-06", "2 jan 2005", "01/02/39"])
-    2017
+    2028
     """
     whole = (text for text in sample if re.search(r"\d{4}", text))
     read = filter(None, (read_by_parts(text, False) or read_date(text, False) for text in whole))
@@ -148,4 +159,7 @@ def find_last_year(sample: Sequence[str]) -> int:
     ends = np.arange(max(years[0], 100), min(years[-1] + 100, datetime.MAXYEAR) + 1)
     held = np.searchsorted(years, ends, "right") - np.searchsorted(years, ends - 100, "right")
     best = ends[held == held.max()]
-    return int(best[(len(best) - 1) // 2])
+    # A few years say little about those beside them, and none says that dates lie far ahead.
+    weight, usual = len(years) / (len(years) + _HALF_TRUSTED), np.clip(LAST_YEAR, *best[[0, -1]])
+    wanted = min(weight * best.mean() + (1 - weight) * usual, max(LAST_YEAR, best[0] + _AHEAD))
+    return int(best[abs(best - wanted).argmin()])

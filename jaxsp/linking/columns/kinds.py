@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from jaxsp.linking.columns import dates, identifiers, legacy, numbers, phones
 from jaxsp.linking.columns.amounts import with_standard_amounts
-from jaxsp.linking.columns.rounded import ROUNDED
+from jaxsp.linking.columns.rounded import is_rounded
 
 Kind = Literal["text", "name", "number", "date", "code", "phone", "email", "coordinates"]
 # How to read 01/02/2020 and 1,234. None, where nothing shows which, reads them as in the US.
@@ -20,7 +20,7 @@ MEASURED: tuple[Kind, ...] = ("number", "date", "coordinates")  # whose values h
 SAMPLE = 2000  # of a column's distinct values, from which its format is judged
 _SHARE = 0.8  # of values that must be of a kind for the column to be
 _BARCODE = re.compile(r"\d{8,}")
-_IN_GROUPS = re.compile(r"\d[ /-]\d{4}|^0\d+ \d")  # but not in thousands
+_IN_GROUPS = re.compile(r"\d\D+\d+\D+\d{4}|^0\d+ \d")  # but not in thousands, or after a year
 _RESPELT: dict[Kind, Callable[[str], str]] = {
     "name": identifiers.read_name,
     "code": identifiers.read_code,
@@ -96,7 +96,7 @@ def guess_kind(samples: Sequence[Sequence[str]]) -> Kind:
     def mostly(holds: Callable[[str], Any]) -> bool:
         return all(sum(map(bool, map(holds, sample))) >= _SHARE * len(sample) for sample in filled)
 
-    def some(pattern: str | re.Pattern[str]) -> bool:
+    def some(pattern: str) -> bool:
         return any(map(re.compile(pattern).match, every))
 
     def is_a_date(text: str) -> bool:
@@ -110,7 +110,9 @@ def guess_kind(samples: Sequence[Sequence[str]]) -> Kind:
             return "date"
     if mostly(lambda text: text.count(".") == 2 and numbers.read_coordinates(text)):
         return "coordinates"
-    if some(ROUNDED) and mostly(lambda text: ROUNDED.fullmatch(text) or _BARCODE.fullmatch(text)):
+    if any(map(is_rounded, every)) and mostly(
+        lambda text: is_rounded(text) or _BARCODE.fullmatch(text)
+    ):
         return "code"
     if mostly(phones.PHONE.fullmatch):
         if some(r"'?\+\d{1,3}[ (-]|\+\d{10}|\(\d+\) ?\d"):

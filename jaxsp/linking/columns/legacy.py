@@ -1,4 +1,7 @@
-"""Reads values as the models from before format 4 do, since their indexes hold those spellings."""
+"""Reads values as the models from before format 4 do, since their indexes hold those spellings.
+
+Only "Mar 25,1987" differs, to which they gave the year in which they ran.
+"""
 
 import re
 
@@ -11,6 +14,8 @@ _DATE = re.compile(
     rf"|{_DAY}{_GAP}{_MONTH}{_GAP}{_YEAR}|{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR})"
     r"(?:[ t]\d\d?:\d\d[\d:.+ apmz-]{0,20})?"
 )
+_UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
+_NUMBER = re.compile(rf"[+-]?{_UNIT} ?[+-]?[\d.][\d.,' ]{{0,40}}(e[+-]?\d+|{_UNIT})", re.A)
 
 
 def read_date(text: str, day_first: bool) -> tuple[str, float] | None:
@@ -19,7 +24,7 @@ def read_date(text: str, day_first: bool) -> tuple[str, float] | None:
 
 
 def read_number(text: str, decimal_comma: bool) -> tuple[str, float] | None:
-    is_read = numbers.with_a_plain_sign(text) == text
+    is_read = _NUMBER.fullmatch(text)
     return numbers.read_number(text, decimal_comma) if is_read else None
 
 

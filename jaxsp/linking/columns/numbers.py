@@ -5,13 +5,16 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-_UNIT = r"(?:[$€£¥₹%]|usd|eur|gbp|chf|jpy|cad|aud|inr)?"
+_CURRENCIES = "usd|eur|gbp|chf|jpy|cad|aud|inr|cny|brl|mxn|nzd|sek|nok|dkk|pln|czk|zar|ils|kr|zł|kč"
+_UNIT = rf"(?:[%¢-¥₠-₿元円]|(?:us|[acr])?\$|{_CURRENCIES})?"
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+# Arabic separators, and the invisible marks of direction that exports put around a value.
+_PLAIN = _FULL_WIDTH | str.maketrans("٫٬", ".,", "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e")
 _DASHES = str.maketrans("−–‒﹣－", "-----")
 # Accountants put a negative amount in brackets, or its sign last. A unit may stay outside.
 _IN_BRACKETS = re.compile(rf"({_UNIT}) ?\( ?([^()+-]+?) ?\) ?({_UNIT})")
 _SIGN_LAST = re.compile(rf"([^()+-]+?) ?- ?({_UNIT})")
-_NUMBER = re.compile(rf"([+-]?){_UNIT} ?([+-]?)(\d[\d.,' ]{{0,30}}?|\.\d{{1,30}}) ?{_UNIT}", re.A)
+_NUMBER = re.compile(rf"([+-]?) ?{_UNIT} ?([+-]?)(\d[\d.,' ]{{0,30}}?|\.\d{{1,30}}) ?{_UNIT}", re.A)
 _GROUPED = re.compile(r"0|[1-9]\d*|[1-9]\d{0,2}([.,' ])(\d{2,3}\1)*\d{3}")
 # With neither a point nor a sign in its exponent, "1e5" is as likely a code.
 _SCIENTIFIC = re.compile(r"[+-]?\d([.,]\d{1,30}e[+-]?|e[+-])\d\d?", re.A)
@@ -21,7 +24,7 @@ _COORDINATES = re.compile(rf"\(?{_DEGREES}(?: ?[,;] ?| ){_DEGREES}\)?", re.A)
 
 
 def _plain(value: decimal.Decimal) -> tuple[str, float]:
-    text = f"{value:f}"
+    text = f"{value:f}" if value else "0"  # and never -0
     return text.rstrip("0").rstrip(".") if "." in text else text, float(value)
 
 
@@ -32,7 +35,7 @@ def with_plain_digits(text: str) -> str:
     """
     if text.isascii():
         return text
-    return "".join(str(unicodedata.decimal(sign, sign)) for sign in text.translate(_FULL_WIDTH))
+    return "".join(str(unicodedata.decimal(sign, sign)) for sign in text.translate(_PLAIN))
 
 
 def with_a_plain_sign(text: str) -> str:

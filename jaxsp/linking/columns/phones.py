@@ -6,6 +6,8 @@ from typing import Any
 
 # A CSV file for spreadsheets has a ' before "+1-415-555-0117".
 PHONE = re.compile(r"(?=(?:\D*\d){7})'?(\+?[\d ()./-]{7,24})(?: ?(?:x|ext\.?) ?\d+)?")
+# As in "0113 496 0123 (home)", or the end of a number that was once a float.
+_REMARK = re.compile(r"(?<=\d) ?\([^\W\d]+\)$|(?<=\d{7})\.0$")
 _INTERNATIONAL = re.compile(r"\W*(\+|00)")
 # Tried even if no number names them: their prefixes 1, 011, 0011 and 8 are digits elsewhere.
 _LIKELY_REGIONS = ("US", "GB", "AU", "CN", "RU")
@@ -38,6 +40,7 @@ def read_phone(text: str, region: str = "") -> str:
     >>> [read_phone(text) for text in ("1-415-555-0117", "0044 113 496 0123", "0113 496 0123")]
     ['4155550117', '1134960123', '1134960123']
     """
+    text = _REMARK.sub("", text)
     if number := _parsed(text, region):
         return str(number.national_number)
     found = PHONE.fullmatch(text)
@@ -50,6 +53,7 @@ def whole_phone(text: str, region: str) -> str:
     >>> whole_phone("020 7946 0958 ext. 12", "GB")
     '44 2079460958 x12'
     """
+    text = _REMARK.sub("", text)
     number = _parsed(text, region)
     if number is None:
         return text

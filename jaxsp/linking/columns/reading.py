@@ -18,9 +18,11 @@ from jaxsp.linking.columns.conventions import (
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention
 from jaxsp.linking.columns.knowledge import NO_KNOWLEDGE, Knowledge
 from jaxsp.linking.columns.names import Columns, Table
+from jaxsp.linking.columns.numbers import with_plain_digits
 from jaxsp.linking.columns.values import Blocks, Values, typical
 from jaxsp.linking.ragged import Ragged
 from jaxsp.linking.tables.cells import Cells
+from jaxsp.text.words import checksums
 
 Read = tuple[Column, Ragged]  # a column, and each row's values in it
 
@@ -48,11 +50,11 @@ def loses_rounded_codes(format: ColumnFormat) -> bool:
 def _as_meant(cells: Cells, format: ColumnFormat, convention: Convention) -> Cells:
     """An ambiguous date may become two alternatives, and a rounded code a blank."""
     if convention == "either order":
-        readings = list(map(dates.in_both_orders, cells.texts))
+        readings = [dates.in_both_orders(with_plain_digits(text).strip()) for text in cells.texts]
         owners = np.repeat(cells.owners, list(map(len, readings)))
         return Cells([text for texts in readings for text in texts], owners, cells.rows)
     if loses_rounded_codes(format):
-        return cells._replace(texts=rounded.blanked(cells.texts))
+        return cells._replace(texts=["" if rounded.is_rounded(t) else t for t in cells.texts])
     return cells
 
 
@@ -110,8 +112,16 @@ def values_of(
     return Values.of(read[: len(columns.on)], _blocks(read, columns), keys, sources)
 
 
+def _as_a_block(column: Column, values: Ragged) -> Read:
+    """A row is in one block, so the two readings of an ambiguous date must share it."""
+    if "either order" not in column.format.conventions:
+        return column, values
+    strings = list(map(dates.in_either_order, column.strings))
+    return dataclasses.replace(column, strings=strings, hashes=checksums(strings)), values
+
+
 def _blocks(read: Sequence[Read], columns: Columns) -> Blocks:
-    blocking = [read[k] for k in columns.blocking]
+    blocking = [_as_a_block(*read[k]) for k in columns.blocking]
     required, alternatives = blocking[: len(columns.block)], blocking[len(columns.block) :]
     found = []
     for seed, choice in enumerate([[*required, one] for one in alternatives] or [required]):
@@ -123,10 +133,14 @@ def _blocks(read: Sequence[Read], columns: Columns) -> Blocks:
 
 
 def _read(
-    tables: Sequence[Table], k: int, cells: Sequence[Cells], known: ColumnFormat | None
+    tables: Sequence[Table],
+    k: int,
+    cells: Sequence[Cells],
+    known: ColumnFormat | None,
+    may_mix: bool,
 ) -> Read:
     samples = [sample_of(part.texts) if needs_sample(known) else [] for part in cells]
-    found, conventions = column_format(samples, [table.side for table in tables], known)
+    found, conventions = column_format(samples, [table.side for table in tables], known, may_mix)
     name = str(tables[0].names[k])
     warn_of_doubtful_dates(name, samples, found, conventions)
     if loses_rounded_codes(found):
@@ -162,7 +176,8 @@ def read_values(
     for k in range(len(columns.all)):
         known, separator = known_format(k, saved, knowledge)
         cells = [table.cells(k, separator, lists=k not in columns.blocking) for table in tables]
-        read.append(_read(tables, k, cells, known))
+        has_saved_blocks = k < len(saved) and k in columns.blocking  # which must stay as they are
+        read.append(_read(tables, k, cells, known, may_mix=not has_saved_blocks))
         if any(k in rule for rule in columns.rules):
             ruled[k] = cells
         found = read[k][0].format._replace(separator=separator)

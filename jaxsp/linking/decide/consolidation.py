@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Bool, Float
 
 from jaxsp._io.inputs import string_cells
-from jaxsp.linking.columns import dates, kinds, rounded
+from jaxsp.linking.columns import kinds, rounded
 from jaxsp.linking.columns.column import read_column, sample_of
-from jaxsp.linking.columns.conventions import column_format
+from jaxsp.linking.columns.conventions import column_format, warn_of_doubtful_dates
 from jaxsp.linking.columns.missing import ALWAYS, IF_REPEATED
 from jaxsp.linking.columns.same_if import is_filler
 from jaxsp.linking.decide.output import ADDED_COLUMNS
@@ -74,12 +74,9 @@ def _recency(frame: Frame, name: Any, missing: set[str]) -> Float[np.ndarray, " 
     """Each row's date or number. A row with none is the oldest."""
     texts = _texts(frame, frame.position(name))
     texts = ["" if text in missing else text for text in texts]
-    format, conventions = column_format([sample_of(texts)], [0])
-    if conventions == ["either order"] and any(dates.in_both_orders(text)[1:] for text in texts):
-        raise ValueError(
-            f"The latest is sought by column {name!r}, but it has both day-first and month-first "
-            "dates. Write them in one order."
-        )
+    samples = [sample_of(texts)]
+    format, conventions = column_format(samples, [0], may_mix=False)
+    warn_of_doubtful_dates(str(name), samples, format, conventions)
     if format.kind != "date":
         format = kinds.ColumnFormat("number")
     column, ids = read_column([texts], format, conventions)
@@ -115,7 +112,7 @@ def _chosen_rows(
     _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
     first, second = (lengths, counts[places]) if rule == "longest" else (counts[places], lengths)
     fillers = np.array([len(text) >= _LONG and is_filler(text) for text in texts], bool)
-    fillers |= np.array([not text for text in rounded.blanked(texts)], bool)
+    fillers |= np.fromiter(map(rounded.is_rounded, texts), bool)
     order = np.lexsort((-second, -first, -preference, fillers, ~given, cluster))
     return order[np.unique(cluster[order], return_index=True)[1]]
 

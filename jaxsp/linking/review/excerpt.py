@@ -51,6 +51,7 @@ def _facts_of_clusters(
     clusters, records, record = outcome.clusters, scored.records, scored.records.of_row[0]
     facts = {"cluster": clusters, "links": np.bincount(clusters)[clusters] - 1}
     facts["fit"] = np.nan_to_num(outcome.probabilities).round(3)
+    facts["values"] = records.values[record]
     facts["copies"] = np.where(have_copies(scored)[record], record + 1, 0)
     if records.sources.any():
         facts["source"] = np.searchsorted(np.union1d(0, records.sources), records.sources[record])

@@ -138,6 +138,7 @@ def write_report(
     }
     if isinstance(outcome, Linked):
         run |= {"top": outcome.top, "oneToOne": outcome.one_to_one}
+    run["onlyChanges"] = about is not None
     script = "\n".join((_PAGE / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
     names = " and ".join(Path(table.frame.name).name for table in ids if table.frame.from_file)
     job = "Duplicates" if scored.records.one_table else "Links"

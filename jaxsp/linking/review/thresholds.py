@@ -34,6 +34,7 @@ def _evenly(pairs: Pairs) -> Pairs:
 def at_each_threshold(
     scored: Scored, outcome: Any, ids: Sequence[Ids], truth: Truth | None
 ) -> list[AtThreshold]:
+    # ``outcome`` and ``other`` are of one class, which `Outcome` cannot say.
     def described(other: Any) -> AtThreshold:
         evaluation = evaluate(scored, truth, other)
         lists = {"gained": other.beyond(outcome, scored), "lost": outcome.beyond(other, scored)}

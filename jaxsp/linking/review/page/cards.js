@@ -93,6 +93,10 @@ function answerButtons(answer) {
 function showLabel(card) {
   const { label } = labelOn(state, card.ids);
   card.dataset.label = label ?? "";
+  const isPending = label !== null && label !== earlierLabel(state, card.ids).label;
+  card.querySelector(".pending").textContent = isPending
+    ? "Your mark applies from the next run."
+    : "";
   for (const choice of card.querySelectorAll("[data-answer]")) {
     choice.setAttribute("aria-pressed", choice.dataset.answer === String(label));
   }
@@ -112,7 +116,7 @@ function pairCard(ids, answer = toggleLabel(ids)) {
         element("span", "note", outcomeOf(pair)),
       ]
     : element("b", "", "Rows ", separatedBy(" and ", ids.map(shownId).map(isolated)));
-  const top = element("div", "bar", heading, answerButtons(answer));
+  const top = element("div", "bar", heading, element("b", "pending"), answerButtons(answer));
   const card = element("article", "pair", top, rows.every(Boolean) && comparisonLines(rows, pair));
   card.ids = ids;
   showLabel(card);

@@ -1,11 +1,12 @@
 // Clusters as they will be after the marks, and the buttons that correct them.
 
-const likeliest = oneTable
-  ? pairs
-      .filter((pair) => pair.linked)
-      .sort(bestFirst)
-      .map(idsOf)
-  : [];
+const inOneCluster = ({ rows: [a, b], linked }) =>
+  oneTable && (linked || originOf(a) === originOf(b));
+const byProbability = (a, b) => b.probability - a.probability;
+const likeliest = pairs
+  .filter(inOneCluster)
+  .sort(byProbability)
+  .map((pair) => pair.rows);
 const rowsOnPage = grouped(rows, (row) => row.cluster);
 const shownMembers = new Set();
 let cardsInView = new Map(); // by what each shows, so that a mark leaves the others as they are
@@ -13,14 +14,20 @@ let cardsInView = new Map(); // by what each shows, so that a mark leaves the ot
 const isWhole = (part) => part.every((row) => rowsOnPage.get(row.cluster).length > row.links);
 const decisionName = (kind, row) => `${kind} ${shownId(row.id)}`;
 
-// The least sure first. In a family the largest part comes first, and a row taken out last.
+// The part that this one was taken out of or split from, unless it has joined other rows since.
+function homeOf(part, earlierParts) {
+  const hasItsOrigin = (row) => originOf(row) === originOf(part[0]);
+  return part.every(hasItsOrigin) && earlierParts.find((other) => other.some(hasItsOrigin));
+}
+
+// The least sure first. In a family, the parts that stayed come before those that left.
 function presentFamilies() {
   const labels = labelsOf(state);
-  const names = new Set(labels.map(({ decision }) => decision));
-  const isOut = (part) => names.has(decisionName("take out", part[0]));
+  const names = new Set(labels.filter((one) => !isMatch(one)).map(({ decision }) => decision));
+  const isNamed = (row) => ["take out", "split"].some((kind) => names.has(decisionName(kind, row)));
   const units = unitsOf(labels);
-  const families = familiesOf(rows, likeliest, labels).map((parts) => {
-    parts.sort((a, b) => b.length - a.length || isOut(a) - isOut(b));
+  const families = familiesOf(state, rows, likeliest).map((parts) => {
+    if (parts[1]) parts.sort((a, b) => a.some(isNamed) - b.some(isNamed) || b.length - a.length);
     const members = parts.flat();
     const weakest = members.reduce((least, row) => Math.min(least, row.links ? row.fit : 1), 1);
     const confirmed = parts.map((part) =>
@@ -44,13 +51,14 @@ function clusterName(part) {
   return `Cluster${numbers[1] === undefined ? "" : "s"} ${named.join(" + ")}`;
 }
 
-// Before anything is typed, it offers the parts that hold this one's likeliest candidates.
+// Before anything is typed, it offers the card's other parts, and those of the likeliest candidates.
 function joinChooser(family, part) {
   const every = presentFamilies().flatMap(({ parts }) => parts.map((rows) => ({ parts, rows })));
   const others = every.filter(({ rows }) => !rows.includes(part[0]));
   const holding = new Map(others.flatMap((other) => other.rows.map((row) => [row, other])));
-  const candidates = part.flatMap((row) => row.pairs).sort((a, b) => b.probability - a.probability);
-  const nearest = new Set(candidates.flatMap((pair) => pair.rows).map((row) => holding.get(row)));
+  const candidates = part.flatMap((row) => row.pairs).sort(byProbability);
+  const near = [...family.members, ...candidates.flatMap((pair) => pair.rows)];
+  const nearest = new Set(near.map((row) => holding.get(row)));
   nearest.delete(undefined);
 
   function join({ parts, rows }) {
@@ -74,7 +82,7 @@ function joinChooser(family, part) {
 
 function partHeading({ parts, confirmed }, k) {
   const part = parts[k];
-  const isApart = k > 0 && parts[0].some((row) => row.cluster === part[0].cluster);
+  const isApart = homeOf(part, parts.slice(0, k));
   const name = !isApart ? clusterName(part) : part[1] ? "Split off" : "Taken out";
   const verdict = confirmed[k] && part[1] ? "Confirmed. " : "";
   const cut = isWhole(part)
@@ -87,7 +95,8 @@ function partHeading({ parts, confirmed }, k) {
 }
 
 function partElement(family, k, common) {
-  const [part, main] = [family.parts[k], family.parts[0]];
+  const part = family.parts[k];
+  const home = homeOf(part, family.parts.slice(0, k));
   const neighbours = family.parts.filter((other) => other !== part);
   const [ticked, canSplit] = [new Set(), part.length > 1 && isWhole(part)];
   function separate(leaving) {
@@ -99,7 +108,8 @@ function partElement(family, k, common) {
   }
   function putBack() {
     const name = decisionName("join", part[0]);
-    decide(part[0], reunited(state, name, [...main, ...part], neighbours.slice(1)));
+    const others = neighbours.filter((other) => other !== home);
+    decide(part[0], reunited(state, name, [...home, ...part], others));
   }
   const search = element("div");
   function toggleSearch() {
@@ -126,7 +136,8 @@ function partElement(family, k, common) {
   }
   const actions = [
     !family.confirmed[k] && button("Confirm", confirm),
-    k > 0 && button("Put back", putBack),
+    home &&
+      Object.assign(button("Put back", putBack), { title: `With row ${shownId(home[0].id)}` }),
     canSplit && part.length > 2 && split,
     button("Join with…", toggleSearch),
   ];

@@ -53,8 +53,22 @@ function guardedJoin(units, rows, labels) {
   };
 }
 
-// The rows, as families of parts. `likeliest` has the pairs within clusters, the likeliest first.
-function familiesOf(rows, likeliest, labels) {
+const originOf = (row) => row.byModel ?? row.cluster;
+
+// Gives each row's cluster before the new marks. The run's labels shaped the run's clusters, so
+// where one is withdrawn, the model's own clusters are the start.
+function startingClusters(state, rows) {
+  const ids = new Set(withdrawalsOf(state).flatMap(({ ids }) => ids));
+  const related = unitsOf([]);
+  for (const row of rows) related.join(`run ${row.cluster}`, `model ${originOf(row)}`);
+  const groupOf = (row) => related.head(`run ${row.cluster}`);
+  const changed = new Set(rows.filter(({ id }) => ids.has(id)).map(groupOf));
+  return (row) => (changed.has(groupOf(row)) ? `model ${originOf(row)}` : `run ${row.cluster}`);
+}
+
+// The rows, as families of parts. `likeliest` has pairs of rows, the likeliest first.
+function familiesOf(state, rows, likeliest) {
+  const [labels, startOf] = [labelsOf(state), startingClusters(state, rows)];
   const parts = unitsOf(labels);
   const join = guardedJoin(parts, rows, labels);
   const matched = new Set(labels.filter(isMatch).flatMap(({ ids }) => ids));
@@ -66,8 +80,8 @@ function familiesOf(rows, likeliest, labels) {
   for (const [record, copies] of by("copies")) {
     if (record && copies.some(({ id }) => matched.has(id))) joinWherePossible(copies);
   }
-  for (const ids of likeliest) join(...ids);
-  for (const [, members] of by("cluster")) joinWherePossible(members);
+  for (const [a, b] of likeliest) if (startOf(a) === startOf(b)) join(a.id, b.id);
+  for (const members of grouped(rows, startOf).values()) joinWherePossible(members);
 
   const families = unitsOf([]);
   for (const { id } of rows) families.join(parts.head(id), id);
@@ -86,7 +100,7 @@ function restated(labels, decision, parts, neighbours) {
   const isFalse = ({ ids, label }) =>
     ids.every((id) => partOf.has(id)) &&
     (partOf.get(ids[0]) === partOf.get(ids[1])) !== (label === 1);
-  const changes = labels.filter(isFalse).map(({ ids }) => labelled(ids, null));
+  const changes = labels.filter(isFalse).map(({ ids }) => labelled(ids, null, decision));
   const kept = labels.filter((one) => !isFalse(one));
   const refusals = kept.filter(({ label }) => label === 0).map(({ ids }) => ids);
   const refused = new Set(refusals.filter((ids) => ids.some((id) => partOf.has(id))).flat());
@@ -120,7 +134,7 @@ function restsOnLabels(state, rows) {
   return matches.some((match) => match.ids.some((id) => ids.has(id)));
 }
 
-const spansClusters = (rows) => rows.some((row) => row.cluster !== rows[0].cluster);
+const spansClusters = (rows) => rows.some((row) => originOf(row) !== originOf(rows[0]));
 
 // Confirms one part, or joins several.
 function asOne(state, decision, rows, neighbours) {

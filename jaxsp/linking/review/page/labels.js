@@ -8,7 +8,10 @@ const FEW_CHANGES = 0.005; // as a share of the rows
 function outlook() {
   const answers = labelsOf(state).filter(({ decision }) => !decision);
   const unused = answers.filter((answer) => isNew(state, answer)).length;
-  const sofar = `You have labelled ${counted(answers.length, "pair")}${unused ? `, ${number(unused)} since this run` : ""}.`;
+  const recent = unused ? `, ${number(unused)} since this run` : "";
+  const hasDecisions = answers.length < labelsOf(state).length;
+  const aside = hasDecisions ? " Decisions about clusters hold, but do not count here." : "";
+  const sofar = `You have labelled ${counted(answers.length, "pair")}${recent}.${aside}`;
   const open = run.changes.filter((_, k) => !isAnswered(questions[k]));
   if (!questions.length) return `${sofar} No pair is left to ask about.`;
   if (!open.length)
@@ -33,7 +36,7 @@ function decisionCard(labels) {
   const together = labels.filter(isMatch).length;
   const tally = `${counted(together, "match", "matches")} and ${counted(labels.length - together, "non-match", "non-matches")}`;
   function withdraw() {
-    mark(labels.map(({ ids }) => labelled(ids, null)));
+    mark(labels.map(({ ids, decision }) => labelled(ids, null, decision)));
     showLabels(true);
   }
   const [row] = rowsWith(labels[0].ids);
@@ -52,9 +55,9 @@ function decisionCard(labels) {
   );
 }
 
-// The latest first. A decision's labels make one entry.
+// The latest first.
 function showLabels(keepsPlace = false) {
-  const entries = [...grouped(labelsOf(state).reverse(), (one) => one.decision || one).values()];
+  const entries = byDecision(labelsOf(state).reverse());
   const card = (labels) => (labels[0].decision ? decisionCard(labels) : pairCard(labels[0].ids));
   showInPages(find("#labels .content"), entries, card, "label", keepsPlace);
   find("#progress").textContent = outlook();

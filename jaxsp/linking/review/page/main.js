@@ -30,7 +30,7 @@ function showView(name) {
 }
 
 function showMarks() {
-  const [count, aside] = [newMarks(state).length, setAside().length];
+  const [count, aside] = [byDecision(newMarks(state)).length, byDecision(setAside()).length];
   find("#count").textContent = counted(count, "new mark");
   find("#undo").disabled = !undoable.length;
   find("#clear").disabled = !count;
@@ -65,6 +65,10 @@ function sayWhatIsAmiss() {
   if (chosenRows.length < total) {
     const text = `To stay small, this page holds only the ${number(chosenRows.length)} most doubtful of ${number(total)} rows. The output has all the results.`;
     for (const note of document.querySelectorAll(".left-out")) note.textContent = text;
+  }
+  if (run.onlyChanges) {
+    const text = "This page holds only the index's changed rows, and the clusters near them.";
+    for (const note of document.querySelectorAll(".left-out")) note.append(` ${text}`);
   }
   if (run.labels === null) {
     notify(

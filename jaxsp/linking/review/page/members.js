@@ -2,12 +2,19 @@
 
 const FIRST_MEMBERS = 20; // shown before the rest are asked for
 
-// For each compared column, its values and their counts, the commonest first.
+// The same for cells that jaxsp reads as one value, such as a date in two forms.
+function standardValue(row, place) {
+  const column = run.tables[0].compared.findIndex((places) => String(places) === String(place));
+  return row.values[column] || folded(row.cells[place]);
+}
+
+// For each compared column, the rows that have each value, the commonest first.
 function commonValues(members, places) {
-  const ofColumn = (place) => {
-    const groups = grouped(members.map((row) => row.cells[place]).filter(Boolean), folded);
+  function ofColumn(place) {
+    const filled = members.filter((row) => row.cells[place]);
+    const groups = grouped(filled, (row) => standardValue(row, place));
     return new Map([...groups].sort(([, a], [, b]) => b.length - a.length));
-  };
+  }
   return new Map(places.map((place) => [place, ofColumn(place)]));
 }
 
@@ -15,8 +22,7 @@ function commonValues(members, places) {
 function oddFirst(members, common) {
   function isUsual(row) {
     return [...common].every(([place, values]) => {
-      const text = folded(row.cells[place]);
-      return !text || text === values.keys().next().value;
+      return !row.cells[place] || standardValue(row, place) === values.keys().next().value;
     });
   }
   const usual = new Set(members.filter(isUsual));
@@ -24,12 +30,14 @@ function oddFirst(members, common) {
 }
 
 // Set beside the commonest value or, if no value is repeated, beside another.
-function memberCell(text, values) {
+function memberCell(row, place, values) {
+  const text = row.cells[place];
   const [commonest, second] = values?.values() ?? [];
-  const isCommonest = commonest && folded(commonest[0]) === folded(text);
+  const isCommonest = commonest && standardValue(commonest[0], place) === standardValue(row, place);
   const usual = isCommonest ? commonest.length === 1 && second : commonest;
   if (!text || !usual) return element("td", "", cellElement(text));
-  return element("td", "differs", cellElement(text, isolated(withDifferences(text, usual[0]))));
+  const shaded = withDifferences(text, usual[0].cells[place]);
+  return element("td", "differs", cellElement(text, isolated(shaded)));
 }
 
 // `controls` gives the cells that come before a row's own. `common` is from `commonValues`.
@@ -38,27 +46,16 @@ function memberTable(members, common, controls, shownIds) {
   const places = [...common.keys(), ...uncomparedColumns(table)];
   function memberLine(row) {
     const cells = places.map((place) => {
-      const cell = memberCell(row.cells[place], common.get(place));
+      const cell = memberCell(row, place, common.get(place));
       cell.dataset.name = row.cells[place] && table.columns[place];
       return cell;
     });
-    return element(
-      "tr",
-      "",
-      controls(row).map((cell) => element("td", "control", cell)),
-      cells,
-    );
+    const first = controls(row).map((control) => element("td", "control", control));
+    return element("tr", "", first, cells);
   }
   const names = ["id", "fit", "", ...places.map((place) => table.columns[place])];
-  const header = element(
-    "thead",
-    "",
-    element(
-      "tr",
-      "",
-      names.map((name) => element("th", "", isolated(name))),
-    ),
-  );
+  const headings = names.map((name) => element("th", "", isolated(name)));
+  const header = element("thead", "", element("tr", "", headings));
   const ordered = oddFirst(members, common);
   const body = element("tbody");
   function show(count) {

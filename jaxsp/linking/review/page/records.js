@@ -11,7 +11,7 @@ function linkTo(row, id) {
   const links = rowsWith(ids)
     .flatMap((end) => end?.pairs ?? [])
     .filter((pair) => pair.linked);
-  const sides = run.oneToOne ? [0, 1] : run.top === 1 ? [0] : [];
+  const sides = run.oneToOne ? [row.side] : run.top === 1 ? [0] : [];
   mark(relinked(state, ids, links.map(idsOf), sides));
 }
 
@@ -61,7 +61,7 @@ function showRecord(row, content) {
 
 function recordElement(row) {
   const best = row.pairs.reduce((most, pair) => Math.max(most, pair.probability), -1);
-  const status = `: ${rowStatus(row)}${best < 0 ? "" : `, best ${probabilityText(best)}`})`;
+  const status = `: ${rowStatus(row)} in this run${best < 0 ? "" : `, best ${probabilityText(best)}`})`;
   const note = element("span", "note", " (", isolated(tableOf(row).name), status);
   return foldedAway([rowSummary(row), note], (content) => showRecord(row, content));
 }

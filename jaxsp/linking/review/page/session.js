@@ -2,10 +2,11 @@
 
 // One store serves every page, and each mark says which rows it is about. So marks outlive a page.
 const STORE = `jaxsp marks on ${oneTable ? "one table" : "two tables"}`;
+const MOST_SETTLED = 2000; // marks that are kept although a run has had them. Storage holds about 20,000
 const runLabels = (run.labels ?? []).map(([a, b, label, name]) => labelled([a, b], label, name));
 const undoable = [];
 let state = startingState(oneTable, runLabels);
-let ofOtherRows = [];
+let notInUse = [];
 let unsaved = false;
 
 // A 53-bit hash of the row's cells, or null if the row is not on this page.
@@ -41,12 +42,18 @@ function stamped({ ids, label, decision }) {
 
 // Marks that were made in this file, when it showed other rows.
 const setAside = () =>
-  ofOtherRows.filter((mark) => mark.page === location.pathname && mark.label !== null);
+  notInUse.filter(
+    (mark) =>
+      mark.page === location.pathname &&
+      mark.label !== null &&
+      !mark.settled &&
+      !isOfTheseRows(mark),
+  );
 
 function load() {
   try {
     const stored = JSON.parse(localStorage.getItem(STORE)) ?? [];
-    [state, ofOtherRows] = restored(state, stored, isOfTheseRows, run.labelsKey);
+    [state, notInUse] = restored(state, stored, isOfTheseRows, run.labelsKey);
   } catch {
     // Without storage there is nothing to restore. Saving says so.
   }
@@ -54,7 +61,9 @@ function load() {
 
 function save() {
   try {
-    localStorage.setItem(STORE, JSON.stringify([...ofOtherRows, ...state.marks.values()]));
+    const settled = notInUse.filter((mark) => mark.settled).slice(-MOST_SETTLED);
+    const kept = [...settled, ...notInUse.filter((mark) => !mark.settled)];
+    localStorage.setItem(STORE, JSON.stringify([...kept, ...state.marks.values()]));
   } catch {
     unsaved = true;
     notify("This browser cannot keep your marks. Download them before you close the page.");
@@ -101,7 +110,7 @@ function undo() {
 function settleSetAside(areWanted) {
   const marks = setAside();
   if (areWanted && !mark(marks)) return;
-  ofOtherRows = ofOtherRows.filter((mark) => mark.page !== location.pathname);
+  notInUse = notInUse.filter((mark) => !marks.includes(mark));
   apply([]);
 }
 

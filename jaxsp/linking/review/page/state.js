@@ -45,18 +45,25 @@ function labelsOf(state) {
   return [...standing, ...newMarks(state).filter(({ label }) => label !== null)];
 }
 
+// The labels of one decision make one entry.
+const byDecision = (labels) => [...grouped(labels, (one) => one.decision || one).values()];
+
 // An index keeps its labels, so it must be told of those that no longer hold.
 function withdrawalsOf(state) {
   const replaced = newMarks(state).flatMap(({ ids }) => state.earlier.get(keyOf(state, ids)) ?? []);
   return replaced.map((earlier) => ({ ...earlier, label: "withdraw" }));
 }
 
-// Stored marks, by whether they are about this page's rows, and are still needed.
-// A mark is no longer needed once a later run has its label.
+// The stored marks that apply here, and the others. Once a later run has a mark's label, the mark is
+// settled. It then applies only on the pages of its own run, so that the file of labels can be edited.
 function restored(state, stored, isOfTheseRows, labelsKey) {
-  const isNeeded = (mark) => isNew(state, mark) || mark.labelsKey === labelsKey;
-  const own = stored.filter(isOfTheseRows).filter(isNeeded);
-  const others = stored.filter((mark) => !isOfTheseRows(mark));
+  const [own, others] = [[], []];
+  for (const mark of stored) {
+    if (!isOfTheseRows(mark)) others.push(mark);
+    else if (mark.labelsKey === labelsKey) own.push(mark);
+    else if (!isNew(state, mark)) others.push({ ...mark, settled: mark.wasDownloaded });
+    else (mark.settled ? others : own).push(mark);
+  }
   return [withMarks({ ...state, marks: new Map() }, own), others];
 }
 
