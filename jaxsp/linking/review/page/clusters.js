@@ -8,6 +8,7 @@ const likeliest = pairs
   .sort(byProbability)
   .map((pair) => pair.rows);
 const rowsOnPage = grouped(rows, (row) => row.cluster);
+const familiesByState = new WeakMap();
 const shownMembers = new Set();
 let cardsInView = new Map(); // by what each shows, so that a mark leaves the others as they are
 
@@ -21,7 +22,7 @@ function homeOf(part, earlierParts) {
 }
 
 // The least sure first. In a family, the parts that stayed come before those that left.
-function presentFamilies() {
+function sortedFamilies() {
   const labels = labelsOf(state);
   const names = new Set(labels.filter((one) => !isMatch(one)).map(({ decision }) => decision));
   const isNamed = (row) => ["take out", "split"].some((kind) => names.has(decisionName(kind, row)));
@@ -36,6 +37,12 @@ function presentFamilies() {
     return { parts, members, weakest, confirmed };
   });
   return families.sort((a, b) => a.weakest - b.weakest);
+}
+
+// Finding them takes a third of a second on a full page, and every key of a search needs them.
+function presentFamilies() {
+  if (!familiesByState.has(state)) familiesByState.set(state, sortedFamilies());
+  return familiesByState.get(state);
 }
 
 function decide(row, changes) {
