@@ -46,7 +46,8 @@ def test_a_row_taken_out_is_still_shown_and_can_be_put_back(firms, show, after_a
         show(jaxsp.dedupe, FIRMS, "name", labels=downloaded(firms.page))
     firms.put_back("n2")
     assert after_a_run or marks(firms.page) == 0
-    run_again(firms)
+    found, page = show(jaxsp.dedupe, FIRMS, "name", labels=downloaded(firms.page))
+    assert partition(found) == firms.expected and marks(page) == 0
 
 
 def test_only_the_rows_that_left_can_be_put_back(firms):

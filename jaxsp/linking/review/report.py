@@ -32,7 +32,8 @@ MOST_ROWS, EXCERPT_BYTES, LABEL_BYTES = 30_000, 14_000_000, 5_000_000
 _PAGE = Path(__file__).with_name("page")
 _SCRIPTS = (
     *("elements", "state", "decisions", "data", "session", "search", "differences", "reasons"),
-    *("cards", "questions", "records", "members", "clusters", "thresholds", "labels", "main"),
+    *("cards", "questions", "records", "members", "clusters", "thresholds", "labels"),
+    *("download", "main"),
 )
 
 

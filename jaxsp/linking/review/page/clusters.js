@@ -58,7 +58,7 @@ function clusterName(part) {
   return `Cluster${numbers[1] === undefined ? "" : "s"} ${named.join(" + ")}`;
 }
 
-// Before anything is typed, it offers the card's other parts, and those of the likeliest candidates.
+// With no query, it offers the card's other parts, and those of the likeliest candidates.
 function joinChooser(family, part) {
   const every = presentFamilies().flatMap(({ parts }) => parts.map((rows) => ({ parts, rows })));
   const others = every.filter(({ rows }) => !rows.includes(part[0]));

@@ -26,15 +26,19 @@ function outlook() {
     open.reduce((sum, change) => sum + change),
     0,
   );
-  const expected = `The model expects the ${counted(open.length, "unanswered pair")} to change about ${counted(Math.round(changes), "other decision")}.`;
+  const pairsLeft = counted(open.length, "unanswered pair");
+  const decisions = counted(Math.round(changes), "other decision");
   const areFew = changes < Math.max(FEW_CHANGES * run.tables[0].total, 1);
-  return `${sofar} ${expected} So more labels ${areFew ? "would now teach it little" : "should still help"}.`;
+  const verdict = areFew ? "would now teach it little" : "should still help";
+  const expected = `The model expects the ${pairsLeft} to change about ${decisions}.`;
+  return `${sofar} ${expected} So more labels ${verdict}.`;
 }
 
 function decisionCard(labels) {
   const [, kind, id] = labels[0].decision.match(/^(take out|\S+) (.*)/s);
   const together = labels.filter(isMatch).length;
-  const tally = `${counted(together, "match", "matches")} and ${counted(labels.length - together, "non-match", "non-matches")}`;
+  const apart = counted(labels.length - together, "non-match", "non-matches");
+  const tally = `${counted(together, "match", "matches")} and ${apart}`;
   function withdraw() {
     mark(labels.map(({ ids, decision }) => labelled(ids, null, decision)));
     showLabels(true);

@@ -63,7 +63,8 @@ function onKey(event) {
 function sayWhatIsAmiss() {
   const total = run.tables.reduce((sum, table) => sum + table.total, 0);
   if (chosenRows.length < total) {
-    const text = `To stay small, this page holds only the ${number(chosenRows.length)} most doubtful of ${number(total)} rows. The output has all the results.`;
+    const held = `${number(chosenRows.length)} most doubtful of ${number(total)} rows`;
+    const text = `To stay small, this page holds only the ${held}. The output has all the results.`;
     for (const note of document.querySelectorAll(".left-out")) note.textContent = text;
   }
   if (run.onlyChanges) {

@@ -61,7 +61,8 @@ function showRecord(row, content) {
 
 function recordElement(row) {
   const best = row.pairs.reduce((most, pair) => Math.max(most, pair.probability), -1);
-  const status = `: ${rowStatus(row)} in this run${best < 0 ? "" : `, best ${probabilityText(best)}`})`;
+  const score = best < 0 ? "" : `, best ${probabilityText(best)}`;
+  const status = `: ${rowStatus(row)} in this run${score})`;
   const note = element("span", "note", " (", isolated(tableOf(row).name), status);
   return foldedAway([rowSummary(row), note], (content) => showRecord(row, content));
 }

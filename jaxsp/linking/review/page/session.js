@@ -1,8 +1,8 @@
-// The present state, its copy in the browser's storage, undoing, and the download.
+// The present state, its copy in the browser's storage, and undoing.
 
 // One store serves every page, and each mark says which rows it is about. So marks outlive a page.
 const STORE = `jaxsp marks on ${oneTable ? "one table" : "two tables"}`;
-const MOST_SETTLED = 2000; // marks that are kept although a run has had them. Storage holds about 20,000
+const MOST_SETTLED = 2000; // marks, of about 20,000 that the storage can hold
 const runLabels = (run.labels ?? []).map(([a, b, label, name]) => labelled([a, b], label, name));
 const undoable = [];
 let state = startingState(oneTable, runLabels);
@@ -70,7 +70,10 @@ function save() {
   }
 }
 
+// A change also replaces any settled mark on its pair, which might otherwise apply again.
 function apply(changes) {
+  const keys = new Set(changes.map(({ ids }) => keyOf(state, ids)));
+  notInUse = notInUse.filter((mark) => !(keys.has(keyOf(state, mark.ids)) && isOfTheseRows(mark)));
   state = withMarks(state, changes.map(stamped));
   save();
   document.dispatchEvent(new Event("marked"));
@@ -79,12 +82,12 @@ function apply(changes) {
 // Why the next run would refuse these labels, if it would.
 function objectionTo(labels) {
   if (oneTable && contradicted(labels).length) {
-    return "That contradicts your other labels. Take a row out, or join the clusters, under Clusters.";
+    return "That contradicts your other labels. Under Clusters, take a row out or join two.";
   }
   if (oneTable && breaksOnePer(labels, rows))
     return "That would join two rows that one_per keeps apart.";
   if (run.oneToOne && breaksOneToOne(labels)) {
-    return "The links are one to one, and one of these rows has a match already. Withdraw that first.";
+    return "Links are one to one, and one of these rows has a match. Withdraw that first.";
   }
   return "";
 }
@@ -112,32 +115,6 @@ function settleSetAside(areWanted) {
   if (areWanted && !mark(marks)) return;
   notInUse = notInUse.filter((mark) => !marks.includes(mark));
   apply([]);
-}
-
-// The ' keeps an id such as =1+1 text in a spreadsheet, and jaxsp takes it off again.
-const csvCell = (id) => `"${id.replace(/^[=+@-]/, "'$&").replaceAll('"', '""')}"`;
-
-function labelsAsCsv() {
-  const given = [...(run.ofAnIndex ? withdrawalsOf(state) : []), ...labelsOf(state)];
-  const hasDecisions = given.some(({ decision }) => decision);
-  const ofRow = run.withSources ? ["source", "id"] : ["id"];
-  const header = ["left", "right"].flatMap((side) => ofRow.map((name) => `${side}_${name}`));
-  const lines = given.map(({ ids, label, decision }) => {
-    const cells = [...ids.flatMap(sourceAndId).map(csvCell), label];
-    return hasDecisions ? [...cells, csvCell(decision)] : cells;
-  });
-  header.push(...(hasDecisions ? ["label", "decision"] : ["label"]));
-  return [header, ...lines].map((cells) => `${cells}\n`);
-}
-
-function download() {
-  const link = element("a");
-  link.href = URL.createObjectURL(new Blob(labelsAsCsv(), { type: "text/csv" }));
-  link.download = "labels.csv";
-  link.click();
-  state = afterDownload(state);
-  save();
-  unsaved = false;
 }
 
 // Another tab has marked something, so the steps taken here may no longer undo cleanly.

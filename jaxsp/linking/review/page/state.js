@@ -1,7 +1,7 @@
 // The page's state: the run's labels, and the marks made here. Every function is pure.
 //
 // A label is { ids, label, decision }. Its label is 1, 0, or null if it is withdrawn, and those of
-// one decision about clusters share its name. A mark is a label that replaces the run's for its pair.
+// one decision about clusters share its name. A mark replaces the run's label on its pair.
 
 const keyOf = (state, ids) => JSON.stringify(state.oneTable ? [...ids].sort() : ids);
 const labelled = (ids, label, decision = "") => ({ ids, label, decision });
@@ -54,8 +54,8 @@ function withdrawalsOf(state) {
   return replaced.map((earlier) => ({ ...earlier, label: "withdraw" }));
 }
 
-// The stored marks that apply here, and the others. Once a later run has a mark's label, the mark is
-// settled. It then applies only on the pages of its own run, so that the file of labels can be edited.
+// The stored marks that apply here, and the others. Once a later run has a mark's label, the mark
+// is settled. It then applies only to its own run, so that the file of labels can be edited.
 function restored(state, stored, isOfTheseRows, labelsKey) {
   const [own, others] = [[], []];
   for (const mark of stored) {
