@@ -10,8 +10,10 @@ _PLACES = ("0", "#", "?")
 
 
 def _literal(token: str) -> str:
-    if token[0] in '"\\':
-        return token[1:].removesuffix('"') if token[0] == '"' else token[1:]
+    if token[0] == '"':
+        return token[1:-1]
+    if token[0] == "\\":
+        return token[1:]
     if currency := _CURRENCY.fullmatch(token):
         return currency[1]
     return "" if token[0] in "_*[" else token
@@ -33,7 +35,7 @@ def _section(number: float, form: str) -> tuple[list[str], str]:
     return (sections[1], "") if is_marked else (sections[0], "-")
 
 
-def _whole_part(tokens: list[str], digits: str, is_last: bool) -> str:
+def _whole_part(tokens: list[str], digits: str, is_whole: bool) -> str:
     """Digits fill the places from the right, and the first place takes all that are left."""
     first, *others = [k for k, token in enumerate(tokens) if token in _PLACES]
     digits = digits.lstrip("0").zfill(tokens.count("0"))
@@ -41,7 +43,7 @@ def _whole_part(tokens: list[str], digits: str, is_last: bool) -> str:
     if "," not in tokens:
         for place in reversed(others):
             digits, shown[place] = digits[:-1], digits[-1:]
-    elif len(digits) > 6 or not is_last:  # the comma of 1,234 could be taken for a decimal mark
+    elif len(digits) > 6 or not is_whole:  # the comma of 1,234 could be taken for a decimal mark
         digits = re.sub(r"(?<=\d)(?=(\d{3})+$)", ",", digits)
     shown[first] = digits
     return "".join(shown).lstrip()

@@ -68,7 +68,7 @@ def pairs_in_groups(group: Int[np.ndarray, " items"]) -> Pairs:
     return np.concatenate(found)
 
 
-def pairs_within(group: Int[np.ndarray, " items"]) -> int:
+def count_pairs_within(group: Int[np.ndarray, " items"]) -> int:
     """How many `pairs_in_groups` there are."""
     sizes = np.unique(group, return_counts=True)[1]
     return int(np.sum(sizes * (sizes - 1) // 2))

@@ -12,6 +12,7 @@ from jaxsp._io.inputs import Reading, read_strings
 from jaxsp.linking.columns import dates, kinds, missing
 from jaxsp.linking.columns.amounts import with_standard_amounts
 from jaxsp.linking.columns.kinds import ColumnFormat
+from jaxsp.linking.columns.numbers import with_plain_digits
 from jaxsp.linking.columns.statements import Initials, Statements, initials_of, statements_of
 from jaxsp.text.scripts import scripts_of
 from jaxsp.text.symbols import normalize_all
@@ -60,7 +61,8 @@ def sample_of(texts: Sequence[str]) -> list[str]:
     """Some distinct normalised values. They are chosen by hash, so the rows' order is no matter."""
     ignored, distinct = {"", *missing.ALWAYS, *missing.IF_REPEATED}, list(set(texts))
     chosen = np.argsort(checksums(distinct))[: kinds.SAMPLE]
-    return sorted(set(normalize_all([distinct[k] for k in chosen.tolist()])) - ignored)
+    values = set(normalize_all([distinct[k] for k in chosen.tolist()])) - ignored
+    return list(map(with_plain_digits, sorted(values)))
 
 
 def column_of(

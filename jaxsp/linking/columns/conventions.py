@@ -8,7 +8,7 @@ from typing import Any
 from jaxsp.linking.columns import dates, numbers, phones
 from jaxsp.linking.columns.kinds import ColumnFormat, Convention, Kind, guess_kind
 
-Samples = Sequence[Sequence[str]]  # of each table's normalised, distinct values
+Samples = Sequence[Sequence[str]]  # for each table, from `sample_of`
 
 _KIND_OF: dict[Any, Kind] = {
     "day first": "date",
@@ -80,7 +80,9 @@ def _voted(samples: Samples, format: ColumnFormat, may_mix: bool) -> Convention:
     day, month = dates.votes_for_each_order(texts)
     if day and month and may_mix and not format.legacy:
         return "either order"
-    return None if day == month else "day first" if day > month else "month first"
+    if day == month:
+        return None
+    return "day first" if day > month else "month first"
 
 
 def column_format(
@@ -92,7 +94,6 @@ def column_format(
     other tables. ``sides`` says whether each is a left table (0) or a right one. Unless it
     ``may_mix``, a table with both orders of day and month follows the commoner.
     """
-    samples = [list(map(numbers.with_plain_digits, sample)) for sample in samples]
     format = known or ColumnFormat(guess_kind(samples))
     every = [text for sample in samples for text in sample]
     if format.kind == "date" and format.last_year is None:
@@ -106,9 +107,10 @@ def column_format(
     is_mixed = any(_voted([sample], format, may_mix) == "either order" for sample in samples)
 
     def of_side(side: int) -> Convention:
+        if format.conventions[side]:
+            return format.conventions[side]
         on_side = [sample for sample, at in zip(samples, sides, strict=True) if at == side]
-        found = _voted(on_side, format, is_mixed) or _voted(samples, format, is_mixed)
-        return format.conventions[side] or found
+        return _voted(on_side, format, is_mixed) or _voted(samples, format, is_mixed)
 
     def of_table(sample: Sequence[str], side: int) -> Convention:
         if known and known.conventions[side] == "either order":  # a few rows may show only one
@@ -126,7 +128,6 @@ def warn_of_doubtful_dates(
         return
     advice = f"To choose when linking, give its convention, as in '{name}=day first'."
     for sample, convention in zip(samples, conventions, strict=True):
-        sample = list(map(numbers.with_plain_digits, sample))
         ambiguous = next((text for text in sample if dates.in_both_orders(text)[1:]), None)
         if convention == "either order" or all(dates.votes_for_each_order(sample)):
             problem = "has both day-first and month-first dates"

@@ -34,7 +34,7 @@ _WITH_SPACES = re.compile(r"^(\d\d?) (\d\d?) ((?:19|20)\d\d)$", re.A)
 _COMPACT_YEAR_LAST = re.compile(r"^([0-3]\d)([0-3]\d)((?:19|20)\d\d)$", re.A)
 _STANDARD = re.compile(r"(\d{4})-(\d\d)-(\d\d)", re.A)
 _FILLERS = ("0001-01-01", "1899-12-30", "1900-01-01", "9999-12-31")
-_HALF_TRUSTED = 10  # dates, which move the hundred years halfway to being centred on them
+_HALF_TRUSTED = 10  # with this many four-digit years, their middle counts as much as LAST_YEAR
 _AHEAD = 10  # years past the latest date
 # dateutil fills in what is not written. A date is whole if it is the same after both of these.
 _DEFAULTS = datetime.datetime(2000, 1, 1), datetime.datetime(2004, 3, 8)
@@ -159,7 +159,8 @@ def find_last_year(sample: Sequence[str]) -> int:
     ends = np.arange(max(years[0], 100), min(years[-1] + 100, datetime.MAXYEAR) + 1)
     held = np.searchsorted(years, ends, "right") - np.searchsorted(years, ends - 100, "right")
     best = ends[held == held.max()]
-    # A few years say little about those beside them, and none says that dates lie far ahead.
+    # Centre the hundred years on the written ones, as far as their number justifies. Never end
+    # them far past both LAST_YEAR and the latest date.
     weight, usual = len(years) / (len(years) + _HALF_TRUSTED), np.clip(LAST_YEAR, *best[[0, -1]])
     wanted = min(weight * best.mean() + (1 - weight) * usual, max(LAST_YEAR, best[0] + _AHEAD))
     return int(best[abs(best - wanted).argmin()])

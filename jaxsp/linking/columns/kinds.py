@@ -20,7 +20,8 @@ MEASURED: tuple[Kind, ...] = ("number", "date", "coordinates")  # whose values h
 SAMPLE = 2000  # of a column's distinct values, from which its format is judged
 _SHARE = 0.8  # of values that must be of a kind for the column to be
 _BARCODE = re.compile(r"\d{8,}")
-_IN_GROUPS = re.compile(r"\d\D+\d+\D+\d{4}|^0\d+ \d")  # but not in thousands, or after a year
+# Digits grouped as in 415-555-0117 or 07700 900123, but not as in 1 234 567 or 2019-283711.
+_IN_GROUPS = re.compile(r"\d\D+\d+\D+\d{4}|^0\d+ \d")
 _RESPELT: dict[Kind, Callable[[str], str]] = {
     "name": identifiers.read_name,
     "code": identifiers.read_code,

@@ -9,9 +9,10 @@ PHONE = re.compile(r"(?=(?:\D*\d){7})'?(\+?[\d ()./-]{7,24})(?: ?(?:x|ext\.?) ?\
 # As in "0113 496 0123 (home)", or the end of a number that was once a float.
 _REMARK = re.compile(r"(?<=\d) ?\([^\W\d]+\)$|(?<=\d{7})\.0$")
 _INTERNATIONAL = re.compile(r"\W*(\+|00)")
-# Tried even if no number names them: their prefixes 1, 011, 0011 and 8 are digits elsewhere.
+# Tried even if no number has their country code. They read a leading 1, 011, 0011 or 8 differently.
 _LIKELY_REGIONS = ("US", "GB", "AU", "CN", "RU")
-_FEWEST_DIGITS = 10  # with the country's code. With fewer, 011 begins a national number
+# With the country code. So 0113 496 0123 is not taken for a call from the US to +34 960123.
+_FEWEST_DIGITS = 10
 _SAMPLE = 100
 
 

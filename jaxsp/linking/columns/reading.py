@@ -176,7 +176,8 @@ def read_values(
     for k in range(len(columns.all)):
         known, separator = known_format(k, saved, knowledge)
         cells = [table.cells(k, separator, lists=k not in columns.blocking) for table in tables]
-        has_saved_blocks = k < len(saved) and k in columns.blocking  # which must stay as they are
+        # Reading both orders changes a date's block, and an index has stored its rows' blocks.
+        has_saved_blocks = k < len(saved) and k in columns.blocking
         read.append(_read(tables, k, cells, known, may_mix=not has_saved_blocks))
         if any(k in rule for rule in columns.rules):
             ruled[k] = cells

@@ -7,7 +7,7 @@ import scipy.sparse
 from jaxtyping import Int
 
 from jaxsp.linking.compare.scored import Scored
-from jaxsp.linking.pairs import NO_PAIRS, Pairs, groups_of, is_among, pairs_within
+from jaxsp.linking.pairs import NO_PAIRS, Pairs, count_pairs_within, groups_of, is_among
 from jaxsp.linking.review.outcome import Linked, Outcome
 from jaxsp.linking.tables.truth import Truth
 
@@ -53,7 +53,7 @@ def _of_clusters(scored: Scored, truth: Truth, cluster: Int[np.ndarray, " rows"]
     rows, answers, only_matches, _ = truth.labels
     matches, record = rows[answers == 1], scored.records.of_row[0]
     missed = matches[cluster[matches[:, 0]] != cluster[matches[:, 1]]]
-    written = pairs_within(cluster)
+    written = count_pairs_within(cluster)
     if not (truth.complete or only_matches):
         together = cluster[rows[:, 0]] == cluster[rows[:, 1]]
         right, found = together[answers == 1].sum(), _candidates_among(scored, matches)
@@ -70,9 +70,9 @@ def _of_clusters(scored: Scored, truth: Truth, cluster: Int[np.ndarray, " rows"]
         cluster, entity, record = (array[truth.listed] for array in (cluster, entity, record))
     in_both = cluster.astype(np.int64) << 32 | entity
     counts = Counts(
-        pairs_within(in_both),
-        pairs_within(cluster) - pairs_within(cluster[~known]),
-        pairs_within(entity),
+        count_pairs_within(in_both),
+        count_pairs_within(cluster) - count_pairs_within(cluster[~known]),
+        count_pairs_within(entity),
         _candidates_within(scored, record, entity),
     )
     evaluation = _evaluation(scored, scope, counts, missed, written, "pairs")

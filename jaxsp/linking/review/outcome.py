@@ -12,7 +12,7 @@ from jaxsp.linking.compare.scored import Scored
 from jaxsp.linking.decide.clusters import cluster_rows
 from jaxsp.linking.decide.links import Links, decide_by_id, reaches
 from jaxsp.linking.decide.output import LEAST_SHOWN
-from jaxsp.linking.pairs import Pairs, is_among, pairs_within, unordered
+from jaxsp.linking.pairs import Pairs, count_pairs_within, is_among, unordered
 from jaxsp.linking.tables.labels import Ids
 
 
@@ -86,13 +86,18 @@ class Clustered(NamedTuple):
     def beyond(self, other: "Clustered", scored: Scored) -> tuple[Pairs, int]:
         """The candidates that only it joins, likeliest first, and the count of all such pairs."""
         first, record = scored.records.first_rows(), scored.records.of_row[0]
+
+        def only_here(rows: Pairs) -> np.ndarray:
+            return self.joins(rows) & ~other.joins(rows)
+
         likely = np.flatnonzero(reaches(scored.log_odds, LEAST_SHOWN))
+        likely = likely[only_here(first[scored.pairs[likely]])]
         likely = likely[np.argsort(-scored.log_odds[likely], kind="stable")]
         copies = np.stack([first[record], np.arange(len(record))], axis=1)
-        rows = unordered(np.concatenate([copies, first[scored.pairs[likely]]]))
+        rows = np.concatenate([copies[only_here(copies)], first[scored.pairs[likely]]])
         in_both = self.clusters.astype(np.int64) << 32 | other.clusters
-        count = pairs_within(self.clusters) - pairs_within(in_both)
-        return rows[self.joins(rows) & ~other.joins(rows)], count
+        count = count_pairs_within(self.clusters) - count_pairs_within(in_both)
+        return unordered(rows), count
 
 
 Outcome = Linked | Clustered

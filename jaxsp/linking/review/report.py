@@ -101,9 +101,9 @@ def _charts(scored: Scored, outcome: Outcome, thresholds: list[AtThreshold]) -> 
 
 def _for_the_page(at: AtThreshold) -> dict[str, Any]:
     figures = {name: f"{count:,}" for name, count in at.counts.items()}
-    if at.evaluation.counts:
-        for name in ("precision", "recall"):
-            figures[name] = at.evaluation.figures[name].split()[0].removesuffix(";")
+    if counts := at.evaluation.counts:
+        for name, whole in {"precision": counts.judged, "recall": counts.true}.items():
+            figures[name] = f"{counts.right / whole:.3f}" if whole else "undefined"
     totals = {name: count for name, (_, count) in at.lists.items()}
     return {"threshold": at.threshold, "inUse": at.in_use, "figures": figures, "totals": totals}
 

@@ -40,7 +40,7 @@ def arrow_array(cells: Any, name: Any, table: str) -> Any:
 
 def polars_array(column: Any, name: Any, table: str) -> Any:
     """Arrow has no integers of 128 bits, and would get only the addresses of objects."""
-    if column.dtype != nw.Object:
+    if nw.from_native(column, series_only=True).dtype != nw.Object:
         with contextlib.suppress(pa.ArrowException):
             return column.to_arrow()
     # Polars would give a UUID back as bytes.

@@ -39,7 +39,9 @@ def cell_text(value: Any) -> str | None:
     text = as_text(value)
     if text is None and isinstance(value, datetime.date | datetime.time):
         return value.isoformat().removesuffix("T00:00:00").replace("T", " ")
-    return str(value) if type(value).__name__ in _PANDAS_SCALARS else text
+    if text is None and type(value).__name__ in _PANDAS_SCALARS:
+        return str(value)
+    return text
 
 
 def shown_text(value: Any) -> str:

@@ -187,11 +187,9 @@ class Frame:
         """With distinct names, and with categories as their values."""
         if isinstance(self.table, pa.Table):
             columns = self.table.columns
-        elif self.kind == "polars":
-            named = zip(self._data.iter_columns(), self.columns, strict=True)
-            columns = [arrow.polars_array(column, name, self.name) for column, name in named]
         else:
+            convert = arrow.polars_array if self.kind == "polars" else arrow.arrow_array
             named = zip(self._data.iter_columns(), self.columns, strict=True)
-            columns = [arrow.arrow_array(c.to_native(), name, self.name) for c, name in named]
+            columns = [convert(column.to_native(), name, self.name) for column, name in named]
         plain = list(map(arrow.as_values, columns))
         return arrow.table_of(list(map(str, self.columns)), plain)

@@ -87,11 +87,10 @@ function joinChooser(family, part) {
   });
 }
 
-function partHeading({ parts, confirmed }, k) {
-  const part = parts[k];
-  const isApart = homeOf(part, parts.slice(0, k));
-  const name = !isApart ? clusterName(part) : part[1] ? "Split off" : "Taken out";
-  const verdict = confirmed[k] && part[1] ? "Confirmed. " : "";
+function partHeading(part, hasLeft, isConfirmed) {
+  const howItLeft = part.length > 1 ? "Split off" : "Taken out";
+  const name = hasLeft ? howItLeft : clusterName(part);
+  const verdict = isConfirmed ? "Confirmed. " : "";
   const cut = isWhole(part)
     ? ""
     : `It has ${number(part[0].links + 1)} rows, too many for this page to split.`;
@@ -104,6 +103,7 @@ function partHeading({ parts, confirmed }, k) {
 function partElement(family, k, common) {
   const part = family.parts[k];
   const home = homeOf(part, family.parts.slice(0, k));
+  const isConfirmed = family.confirmed[k] && part.length > 1;
   const neighbours = family.parts.filter((other) => other !== part);
   const [ticked, canSplit] = [new Set(), part.length > 1 && isWhole(part)];
   function separate(leaving) {
@@ -151,7 +151,7 @@ function partElement(family, k, common) {
   const top = element(
     "div",
     "bar actions",
-    partHeading(family, k),
+    partHeading(part, home, isConfirmed),
     element("span", "answers bar", actions),
   );
   const made = element(
@@ -161,7 +161,7 @@ function partElement(family, k, common) {
     search,
     memberTable(part, common, controls, shownMembers),
   );
-  made.dataset.confirmed = family.confirmed[k] && part.length > 1;
+  made.dataset.confirmed = isConfirmed;
   return made;
 }
 

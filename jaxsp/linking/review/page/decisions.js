@@ -53,13 +53,14 @@ function guardedJoin(units, rows, labels) {
   };
 }
 
+// The row's cluster by the model alone, before any label.
 const originOf = (row) => row.byModel ?? row.cluster;
 
 // Gives each row's cluster before the new marks. The run's labels shaped the run's clusters, so
 // where one is withdrawn, the model's own clusters are the start.
 function startingClusters(state, rows) {
   const ids = new Set(withdrawalsOf(state).flatMap(({ ids }) => ids));
-  const related = unitsOf([]);
+  const related = disjointSets();
   for (const row of rows) related.join(`run ${row.cluster}`, `model ${originOf(row)}`);
   const groupOf = (row) => related.head(`run ${row.cluster}`);
   const changed = new Set(rows.filter(({ id }) => ids.has(id)).map(groupOf));
@@ -83,7 +84,7 @@ function familiesOf(state, rows, likeliest) {
   for (const [a, b] of likeliest) if (startOf(a) === startOf(b)) join(a.id, b.id);
   for (const members of grouped(rows, startOf).values()) joinWherePossible(members);
 
-  const families = unitsOf([]);
+  const families = disjointSets();
   for (const { id } of rows) families.join(parts.head(id), id);
   for (const { ids } of labels.filter(({ decision }) => decision)) families.join(...ids);
   for (const [cluster, members] of [...by("cluster"), ...by("byModel")]) {
@@ -108,7 +109,7 @@ function restated(labels, decision, parts, neighbours) {
 
   const units = unitsOf(kept);
   const headsOf = (rows) => [...new Set(idsIn(rows).map(units.head))];
-  // Two parts that are both loose would need a non-match for every pair of their rows.
+  // Two parts that matches do not tie would need a non-match for every pair of their rows.
   const holdsAll = enemies.some((rows) => headsOf(rows).length > 1);
   for (const { rows } of parts.filter(({ held }) => held || holdsAll)) {
     const [first, ...rest] = idsIn(rows);
@@ -159,8 +160,10 @@ function reunited(state, decision, rows, neighbours) {
   return restated(labelsOf(state), decision, [{ rows, held }], neighbours);
 }
 
-const contradicted = (labels, units = unitsOf(labels)) =>
-  labels.filter(({ ids, label }) => label === 0 && units.head(ids[0]) === units.head(ids[1]));
+function contradictEachOther(labels) {
+  const units = unitsOf(labels);
+  return labels.some(({ ids, label }) => label === 0 && units.head(ids[0]) === units.head(ids[1]));
+}
 
 function breaksOnePer(labels, rows) {
   const units = unitsOf(labels);

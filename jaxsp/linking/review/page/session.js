@@ -81,7 +81,7 @@ function apply(changes) {
 
 // Why the next run would refuse these labels, if it would.
 function objectionTo(labels) {
-  if (oneTable && contradicted(labels).length) {
+  if (oneTable && contradictEachOther(labels)) {
     return "That contradicts your other labels. Under Clusters, take a row out or join two.";
   }
   if (oneTable && breaksOnePer(labels, rows))
